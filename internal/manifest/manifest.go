@@ -1,0 +1,115 @@
+// Package manifest describes what a Holdfast model reads and answers. The
+// description travels inside the ONNX file, as JSON under one metadata key.
+package manifest
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// Key is the ONNX metadata key that holds the manifest.
+const Key = "holdfast"
+
+// Format is the version of the manifest that this build writes.
+const Format = 1
+
+// WatchedOutput names an optional model output: the features that the monitor
+// judges in place of the raw input.
+const WatchedOutput = "watched"
+
+// Schema says how readings become a model's input, and what its outputs mean.
+type Schema struct {
+	// Features are the named input columns, in input order. A grid has none.
+	Features []Feature `json:"features,omitempty"`
+	// Grid is the shape of one reading that is an array rather than columns.
+	Grid []int `json:"grid,omitempty"`
+	// Window is how many consecutive readings form one input, oldest first.
+	// Zero means that each reading stands alone.
+	Window int `json:"window,omitempty"`
+	// PeriodDays is the spacing of dated readings that the model was built
+	// for. Zero means any.
+	PeriodDays int `json:"period_days,omitempty"`
+	// Counts marks readings as counts of events, which cannot be negative.
+	Counts bool `json:"counts,omitempty"`
+	// Missing lists the user's own marks for a missing value.
+	Missing []string `json:"missing,omitempty"`
+	// Targets name what is predicted. A regressor's first output has one value
+	// for each. A classifier has one output of class probabilities for each,
+	// and the first is the prediction.
+	Targets []string `json:"targets,omitempty"`
+	// Classes are a classifier's class names, in output order.
+	Classes []string `json:"classes,omitempty"`
+}
+
+// Feature is one input column.
+type Feature struct {
+	Name string `json:"name"`
+	// Categories are the values of a text column. Each takes one input, which
+	// is 1 when the cell holds that value and 0 otherwise.
+	Categories []string `json:"categories,omitempty"`
+}
+
+// Width is the number of inputs that the column fills.
+func (f Feature) Width() int { return max(1, len(f.Categories)) }
+
+// ReadingSize is the number of values in one reading.
+func (s *Schema) ReadingSize() int {
+	size := 0
+	if len(s.Grid) > 0 {
+		size = 1
+		for _, n := range s.Grid {
+			size *= n
+		}
+	}
+	for _, f := range s.Features {
+		size += f.Width()
+	}
+	return size
+}
+
+// InputShape is the shape of one input row, without the batch dimension.
+func (s *Schema) InputShape() []int {
+	shape := s.Grid
+	if len(shape) == 0 {
+		shape = []int{s.ReadingSize()}
+	}
+	if s.Window > 0 {
+		return append([]int{s.Window}, shape...)
+	}
+	return shape
+}
+
+// Manifest is the metadata of an exported model.
+type Manifest struct {
+	Format int `json:"format"`
+	// Task names the job. An update must be for the same task.
+	Task string `json:"task"`
+	// Version orders the models of one task; larger is newer.
+	Version int64 `json:"version"`
+	Schema
+	// Monitor is the calibration, in the monitor package's own format.
+	Monitor  json.RawMessage `json:"monitor,omitempty"`
+	SelfTest *SelfTest       `json:"self_test,omitempty"`
+}
+
+// SelfTest holds input rows and the first output that the file gave for them
+// when it was exported.
+type SelfTest struct {
+	Input  []float32 `json:"input"`
+	Output []float32 `json:"output"`
+	// Tolerance bounds the absolute difference of each value, since processors
+	// round differently.
+	Tolerance float32 `json:"tolerance"`
+}
+
+// Parse reads a manifest, and refuses one from a later release.
+func Parse(text string) (*Manifest, error) {
+	var m Manifest
+	if err := json.Unmarshal([]byte(text), &m); err != nil {
+		return nil, fmt.Errorf("the model's metadata is damaged: %w", err)
+	}
+	if m.Format < 1 || m.Format > Format {
+		return nil, fmt.Errorf("the model has format %d and this release reads up to %d: upgrade Holdfast", m.Format, Format)
+	}
+	return &m, nil
+}
