@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/urfave/cli/v3"
+
+	"github.com/holdfast/holdfast/internal/version"
 )
 
 func main() { os.Exit(run()) }
@@ -30,6 +32,7 @@ func root() *cli.Command {
 	return &cli.Command{
 		Name:                  "holdfast",
 		Usage:                 "train, export and run models that must withstand distribution shift",
+		Version:               version.String(),
 		EnableShellCompletion: true,
 		Commands:              []*cli.Command{
 			// One line for each command.
