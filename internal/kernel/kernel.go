@@ -1,0 +1,2 @@
+// Package kernel holds the inner loops of training and inference.
+package kernel
