@@ -1,0 +1,94 @@
+package onnx
+
+// Encode returns the bytes of a self-contained ONNX file. The same model
+// always gives the same bytes.
+func Encode(m *Model) []byte {
+	b := message{}.integer(modelIRVersion, m.IRVersion).text(modelProducer, m.Producer)
+	// Metadata goes before the graph and the opset goes last, so that a file cut
+	// between two fields is refused rather than read without its manifest.
+	for _, e := range m.Metadata {
+		b = b.bytes(modelMetadata, message{}.text(entryKey, e.Key).text(entryValue, e.Value))
+	}
+	b = b.bytes(modelGraph, encodeGraph(&m.Graph))
+	return b.bytes(modelOpset, message{}.text(opsetDomain, "").integer(opsetVersion, m.Opset))
+}
+
+func encodeGraph(g *Graph) message {
+	var b message
+	for i := range g.Nodes {
+		b = b.bytes(graphNode, encodeNode(&g.Nodes[i]))
+	}
+	b = b.text(graphName, g.Name)
+	for i := range g.Initializers {
+		b = b.bytes(graphInitializer, encodeTensor(&g.Initializers[i]))
+	}
+	for _, v := range g.Inputs {
+		b = b.bytes(graphInput, encodeValueInfo(v))
+	}
+	for _, v := range g.Outputs {
+		b = b.bytes(graphOutput, encodeValueInfo(v))
+	}
+	return b
+}
+
+func encodeNode(n *Node) message {
+	b := message{}.text(nodeInput, n.Inputs...).text(nodeOutput, n.Outputs...).text(nodeName, n.Name).text(nodeOp, n.Op)
+	for i := range n.Attributes {
+		b = b.bytes(nodeAttribute, encodeAttribute(&n.Attributes[i]))
+	}
+	if n.Domain != "" {
+		b = b.text(nodeDomain, n.Domain)
+	}
+	return b
+}
+
+func encodeAttribute(a *Attribute) message {
+	b := message{}.text(attrName, a.Name)
+	switch a.Kind {
+	case KindFloat:
+		b = b.float(attrFloat, a.Float)
+	case KindInt:
+		b = b.integer(attrInt, a.Int)
+	case KindString:
+		b = b.text(attrString, a.String)
+	case KindTensor:
+		b = b.bytes(attrTensor, encodeTensor(a.Tensor))
+	case KindFloats:
+		for _, v := range a.Floats {
+			b = b.float(attrFloats, v)
+		}
+	case KindInts:
+		for _, v := range a.Ints {
+			b = b.integer(attrInts, v)
+		}
+	case KindStrings:
+		b = b.text(attrStrings, a.Strings...)
+	}
+	return b.integer(attrKind, int64(a.Kind))
+}
+
+func encodeTensor(t *Tensor) message {
+	var b message
+	for _, d := range t.Dims {
+		b = b.integer(tensorDims, int64(d))
+	}
+	return b.integer(tensorType, int64(t.Type)).text(tensorName, t.Name).bytes(tensorRaw, t.Data)
+}
+
+func encodeValueInfo(v ValueInfo) message {
+	tensor := message{}.integer(tensorTypeElement, int64(v.Type))
+	if v.Shape != nil {
+		var shape message
+		for _, d := range v.Shape {
+			var dim message
+			if d.Size != Free {
+				dim = dim.integer(dimSize, int64(d.Size))
+			} else if d.Name != "" {
+				dim = dim.text(dimName, d.Name)
+			}
+			shape = shape.bytes(shapeDim, dim)
+		}
+		tensor = tensor.bytes(tensorTypeShape, shape)
+	}
+	return message{}.text(valueName, v.Name).bytes(valueType, message{}.bytes(typeTensor, tensor))
+}
