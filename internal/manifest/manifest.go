@@ -26,6 +26,9 @@ type Schema struct {
 	// Window is how many consecutive readings form one input, oldest first.
 	// Zero means that each reading stands alone.
 	Window int `json:"window,omitempty"`
+	// Warmup is how many readings suffice to predict, when the model was
+	// trained on windows whose start repeats the oldest reading. Zero means Window.
+	Warmup int `json:"warmup,omitempty"`
 	// PeriodDays is the spacing of dated readings that the model was built
 	// for. Zero means any.
 	PeriodDays int `json:"period_days,omitempty"`

@@ -1,0 +1,116 @@
+package epidemic
+
+import "math"
+
+// expectedCases turns infections into the cases that would be found each day
+// by a reporting system without noise: late, and only a drifting share of them.
+func expectedCases(r random, infections []float64, meanCases float64) []float64 {
+	total := 0.0
+	for _, share := range infections {
+		total += share
+	}
+	scale := meanCases * float64(len(infections)) / total
+	drift, spread := r.rough(len(infections), r.logUniform(3, 40)), r.logUniform(0.02, 0.2)
+	delay, found := r.uniform(1, 5), infections[0]
+	cases := make([]float64, len(infections))
+	for t := range cases {
+		found += (infections[t] - found) / delay
+		cases[t] = scale * found * math.Exp(spread*drift[t])
+	}
+	return cases
+}
+
+// office is the habits of whoever counts and reports.
+type office struct {
+	weekday  [7]float64 // activity on each day of the week
+	noise    float64    // spread of a day's activity
+	holidays float64    // chance that a day is a holiday
+	madeUp   float64    // share of a holiday's work that is done later
+	late     float64    // chance that a day's report is held back
+	dumps    float64    // chance that old cases are found and added
+	closed   int        // days a week with no report
+	offset   int        // the weekday of day 0
+}
+
+func newOffice(r random, careless float64) *office {
+	o := &office{
+		noise: r.logUniform(0.03, 0.25), holidays: r.uniform(0, 0.035), madeUp: r.uniform(0.3, 1),
+		late: careless * r.logUniform(0.002, 0.15), dumps: careless * r.logUniform(0.001, 0.02), offset: r.IntN(7),
+	}
+	weekend, spread := r.uniform(0, 1.1), r.uniform(0, 0.15)
+	for day, shape := range [7]float64{-1, 0.3, 0.1, 0.05, 0, 0, -0.3} {
+		o.weekday[day] = math.Exp(weekend*shape*r.factor(0.4)) * r.factor(spread)
+	}
+	if r.chance(0.5 * careless) {
+		o.closed = []int{1, 2, 2, 2, 6}[r.IntN(5)]
+	}
+	return o
+}
+
+// activity returns how busy the office is each day, relative to the need.
+func (o *office) activity(r random, days int) []float64 {
+	busy, postponed := make([]float64, days), 0.0
+	for t := range busy {
+		usual := o.weekday[(t+o.offset)%7]
+		busy[t] = usual + postponed/2
+		postponed /= 2
+		if r.chance(o.holidays) {
+			busy[t] = min(usual, o.weekday[0]*r.uniform(0.5, 1))
+			postponed += o.madeUp * (usual - busy[t])
+		}
+		busy[t] *= r.factor(o.noise)
+	}
+	return busy
+}
+
+// report returns the daily counts that the office publishes.
+func (o *office) report(r random, cases []float64) []float64 {
+	counts, held := o.activity(r, len(cases)), 0.0
+	for t, busy := range counts {
+		held += r.poisson(busy * cases[t])
+		if r.chance(o.dumps) {
+			// A negative correction is published as zero.
+			held = max(0, held+math.Round(cases[t]*r.logUniform(0.3, 6)*r.uniform(-0.5, 1)))
+		}
+		counts[t] = held
+		if (t+o.offset)%7 < o.closed {
+			counts[t] = 0
+		} else if r.chance(o.late) {
+			counts[t] = math.Round(held * max(0, r.uniform(-0.7, 0.7)))
+		}
+		held -= counts[t]
+	}
+	return counts
+}
+
+// occupancy returns how many people are counted as ill each day, when they
+// stay for some days on average and another office signs them off.
+func occupancy(r random, arrivals []float64, stay, careless float64) []float64 {
+	discharge := newOffice(r, careless)
+	discharge.noise = r.logUniform(0.05, 0.3+0.5*careless)
+	busy := discharge.activity(r, len(arrivals))
+	drift, spread := r.rough(len(arrivals), r.logUniform(3, 40)), r.uniform(0, 0.15+0.5*careless)
+	// More stages make the stays more alike.
+	stages, unsigned := make([]float64, 1+r.IntN(3)), 0.0
+	overlooked := careless * max(0, r.uniform(-0.2, 0.2))
+	ill := make([]float64, len(arrivals))
+	for t, moving := range arrivals {
+		pace := float64(len(stages)) / stay
+		for i := range stages {
+			if i == len(stages)-1 {
+				pace *= busy[t] * math.Exp(spread*drift[t])
+			}
+			leaving := min(stages[i], r.poisson(stages[i]*pace))
+			stages[i] += moving - leaving
+			ill[t] += stages[i]
+			moving = leaving
+		}
+		// Some recoveries go unrecorded until the register is cleaned.
+		unsigned += overlooked * moving
+		if r.chance(discharge.dumps) {
+			unsigned *= r.uniform(0, 0.7)
+		}
+		ill[t] += math.Round(unsigned)
+	}
+	return ill
+}

@@ -1,0 +1,98 @@
+package epidemic
+
+import "math"
+
+const daysInYear = 364
+
+// disease holds the ranges from which one kind of outbreak is drawn.
+type disease struct {
+	reproduction span // cases caused by one case when nobody is immune
+	recovery     span // rate, per day
+	immunity     span // days
+	drift        span // spread of the log contact rate
+	driftDays    span // how long a drift lasts
+	season       span // amplitude of the yearly cycle in log contact rate
+	festival     span // rise in log contact rate before the year's main holiday
+	caution      span // how strongly people avoid contact when cases are high
+	measures     span // interventions in a year
+	variants     span // new variants in a year
+	strains      int  // the most that circulate side by side
+}
+
+var (
+	pandemic = disease{
+		reproduction: span{1.3, 2.4}, recovery: span{0.15, 0.3}, immunity: span{90, 365},
+		drift: span{0.05, 0.25}, driftDays: span{5, 25}, season: span{0, 0.2}, festival: span{0, 0.2},
+		caution: span{0, 0.5}, measures: span{0, 3}, variants: span{0, 3}, strains: 1,
+	}
+	seasonal = disease{
+		reproduction: span{1.2, 1.8}, recovery: span{0.25, 0.45}, immunity: span{300, 1200},
+		drift: span{0.02, 0.1}, driftDays: span{5, 25}, season: span{0.1, 0.3}, festival: span{0, 0.25},
+		variants: span{0, 1}, strains: 2,
+	}
+	// explosive lies outside the ranges of the other two, to test on.
+	explosive = disease{
+		reproduction: span{2.2, 3.5}, recovery: span{0.25, 0.4}, immunity: span{90, 365},
+		drift: span{0.2, 0.5}, driftDays: span{3, 30}, strains: 1,
+	}
+)
+
+// infections returns each day's new infections, as a share of the population.
+func (d *disease) infections(r random, days int) []float64 {
+	total, contact := make([]float64, days), d.contact(r, days)
+	for range 1 + r.IntN(d.strains) {
+		d.addStrain(r, total, contact)
+	}
+	return total
+}
+
+// contact returns each day's log contact rate, relative to the usual one.
+func (d *disease) contact(r random, days int) []float64 {
+	contact := r.smooth(days, r.within(d.driftDays))
+	drift, season, festival := r.within(d.drift), r.within(d.season), r.within(d.festival)
+	measures, peak, holiday := r.within(d.measures), r.uniform(0, daysInYear), r.uniform(-20, 30)
+	var restriction, obeyed float64
+	for t := range contact {
+		if r.chance(measures / daysInYear) {
+			restriction = r.uniform(0.1, 0.6)
+		}
+		restriction *= 1 - 1.0/60
+		obeyed += (restriction - obeyed) / 7
+		// People gather for the holiday, and then schools are shut.
+		sinceHoliday := math.Remainder(float64(t)-peak-holiday, daysInYear)
+		gathering := bell(sinceHoliday/7+1) - bell(sinceHoliday/7-1)
+		cycle := math.Cos(2 * math.Pi * (float64(t) - peak) / daysInYear)
+		contact[t] = drift*contact[t] + season*cycle + festival*gathering - obeyed
+	}
+	return contact
+}
+
+func bell(x float64) float64 { return math.Exp(-x * x) }
+
+// addStrain runs an SEIR model with waning immunity, and adds its new cases to total.
+func (d *disease) addStrain(r random, total, contact []float64) {
+	reproduction, recovery, waning := r.within(d.reproduction), r.within(d.recovery), 1/r.within(d.immunity)
+	caution, variants := r.within(d.caution), r.within(d.variants)
+	onset, imported, alarming := r.uniform(0.4, 1), r.logUniform(1e-6, 3e-5), r.logUniform(3e-4, 5e-3)
+	susceptible, exposed, infected := r.uniform(1/reproduction, 1), 0.0, 1e-4
+	var noticed, advantage, share float64
+	for t := range total {
+		if share == 0 && r.chance(variants/daysInYear) {
+			advantage, share = r.uniform(0.15, 0.6), 0.01
+		}
+		// A variant takes over logistically. Its advantage then lives on as lost immunity.
+		share += share * (1 - share) * advantage * recovery
+		if share > 0.97 {
+			susceptible, share = min(susceptible*(1+advantage*share), 1-exposed-infected), 0
+		}
+		rate := reproduction * recovery * math.Exp(contact[t]) * (1 + advantage*share) *
+			math.Pow(1+noticed/alarming, -caution)
+		caught := -susceptible * math.Expm1(-rate*infected-imported)
+		fallen := onset * exposed
+		susceptible += waning*(1-susceptible-exposed-infected) - caught
+		exposed += caught - fallen
+		infected += fallen - recovery*infected
+		noticed += (fallen - noticed) / 14
+		total[t] += fallen
+	}
+}
