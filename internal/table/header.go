@@ -1,0 +1,118 @@
+package table
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// nameColumns settles how many columns the table has, and their names.
+func (l *layout) nameColumns(g *guess, rows []sampled, opts Options) error {
+	used := 0 // cells up to the last that some regular row fills
+	for _, s := range rows {
+		if len(s.cells) == g.width {
+			used = max(used, len(trimEmpty(s.cells)))
+		}
+	}
+	var names []string
+	switch {
+	case g.header >= 0:
+		header := g.lines[g.header].cells
+		names = slices.Clone(header[:max(len(trimEmpty(header)), min(used, len(header)))])
+		if used == len(names)+1 && hasRowNames(rows, g.width) {
+			names = slices.Insert(names, 0, "")
+		}
+		l.padded = len(header) > len(names) || g.width > len(names) && used <= len(names)
+		l.header = map[string]int{}
+		for column, name := range names {
+			if name != "" {
+				l.header[string(appendFolded(nil, []byte(name)))] = column
+			}
+		}
+		if len(names) > 1 && names[0] == "" {
+			names[0] = RowNames
+		}
+	case len(opts.Header) > 0:
+		names, l.padded = slices.Clone(opts.Header), g.width > used
+	default:
+		// One empty last cell is a trailing separator, unless a caller expects it.
+		width := max(used, g.width-1)
+		if slices.Contains(opts.Expect, Positional(g.width-1)) {
+			width = g.width
+		}
+		names, l.padded = make([]string, width), width < g.width
+	}
+	if len(names) > MaxColumns {
+		return fmt.Errorf("the table has %w", errManyColumns)
+	}
+	for column, name := range names {
+		if names[column] = strings.ToValidUTF8(name, "\ufffd"); name == "" {
+			names[column] = Positional(column)
+		}
+	}
+	l.columns = names
+	return nil
+}
+
+// Positional is the name of a column that has none: c1 for column 0.
+func Positional(column int) string { return "c" + strconv.Itoa(column+1) }
+
+// hasRowNames reports whether the first cells are what R writes before each
+// row: all different, and either text or whole numbers that count upwards.
+func hasRowNames(rows []sampled, width int) bool {
+	seen := map[string]bool{}
+	previous := -1
+	for _, s := range rows {
+		if len(s.cells) != width {
+			continue
+		}
+		name := s.cells[0]
+		if seen[name] {
+			return false
+		}
+		seen[name] = true
+		if _, _, isNumber := spelledNumber([]byte(name), '.'); isNumber && s.text[0] != '"' {
+			n, err := strconv.Atoi(name)
+			if err != nil || n <= previous || len(rows) == 1 && n > 1 {
+				return false
+			}
+			previous = n
+		}
+	}
+	return true
+}
+
+// learnRows notes what the first rows show about the rest.
+func (l *layout) learnRows(g *guess, rows []sampled, expected map[string]bool) {
+	first := rows[0]
+	l.firstRow, l.hashed = first.index, first.comment
+	l.valuesFirst = len(first.cells) > 0 && isValue([]byte(first.cells[0]))
+	l.certain = 2*first.values > len(first.cells) || g.header >= 0 && first.values > 0 && first.values >= first.words ||
+		slices.ContainsFunc(l.columns, func(name string) bool {
+			return expected[looseName(name)] && (g.header >= 0 || first.values > 0 || len(rows) > 1)
+		})
+
+	points, commas := 0, 0
+	for _, s := range rows {
+		for _, cell := range s.cells {
+			switch _, shown, _ := spelledNumber([]byte(cell), '.'); shown {
+			case '.':
+				points++
+			case ',':
+				commas++
+			case eitherPoint:
+				// Semicolons separate cells where the comma is the decimal mark.
+				if l.separator == ';' && strings.Contains(cell, ",") {
+					l.dialect.point = ','
+				}
+			}
+		}
+	}
+	if l.dialect.pointKnown = points+commas > 0; l.dialect.pointKnown {
+		l.dialect.point = '.'
+	}
+	if commas > points {
+		l.dialect.point = ','
+	}
+}

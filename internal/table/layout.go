@@ -1,0 +1,152 @@
+package table
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// RowNames is the name of an unnamed first column, as R and pandas write one.
+const RowNames = "row.names"
+
+// layout is how the lines of one text table are arranged.
+type layout struct {
+	separator byte
+	dialect   *dialect
+	columns   []string
+	notes     []string
+	// padded says that rows may end with empty cells beyond the columns.
+	padded bool
+	// hashed says that rows may begin with #, which otherwise starts a comment.
+	hashed bool
+	// valuesFirst says that the first column holds numbers or dates.
+	valuesFirst bool
+	// header maps each folded name of the header line to its column.
+	header map[string]int
+	// order is where each column now stands, after a header in another order.
+	order []int
+
+	firstRow int  // index in the sample of the first data line
+	certain  bool // the sample has shown a row that is surely data
+	folded   []byte
+}
+
+type lineKind uint8
+
+const (
+	dataRow   lineKind = iota // with its Err set if it cannot be read
+	noRow                     // empty, a comment or a repeated header
+	totalsRow                 // data or a footer, depending on where it stands
+	openQuote                 // may go on in the next line
+)
+
+var totalWords = []string{"total", "totals", "total:", "grand total", "sum"}
+
+// decode fills row from one line.
+func (l *layout) decode(row *Row, text []byte) lineKind {
+	err := row.split(text, l.separator)
+	kind := dataRow
+	// Most rows start with a number, and need none of these checks.
+	if err != nil || len(text) == 0 || text[0]-'0' > 9 || text[len(text)-1]-'0' > 9 {
+		if kind = l.classify(row, text, err); kind == noRow || kind == openQuote {
+			return kind
+		}
+	}
+	if err == nil && len(row.cells) != len(l.columns) && !l.trimPadding(row) {
+		err = fmt.Errorf("%d cells where the table has %d columns", len(row.cells), len(l.columns))
+	}
+	if err != nil {
+		row.fail(err)
+	} else if l.order != nil {
+		row.pick(l.order)
+	}
+	return kind
+}
+
+func (l *layout) classify(row *Row, text []byte, err error) lineKind {
+	switch {
+	case isComment(text) && (err != nil || !l.startsWithHash(row)):
+		return noRow
+	case errors.Is(err, errOpenQuote):
+		return openQuote
+	case err != nil:
+		return dataRow
+	case row.emptyFrom(0) && (len(l.columns) > 1 || string(text) != `""`), l.repeatsHeader(row):
+		return noRow
+	case isOneOf(row.Text(0), totalWords):
+		return totalsRow
+	}
+	return dataRow
+}
+
+// startsWithHash tells a row such as "#DIV/0!,5" from a comment.
+func (l *layout) startsWithHash(row *Row) bool {
+	first := row.Text(0)
+	if len(first) < 2 || first[0] != '#' || first[1] == ' ' || len(row.cells) < len(l.columns) {
+		return false
+	}
+	return l.hashed || bytes.ContainsAny(first[len(first)-1:], "!?") || l.dialect.isMark(first) ||
+		len(l.columns) > 1 && l.separator != spaces && !isValue(first[1:])
+}
+
+func (r *Row) emptyFrom(column int) bool {
+	for ; column < len(r.cells); column++ {
+		if len(r.Text(column)) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (l *layout) trimPadding(row *Row) bool {
+	if !l.padded || len(row.cells) < len(l.columns) || !row.emptyFrom(len(l.columns)) {
+		return false
+	}
+	row.cells = row.cells[:len(l.columns)]
+	return true
+}
+
+// repeatsHeader recognises the header where files were joined or a device
+// restarted, and follows its order of columns from there on.
+func (l *layout) repeatsHeader(row *Row) bool {
+	if len(l.header) == 0 || len(row.cells) < len(l.header) {
+		return false
+	}
+	var order []int
+	shift := max(0, len(l.columns)-len(row.cells)) // R leaves out the row names' cell
+	found := 0
+	for i := range row.cells {
+		name := bytes.Trim(row.Text(i), "\ufeff\"")
+		if len(name) == 0 {
+			continue
+		}
+		l.folded = appendFolded(l.folded[:0], name)
+		column, ok := l.header[string(l.folded)]
+		if !ok {
+			return false
+		}
+		if order == nil {
+			order = slices.Repeat([]int{-1}, len(l.columns))
+		}
+		if order[column] < 0 {
+			found++
+		}
+		order[column] = i + shift
+	}
+	if found < len(l.header) {
+		return false
+	}
+	for column, from := range order {
+		if from < 0 && !slices.Contains(order, column) {
+			order[column] = column
+		}
+	}
+	l.order = order
+	return true
+}
+
+// isWholeRow reports whether a line has every column by itself.
+func (l *layout) isWholeRow(scratch *Row, text []byte) bool {
+	return len(l.columns) > 1 && scratch.split(text, l.separator) == nil && len(scratch.cells) == len(l.columns)
+}

@@ -1,0 +1,159 @@
+package table
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// ErrNoColumn reports that a table lacks a column.
+var ErrNoColumn = errors.New("no column")
+
+// Index finds columns by name.
+type Index struct {
+	columns []string
+	levels  [3]map[string]int // a column for each spelling, or -1 for several
+}
+
+// spellings go from the strictest reading of a name to the loosest.
+var spellings = [3]func(string) string{strings.TrimSpace, foldedName, looseName}
+
+// NewIndex indexes column names.
+func NewIndex(columns []string) *Index {
+	x := &Index{columns: columns}
+	for level, spell := range spellings {
+		x.levels[level] = make(map[string]int, len(columns))
+		for column, name := range columns {
+			key := spell(name)
+			if _, taken := x.levels[level][key]; taken {
+				column = -1
+			}
+			x.levels[level][key] = column
+		}
+	}
+	return x
+}
+
+// Find returns the column with a name. Failing an exact match it ignores letter
+// case, and then spaces, underscores and hyphens too.
+func (x *Index) Find(name string) (int, error) {
+	for level, spell := range spellings {
+		if column, ok := x.levels[level][spell(name)]; ok && column < 0 {
+			return -1, fmt.Errorf("several columns are named %q: rename all but one", name)
+		} else if ok {
+			return column, nil
+		}
+	}
+	return -1, fmt.Errorf("%w %q: the columns are %s", ErrNoColumn, name, List(x.columns))
+}
+
+func (x *Index) has(name string) bool {
+	_, ok := x.levels[len(spellings)-1][looseName(name)]
+	return ok
+}
+
+// Find looks up one name; see Index.Find.
+func Find(columns []string, name string) (int, error) { return NewIndex(columns).Find(name) }
+
+// List joins names for a message, and shortens a long list.
+func List(names []string) string {
+	const most = 30
+	var shown []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted := fmt.Sprintf("%.60q", name)
+		shown = append(shown, quoted[1:len(quoted)-1])
+	}
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-most)
+	}
+	return strings.Join(shown, ", ")
+}
+
+// appendFolded appends text in lower case and in one Unicode form.
+func appendFolded(dst, text []byte) []byte {
+	start := len(dst)
+	for _, c := range text {
+		if c >= utf8.RuneSelf {
+			return append(dst[:start], bytes.ToLower(norm.NFKC.Bytes(text))...)
+		}
+		if c-'A' < 26 {
+			c |= 0x20
+		}
+		dst = append(dst, c)
+	}
+	return dst
+}
+
+func foldedName(name string) string {
+	return string(appendFolded(nil, []byte(strings.TrimSpace(name))))
+}
+
+var wordBreaks = strings.NewReplacer(" ", "", "_", "", "-", "")
+
+func looseName(name string) string { return wordBreaks.Replace(foldedName(name)) }
+
+// Labels numbers the values of a text column: categories, classes or groups.
+// Spellings that differ in letter case or Unicode form are one value, as are 1
+// and 1.0. Single letters keep their case. The zero value is empty and usable.
+type Labels struct {
+	// Names are the values, each as first spelled.
+	Names []string
+	index map[string]int
+	key   []byte
+}
+
+// NewLabels numbers names in the order given.
+func NewLabels(names []string) *Labels {
+	l := &Labels{Names: names, index: make(map[string]int, len(names))}
+	for i, name := range names {
+		l.index[string(l.keyOf([]byte(name)))] = i
+	}
+	for i, name := range names {
+		l.index[name] = i
+	}
+	return l
+}
+
+// Find returns the number of a value, or -1.
+func (l *Labels) Find(text []byte) int {
+	if i, ok := l.index[string(text)]; ok {
+		return i
+	}
+	if i, ok := l.index[string(l.keyOf(text))]; ok {
+		return i
+	}
+	return -1
+}
+
+// Add returns the number of a value, which is the next free one if it is new.
+func (l *Labels) Add(text []byte) int {
+	if i := l.Find(text); i >= 0 {
+		return i
+	}
+	if l.index == nil {
+		l.index = map[string]int{}
+	}
+	i, name := len(l.Names), strings.ToValidUTF8(string(text), "\ufffd")
+	l.index[string(l.keyOf(text))], l.index[name] = i, i
+	l.Names = append(l.Names, name)
+	return i
+}
+
+func (l *Labels) keyOf(text []byte) []byte {
+	// Only a point shows a respelled number: 007 and 7, or long serial numbers, differ.
+	if whole, zeros, found := bytes.Cut(text, []byte(".")); found && len(bytes.Trim(zeros, "0")) == 0 && len(zeros) > 0 {
+		if _, err := strconv.Atoi(string(whole)); err == nil {
+			return whole
+		}
+	}
+	if len(text) == 1 && text[0] < utf8.RuneSelf {
+		return text
+	}
+	l.key = appendFolded(l.key[:0], text)
+	return l.key
+}

@@ -1,0 +1,152 @@
+package table
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strings"
+)
+
+// Problem says why a cell gives no value. The zero value, OK, is no problem.
+type Problem uint8
+
+// The problems that a cell can have.
+const (
+	OK         Problem = iota
+	Missing            // empty, absent, or a mark such as NA or NaN
+	Unreadable         // not a number, or on a line that cannot be read
+	NonFinite          // infinite, or too large for float32
+	Ambiguous          // such as 1,234 where nothing shows what the comma means
+	Unknown            // not one of the column's categories
+	WrongSize          // an array with too few or too many values
+)
+
+func (p Problem) String() string {
+	return [...]string{"ok", "missing", "unreadable", "non-finite", "ambiguous number", "unknown category", "wrong number of values"}[p]
+}
+
+// Row is one data row. Its cells are addressed by column number.
+type Row struct {
+	// Line is where the row starts in the input, counted from 1.
+	Line int
+	// Err says why the line cannot be read. Every cell is then Unreadable.
+	Err error
+
+	text    []byte
+	cells   []span
+	dialect *dialect
+	scratch []byte // holds text once quotes and escapes are removed
+	moved   []span // the other buffer, when cells change places
+}
+
+// span locates a cell in its row's text.
+type span struct{ start, end int32 }
+
+func (r *Row) fail(err error) {
+	r.Err, r.cells = fmt.Errorf("line %d: %w", r.Line, err), r.cells[:0]
+}
+
+// pick reorders the cells: column i becomes what was from[i], or empty for -1.
+func (r *Row) pick(from []int) {
+	r.moved = r.moved[:0]
+	for _, i := range from {
+		var cell span
+		if i >= 0 && i < len(r.cells) {
+			cell = r.cells[i]
+		}
+		r.moved = append(r.moved, cell)
+	}
+	r.cells, r.moved = r.moved, r.cells
+}
+
+// Text returns a cell without its quotes and surrounding spaces. It is valid as
+// long as the row is.
+func (r *Row) Text(column int) []byte {
+	if column >= len(r.cells) {
+		return nil
+	}
+	cell := r.cells[column]
+	return bytes.TrimRight(bytes.TrimSpace(r.text[cell.start:cell.end]), "\x00")
+}
+
+// IsMissing reports whether a cell is empty or marks a missing value.
+func (r *Row) IsMissing(column int) bool {
+	_, problem := r.Number(column)
+	return problem == Missing
+}
+
+// Number returns a cell's value, or NaN and the reason that it has none.
+func (r *Row) Number(column int) (float64, Problem) {
+	if column >= len(r.cells) {
+		return math.NaN(), Unreadable
+	}
+	cell, d := r.cells[column], r.dialect
+	value, ok := plainNumber(r.text[cell.start:cell.end], d.point)
+	if !ok {
+		return d.number(r.Text(column))
+	}
+	return d.unlessMarked(value)
+}
+
+// dialect is how one table spells its numbers and its missing values.
+type dialect struct {
+	point       byte // the decimal mark
+	pointKnown  bool
+	marks       []string
+	markNumbers []float64
+}
+
+var usualMarks = []string{"na", "n/a", "nan", "-nan", "null", "#n/a", "<na>", "n.a.", "nat", "-", "--", "?", "."}
+
+func newDialect(missing []string) *dialect {
+	d := &dialect{point: '.'}
+	for _, mark := range missing {
+		mark = strings.TrimSpace(mark)
+		d.marks = append(d.marks, mark)
+		if value, _, ok := spelledNumber([]byte(mark), '.'); ok {
+			d.markNumbers = append(d.markNumbers, value)
+		}
+	}
+	return d
+}
+
+func (d *dialect) unlessMarked(value float64) (float64, Problem) {
+	for _, mark := range d.markNumbers {
+		if value == mark {
+			return math.NaN(), Missing
+		}
+	}
+	return value, OK
+}
+
+func (d *dialect) isMark(text []byte) bool {
+	return len(text) == 0 || len(text) <= 4 && isOneOf(text, usualMarks) || isOneOf(text, d.marks)
+}
+
+// number reads any cell that is not a plain decimal.
+func (d *dialect) number(text []byte) (float64, Problem) {
+	if d.isMark(text) {
+		return math.NaN(), Missing
+	}
+	value, shown, ok := spelledNumber(text, d.point)
+	switch {
+	case !ok:
+		return math.NaN(), Unreadable
+	case math.Abs(value) > math.MaxFloat32:
+		return math.NaN(), NonFinite
+	case shown == eitherPoint && !d.pointKnown && bytes.IndexByte(text, d.point) < 0:
+		return math.NaN(), Ambiguous
+	case shown != eitherPoint && shown != 0 && !d.pointKnown:
+		d.point, d.pointKnown = shown, true
+	}
+	return d.unlessMarked(value)
+}
+
+func isOneOf(text []byte, words []string) bool {
+	for _, word := range words {
+		if len(word) == len(text) && strings.EqualFold(string(text), word) {
+			return true
+		}
+	}
+	return false
+}
