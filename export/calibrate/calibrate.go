@@ -1,0 +1,108 @@
+// Package calibrate fits a model's monitor to its training data.
+//
+// Rows of a sensor are correlated in time, so no threshold comes from a formula
+// for independent rows. The rows are cut into long blocks, and each block is
+// replayed, in order, through a monitor fitted without it. The thresholds come
+// from those replays.
+package calibrate
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/runtime/monitor"
+)
+
+const (
+	// DefaultFalseAlarmEvery is the default budget, in rows.
+	DefaultFalseAlarmEvery = 1000
+	// minRows is the least data on which a monitor is fitted.
+	minRows = 10
+)
+
+// ErrTooShort reports that there are too few rows to calibrate on.
+var ErrTooShort = fmt.Errorf("the monitor needs at least %d complete rows", minRows)
+
+// Data is what a model was trained on.
+type Data struct {
+	// Reading is the number of values in one reading.
+	Reading int
+	// Grid is the shape of a reading that is an array rather than columns.
+	Grid []int
+	// Window is how many readings the model takes at once, or zero.
+	Window int
+	// Watched is the size of the model's output of that name, or zero.
+	Watched int
+	// Targets is the number of a regressor's outputs, or zero for no intervals.
+	Targets      int
+	Environments []Environment
+}
+
+// Environment holds one environment's rows, flat and in time order. NaN marks
+// a missing value.
+type Environment struct {
+	// Readings has each row's newest reading.
+	Readings []float32
+	Watched  []float32
+	// Predictions and Labels are read only at held-out rows, and may be nil.
+	Predictions, Labels []float32
+	// HeldOut marks the rows that the model was not fitted on. Nil means all.
+	HeldOut []bool
+}
+
+// Fit calibrates a monitor to raise one false alarm in falseAlarmEvery rows at
+// most. Zero means DefaultFalseAlarmEvery.
+func Fit(data Data, falseAlarmEvery int) (*monitor.Calibration, error) {
+	if falseAlarmEvery < 0 {
+		return nil, fmt.Errorf("one false alarm in %d rows is no budget: give a positive number of rows", falseAlarmEvery)
+	}
+	if err := data.check(); err != nil {
+		return nil, err
+	}
+	c := monitor.Calibration{
+		Format:          monitor.Format,
+		Reading:         data.Reading,
+		Watched:         data.Watched,
+		FalseAlarmEvery: cmp.Or(falseAlarmEvery, DefaultFalseAlarmEvery),
+		Targets:         fitTargets(&data),
+	}
+	if len(data.Grid) == 0 {
+		c.Stillness = fitStillness(&data)
+	} else if data.Watched == 0 && data.Reading > watch.MaxJoint {
+		c.Grid = data.Grid
+	}
+	s := gather(&data, c.Grid, c.FalseAlarmEvery)
+	if s.rows() < minRows {
+		return nil, ErrTooShort
+	}
+	distances, statistics := s.crossReplay()
+	c.Space, c.Chart = s.fit(noFold)
+	c.Distances = s.tabulate(distances)
+	s.setAlarms(&c.Chart, statistics, c.FalseAlarmEvery)
+	c.SupportedEvery = s.rows() / rowsPerSupport
+
+	// Going through the stored form gives the caller just what a device gets.
+	stored, err := json.Marshal(&c)
+	if err != nil {
+		return nil, fmt.Errorf("storing the monitor's calibration: %w", err)
+	}
+	return monitor.Parse(stored)
+}
+
+func (d *Data) check() error {
+	if d.Reading < 1 {
+		return errors.New("a reading must have at least one value")
+	}
+	for i, e := range d.Environments {
+		rows := len(e.Readings) / d.Reading
+		if len(e.Readings) != rows*d.Reading || len(e.Watched) != rows*d.Watched ||
+			e.HeldOut != nil && len(e.HeldOut) != rows ||
+			d.Targets > 0 && e.Labels != nil && (len(e.Labels) != rows*d.Targets || len(e.Predictions) != len(e.Labels)) {
+			return fmt.Errorf("environment %d: readings, outputs and labels differ in their number of rows", i)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package monitor
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/holdfast/holdfast/internal/watch"
+)
+
+// Format is the version of the calibration and of the saved state that this
+// release writes.
+const Format = 1
+
+// maxReading bounds the values in one reading.
+const maxReading = 1 << 24
+
+// Calibration is what a model remembers of its training data. Package
+// export/calibrate fits it. It is safe to share between monitors.
+type Calibration struct {
+	Format int `json:"format"`
+	// Reading is the number of values in one reading.
+	Reading int `json:"reading"`
+	// Grid is the shape of a reading that is judged by a summary.
+	Grid []int `json:"grid,omitempty"`
+	// Watched is the size of the model's output that is judged in place of the
+	// reading. Zero means that there is none.
+	Watched int `json:"watched,omitempty"`
+	// FalseAlarmEvery is the budget: one false alarm in that many rows.
+	FalseAlarmEvery int `json:"false_alarm_every"`
+	// SupportedEvery is the strictest budget that the data was long enough to
+	// check. A stricter one rests on extrapolation.
+	SupportedEvery int `json:"supported_every"`
+	// Stillness has an entry for each channel, or none for a grid.
+	Stillness []Stillness `json:"stillness,omitempty"`
+	// Space defines a reading's distance from the training data.
+	Space watch.Space `json:"space"`
+	// Distances are the squared distances that have the p-values PValues.
+	Distances watch.Vector `json:"distances"`
+	// Chart decides when the stream has shifted.
+	Chart watch.Chart `json:"chart"`
+	// Targets has an entry for each output of a regressor calibrated with labels.
+	Targets []Target `json:"targets,omitempty"`
+
+	summary     *watch.Summary
+	fingerprint uint32
+}
+
+// PValues are the points at which a calibration tabulates the distance.
+var PValues = [...]float32{1, .99, .95, .9, .8, .7, .6, .5, .4, .3, .2, .15, .1, .07, .05, .03, .02, NovelBelow, .005, .002, .001}
+
+// Stillness says for how many rows a channel may repeat a value before it
+// counts as frozen. Zero means for ever.
+type Stillness struct {
+	Limit int32 `json:"limit,omitempty"`
+	// Rest is a value at which the channel idles, such as a light meter's zero,
+	// and RestLimit replaces Limit there.
+	Rest      float32 `json:"rest,omitempty"`
+	RestLimit int32   `json:"rest_limit,omitempty"`
+}
+
+// Target describes the model's errors on rows that it was not fitted on.
+type Target struct {
+	// HalfWidth is half the width of the 90% interval.
+	HalfWidth float32 `json:"half_width"`
+	// Mean and Deviation describe the labels.
+	Mean      float32 `json:"mean"`
+	Deviation float32 `json:"deviation"`
+}
+
+// Parse reads a calibration from its JSON form, and checks it.
+func Parse(data []byte) (*Calibration, error) {
+	var c Calibration
+	err := json.Unmarshal(data, &c)
+	if c.Format > Format {
+		return nil, fmt.Errorf("the monitor's calibration has format %d and this release reads up to %d: upgrade Holdfast", c.Format, Format)
+	}
+	if err == nil {
+		err = c.prepare()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the monitor's calibration is damaged (%w): export the model again", err)
+	}
+	c.fingerprint = crc32.ChecksumIEEE(data)
+	return &c, nil
+}
+
+func (c *Calibration) prepare() error {
+	if c.Format < 1 || c.Reading < 1 || c.Reading > maxReading {
+		return errors.New("no format or size")
+	}
+	size := c.Reading
+	switch {
+	case c.Watched != 0:
+		size = c.Watched
+	case len(c.Grid) > 0:
+		if !holds(c.Grid, c.Reading) {
+			return errors.New("the grid's shape and size differ")
+		}
+		c.summary = watch.NewSummary(c.Grid)
+		size = c.summary.Size()
+	}
+	if !c.Space.Valid() || c.Space.Size() != size || !c.Chart.Valid(size) ||
+		len(c.Stillness) != 0 && len(c.Stillness) != c.Reading {
+		return errors.New("its parts differ in size")
+	}
+	if len(c.Distances) != len(PValues) || !slices.IsSorted(c.Distances) {
+		return errors.New("the distances are out of order")
+	}
+	if slices.ContainsFunc(c.Targets, func(t Target) bool { return t.HalfWidth <= 0 || t.Deviation <= 0 }) {
+		return errors.New("an interval has no width")
+	}
+	return nil
+}
+
+// holds reports whether a grid has that size, without risk of overflow.
+func holds(shape []int, size int) bool {
+	for _, n := range shape {
+		if n < 1 || size%n != 0 {
+			return false
+		}
+		size /= n
+	}
+	return size == 1
+}
+
+// pValue is the share of training rows that lie at least that far out.
+func (c *Calibration) pValue(distance float32) float32 {
+	if distance <= c.Distances[0] {
+		return 1
+	}
+	for i, far := range c.Distances {
+		if distance <= far {
+			near := c.Distances[i-1]
+			return PValues[i] + (PValues[i-1]-PValues[i])*(far-distance)/(far-near)
+		}
+	}
+	// Past the table, assume the heaviest tail that has a variance.
+	last := len(PValues) - 1
+	return PValues[last] * c.Distances[last] / distance
+}

@@ -1,0 +1,218 @@
+// Package monitor says when a model should not be trusted. It judges each
+// reading against the model's training data, raises an alarm when the stream
+// has shifted, gives 90% intervals, and corrects a regressor from occasional
+// reference labels. It takes constant memory, and a reading allocates nothing.
+package monitor
+
+import (
+	"math"
+
+	"github.com/holdfast/holdfast/internal/watch"
+)
+
+const (
+	// NovelBelow is the p-value under which a reading is novel.
+	NovelBelow = 0.01
+	// maxBlamed bounds the channels named for a novel reading.
+	maxBlamed = 3
+)
+
+// Status is the monitor's opinion of a reading. A later one outranks an earlier.
+type Status uint8
+
+// The statuses, in rising rank.
+const (
+	OK    Status = iota // like the training data
+	Novel               // this reading is unlike the training data
+	Shift               // the stream has moved
+	Fault               // a channel is missing, non-finite or frozen
+)
+
+func (s Status) String() string { return [...]string{"ok", "novel", "shift", "fault"}[s] }
+
+// The reasons for a fault.
+const (
+	Missing   = "missing"
+	NonFinite = "non-finite"
+	Frozen    = "frozen"
+)
+
+// Verdict is the judgement of one reading.
+type Verdict struct {
+	Status Status
+	// PValue is the share of training rows that were at least this unusual. It
+	// is NaN for a reading that is not usable.
+	PValue float32
+	// Channels index the values of the reading that are at fault or to blame.
+	// They are valid until the next call of Judge.
+	Channels []int
+	// Reason explains a fault.
+	Reason string
+}
+
+// Usable reports whether the reading may be given a prediction.
+func (v Verdict) Usable() bool { return v.Status != Fault || v.Reason == Frozen }
+
+// Monitor follows one stream. It is not safe for concurrent use.
+type Monitor struct {
+	calibration *Calibration
+	state       state
+	tracker     *watch.Tracker
+
+	standard, point, scratch []float32
+	context                  []float32
+	channels                 []int
+}
+
+// New starts a monitor, given a calibration from Parse or calibrate.Fit.
+func New(c *Calibration) *Monitor {
+	size := c.Space.Size()
+	m := &Monitor{
+		calibration: c,
+		tracker:     watch.NewTracker(&c.Space, &c.Chart),
+		standard:    make([]float32, size),
+		point:       make([]float32, size),
+		scratch:     make([]float32, size),
+		context:     make([]float32, c.ContextSize()),
+		channels:    make([]int, 0, max(len(c.Stillness), maxBlamed)),
+	}
+	m.state = state{
+		Format:      Format,
+		Calibration: c.fingerprint,
+		Last:        make(watch.Vector, len(c.Stillness)),
+		Repeats:     make([]int32, len(c.Stillness)),
+		Averages:    m.tracker.Averages,
+		Corrections: make([]correction, len(c.Targets)),
+	}
+	for i := range m.state.Corrections {
+		m.state.Corrections[i] = newCorrection(c.terms())
+	}
+	return m
+}
+
+// Screen takes the stream's next reading in place of Judge, and looks only for
+// faults. It is for readings that fill a window and have no prediction yet.
+func (m *Monitor) Screen(reading []float32) Verdict {
+	m.state.Rows++
+	m.channels = m.channels[:0]
+	if !watch.AllFinite(reading) {
+		return m.unusable(reading)
+	}
+	if m.findFrozen(reading); len(m.channels) > 0 {
+		return Verdict{Status: Fault, PValue: 1, Channels: m.channels, Reason: Frozen}
+	}
+	return Verdict{PValue: 1}
+}
+
+// Judge takes the stream's next reading, in which NaN marks a missing value.
+// For a window model that is the newest reading. Watched is the model's output
+// of that name, or nil if it has none.
+func (m *Monitor) Judge(reading, watched []float32) Verdict {
+	c := m.calibration
+	v := m.Screen(reading)
+	if !v.Usable() {
+		return v
+	}
+	judged := reading
+	switch {
+	case c.Watched > 0:
+		if judged = watched; !watch.AllFinite(watched) {
+			m.channels = m.channels[:0]
+			return m.unusable(nil)
+		}
+	case c.summary != nil:
+		judged = m.scratch
+		c.summary.Apply(judged, reading)
+	}
+	c.Space.Standardise(m.standard, judged)
+	distance := c.Space.Locate(m.point, m.standard)
+	if v.PValue = c.pValue(distance); v.Status == Fault {
+		return v
+	}
+	m.track(distance)
+	switch {
+	case m.state.Shifted:
+		v.Status = Shift
+	case v.PValue < NovelBelow:
+		v.Status = Novel
+	default:
+		return v
+	}
+	if c.Watched == 0 && c.summary == nil {
+		m.blame(v.PValue)
+		v.Channels = m.channels
+	}
+	return v
+}
+
+// unusable reports the channels that are not finite.
+func (m *Monitor) unusable(reading []float32) Verdict {
+	v := Verdict{Status: Fault, Reason: NonFinite, PValue: float32(math.NaN())}
+	for i, value := range reading {
+		if math.IsNaN(float64(value)) {
+			v.Reason = Missing
+		}
+		if !watch.Finite(value) && i < len(m.calibration.Stillness) {
+			m.channels = append(m.channels, i)
+		}
+	}
+	v.Channels = m.channels
+	return v
+}
+
+func (m *Monitor) findFrozen(reading []float32) {
+	last, repeats := m.state.Last, m.state.Repeats
+	for i, still := range m.calibration.Stillness {
+		if reading[i] != last[i] {
+			last[i], repeats[i] = reading[i], 1
+			continue
+		}
+		repeats[i] = min(repeats[i], math.MaxInt32-1) + 1
+		limit := still.Limit
+		if reading[i] == still.Rest {
+			limit = still.RestLimit
+		}
+		if limit > 0 && repeats[i] > limit {
+			m.channels = append(m.channels, i)
+		}
+	}
+}
+
+// track raises or clears the shift alarm.
+func (m *Monitor) track(distance float32) {
+	m.tracker.Update(m.tracker.Features(m.point, distance))
+	score := m.calibration.Chart.Score(m.tracker.Statistics[:])
+	m.state.Shifted = score > 1 || m.state.Shifted && score > watch.Calm
+	if m.state.Shifted {
+		m.tracker.Restrain()
+	}
+}
+
+// blame names the fewest channels without which the reading is not novel. A
+// channel that only disagrees with a faulty neighbour is thereby cleared.
+func (m *Monitor) blame(pValue float32) {
+	c := m.calibration
+	if pValue >= NovelBelow {
+		if suspect := m.tracker.Suspect(); suspect >= 0 {
+			m.channels = append(m.channels, suspect)
+		}
+		return
+	}
+	for pValue < NovelBelow && len(m.channels) < maxBlamed {
+		c.Space.Surprises(m.scratch, m.point)
+		for _, blamed := range m.channels {
+			m.scratch[blamed] = 0
+		}
+		worst, largest := -1, float32(0)
+		for i, surprise := range m.scratch {
+			if surprise*surprise > largest {
+				worst, largest = i, surprise*surprise
+			}
+		}
+		if worst < 0 {
+			return
+		}
+		m.channels = append(m.channels, worst)
+		pValue = c.pValue(c.Space.Excuse(m.point, worst))
+	}
+}

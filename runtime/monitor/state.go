@@ -1,0 +1,51 @@
+package monitor
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast/holdfast/internal/watch"
+)
+
+// ErrOtherModel reports a saved state that belongs to another calibration.
+var ErrOtherModel = errors.New("the monitor's saved state belongs to another model")
+
+// state is everything that a monitor carries from one reading to the next.
+type state struct {
+	Format      int    `json:"format"`
+	Calibration uint32 `json:"calibration"`
+	Rows        int64  `json:"rows"`
+	// Last is each channel's value, and Repeats for how many rows it has had it.
+	Last        watch.Vector `json:"last"`
+	Repeats     []int32      `json:"repeats"`
+	Averages    watch.Vector `json:"averages"`
+	Shifted     bool         `json:"shifted"`
+	Corrections []correction `json:"corrections"`
+}
+
+// Save returns the monitor's state, as JSON.
+func (m *Monitor) Save() ([]byte, error) { return json.Marshal(&m.state) }
+
+// Restore continues from a state that Save returned. On error the monitor is
+// unchanged.
+func (m *Monitor) Restore(data []byte) error {
+	var s state
+	err := json.Unmarshal(data, &s)
+	switch {
+	case s.Format > Format:
+		return fmt.Errorf("the monitor's saved state has format %d and this release reads up to %d: upgrade Holdfast", s.Format, Format)
+	case err != nil:
+		return fmt.Errorf("the monitor's saved state is damaged: %w", err)
+	case s.Calibration != m.state.Calibration:
+		return ErrOtherModel
+	case len(s.Last) != len(m.state.Last) || len(s.Repeats) != len(m.state.Repeats) ||
+		len(s.Averages) != len(m.state.Averages) || len(s.Corrections) != len(m.state.Corrections) ||
+		slices.ContainsFunc(s.Corrections, func(c correction) bool { return !c.valid(m.calibration.terms()) }):
+		return errors.New("the monitor's saved state is damaged: its parts differ in size")
+	}
+	m.state = s
+	m.tracker.Averages = s.Averages
+	return nil
+}
