@@ -1,0 +1,103 @@
+// Package mqtttest gives a test a Mosquitto of its own, on loopback.
+package mqtttest
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/mqtt"
+	"github.com/holdfast/holdfast/internal/testenv"
+)
+
+// Mosquitto is a broker that keeps its sessions across restarts.
+type Mosquitto struct {
+	Address string // host and port
+	tb      testing.TB
+	dir     string
+	process *exec.Cmd
+}
+
+// Start runs a broker until the test ends, or skips the test if Mosquitto is
+// not installed. Each setting is one more line of mosquitto.conf.
+func Start(tb testing.TB, settings ...string) *Mosquitto {
+	tb.Helper()
+	m := &Mosquitto{Address: FreeAddress(tb), tb: tb, dir: tb.TempDir()}
+	me, err := user.Current()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	host, port, _ := net.SplitHostPort(m.Address)
+	text := fmt.Sprintf("user %s\npersistence true\npersistence_location %s/\nlog_dest file %s\nlistener %s %s\nallow_anonymous true\n%s\n",
+		me.Username, m.dir, filepath.Join(m.dir, "log"), port, host, strings.Join(settings, "\n"))
+	if err := os.WriteFile(filepath.Join(m.dir, "mosquitto.conf"), []byte(text), 0o600); err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(m.Stop)
+	m.Resume()
+	return m
+}
+
+// FreeAddress returns a loopback address that nothing listens on.
+func FreeAddress(tb testing.TB) string {
+	tb.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// URL is the mqtt:// URL of a topic.
+func (m *Mosquitto) URL(topic string) string { return "mqtt://" + m.Address + "/" + topic }
+
+// Dial connects a client until the test ends.
+func (m *Mosquitto) Dial(options mqtt.Options) *mqtt.Conn {
+	m.tb.Helper()
+	conn, err := mqtt.Dial(m.tb.Context(), mqtt.Broker{Address: m.Address}, options)
+	if err != nil {
+		m.tb.Fatal(err)
+	}
+	m.tb.Cleanup(conn.Close)
+	return conn
+}
+
+// Stop shuts the broker down in good order.
+func (m *Mosquitto) Stop() {
+	if m.process != nil {
+		_ = m.process.Process.Signal(syscall.SIGTERM) // it may have exited by itself
+		_ = m.process.Wait()
+		m.process = nil
+	}
+}
+
+// Resume starts a stopped broker on the same address, and waits until it listens.
+func (m *Mosquitto) Resume() {
+	m.tb.Helper()
+	process := exec.Command(testenv.Program(m.tb, "mosquitto"), "-c", filepath.Join(m.dir, "mosquitto.conf"))
+	if err := process.Start(); err != nil {
+		m.tb.Fatal(err)
+	}
+	m.process = process
+	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(10 * time.Millisecond) {
+		if conn, err := net.Dial("tcp", m.Address); err == nil {
+			conn.Close()
+			return
+		}
+	}
+	m.tb.Fatalf("Mosquitto did not start:\n%s", m.Log())
+}
+
+// Log is what the broker has logged so far.
+func (m *Mosquitto) Log() string {
+	text, _ := os.ReadFile(filepath.Join(m.dir, "log")) // absent until the first line
+	return string(text)
+}
