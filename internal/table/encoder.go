@@ -106,6 +106,9 @@ func (e *Encoder) bindGrid(index *Index, key string, others []int) error {
 	return nil
 }
 
+// Size returns the number of values in a reading.
+func (e *Encoder) Size() int { return e.size }
+
 // Column returns the table's column for a feature.
 func (e *Encoder) Column(feature int) int {
 	if e.array >= 0 {
@@ -168,7 +171,7 @@ func (r *Row) Label(column int, labels *Labels) (int, Problem) {
 	if r.Err != nil {
 		return -1, Unreadable
 	}
-	if i := labels.Find(r.Text(column)); i >= 0 {
+	if i := labels.Find(r.Category(column)); i >= 0 {
 		return i, OK
 	}
 	if r.IsMissing(column) {
@@ -185,6 +188,32 @@ func fillNaN[T float32 | float64](dst []T) {
 
 // Array reads a cell that holds an array of any depth, with len(dst) numbers.
 func (r *Row) Array(dst []float32, column int) Problem { return readArray(dst, r, column) }
+
+// ArrayShape returns the shape of a cell that holds a JSON array, judged by the
+// first element at each depth, or nil for any other cell.
+func (r *Row) ArrayShape(column int) []int {
+	const mostAxes = 8
+	var shape []int
+	for text := r.Text(column); len(text) > 0 && text[0] == '['; {
+		length, inner := 0, text[skipSpace(text, 1):]
+		for rest := inner; len(rest) > 0; length++ {
+			_, next := jsonValue(rest, 0)
+			if next == 0 || rest[0] == '"' || rest[0] == '{' || len(shape) == mostAxes {
+				return nil
+			}
+			if closed := rest[0] != '[' && bytes.IndexByte(rest[:next], ']') >= 0; closed {
+				next = len(rest)
+			}
+			if rest = bytes.TrimSpace(rest[next:]); len(rest) > 0 && rest[0] == ',' {
+				rest = bytes.TrimSpace(rest[1:])
+			} else {
+				rest = nil
+			}
+		}
+		shape, text = append(shape, length), inner
+	}
+	return shape
+}
 
 func readArray[T float32 | float64](dst []T, row *Row, column int) Problem {
 	text := row.Text(column)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -98,8 +97,8 @@ var wordBreaks = strings.NewReplacer(" ", "", "_", "", "-", "")
 func looseName(name string) string { return wordBreaks.Replace(foldedName(name)) }
 
 // Labels numbers the values of a text column: categories, classes or groups.
-// Spellings that differ in letter case or Unicode form are one value, as are 1
-// and 1.0. Single letters keep their case. The zero value is empty and usable.
+// Spellings that differ in letter case or Unicode form are one value, but single
+// letters keep their case. The zero value is empty and usable.
 type Labels struct {
 	// Names are the values, each as first spelled.
 	Names []string
@@ -145,12 +144,6 @@ func (l *Labels) Add(text []byte) int {
 }
 
 func (l *Labels) keyOf(text []byte) []byte {
-	// Only a point shows a respelled number: 007 and 7, or long serial numbers, differ.
-	if whole, zeros, found := bytes.Cut(text, []byte(".")); found && len(bytes.Trim(zeros, "0")) == 0 && len(zeros) > 0 {
-		if _, err := strconv.Atoi(string(whole)); err == nil {
-			return whole
-		}
-	}
 	if len(text) == 1 && text[0] < utf8.RuneSelf {
 		return text
 	}

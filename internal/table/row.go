@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 )
 
@@ -37,6 +38,7 @@ type Row struct {
 	dialect *dialect
 	scratch []byte // holds text once quotes and escapes are removed
 	moved   []span // the other buffer, when cells change places
+	label   []byte
 }
 
 // span locates a cell in its row's text.
@@ -67,6 +69,21 @@ func (r *Row) Text(column int) []byte {
 	}
 	cell := r.cells[column]
 	return bytes.TrimRight(bytes.TrimSpace(r.text[cell.start:cell.end]), "\x00")
+}
+
+// Category returns a cell's text as a label, in which 1.0 and 1,0 are spelled 1.
+// It is valid until the next call.
+func (r *Row) Category(column int) []byte {
+	text := r.Text(column)
+	if len(text) < 2 || text[1]-'0' > 9 && text[0]-'0' > 9 || !bytes.ContainsAny(text, ".,") {
+		return text
+	}
+	value, problem := r.Number(column)
+	if problem != OK {
+		return text
+	}
+	r.label = strconv.AppendFloat(r.label[:0], value, 'f', -1, 64)
+	return r.label
 }
 
 // IsMissing reports whether a cell is empty or marks a missing value.

@@ -1,0 +1,133 @@
+// Package dataset turns files into the environments that a model is trained on.
+//
+// Load decides from the files what the model will read and predict. LoadAs reads
+// further files for a model that exists. A program may also fill in a Set itself.
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/holdfast/holdfast/internal/manifest"
+)
+
+type (
+	// Schema says how readings become a model's input, and what its outputs mean.
+	Schema = manifest.Schema
+	// Feature is one input column.
+	Feature = manifest.Feature
+)
+
+// Set is examples from one or more environments.
+type Set struct {
+	Schema
+	Environments []Environment
+	// Notes tell the user which columns and rows were left out, and why.
+	Notes []string
+}
+
+// Environment holds the examples of one site, batch or period, in their order.
+type Environment struct {
+	Name string
+	// Rows is the number of examples.
+	Rows int
+	// X holds the readings, one after another, in raw units.
+	X []float32
+	// Y holds one value for each example and target. A class is its index.
+	Y []float32
+	// Starts is where in X each example's input begins, so that windows can share
+	// readings. Nil means that X holds Rows inputs end to end.
+	Starts []int
+	// Width is the number of values in an input. Only Starts needs it.
+	Width int
+}
+
+// Input returns the input of example i, as a view of X.
+func (e *Environment) Input(i int) []float32 {
+	if e.Starts != nil {
+		return e.X[e.Starts[i]:][:e.Width:e.Width]
+	}
+	width := len(e.X) / e.Rows
+	return e.X[i*width:][:width:width]
+}
+
+// Target returns the targets of example i, as a view of Y.
+func (e *Environment) Target(i int) []float32 {
+	width := len(e.Y) / e.Rows
+	return e.Y[i*width:][:width:width]
+}
+
+// Slice returns the examples from index from up to to. It shares e's memory.
+func (e *Environment) Slice(from, to int) Environment {
+	part, targets := *e, len(e.Y)/e.Rows
+	part.Rows, part.Y = to-from, e.Y[from*targets:to*targets]
+	if e.Starts != nil {
+		part.Starts = e.Starts[from:to]
+	} else {
+		width := len(e.X) / e.Rows
+		part.X = e.X[from*width : to*width]
+	}
+	return part
+}
+
+// InputSize returns the number of values in one example's input.
+func (s *Set) InputSize() int { return s.ReadingSize() * max(s.Window, 1) }
+
+// Rows returns the number of examples in all environments.
+func (s *Set) Rows() int {
+	rows := 0
+	for i := range s.Environments {
+		rows += s.Environments[i].Rows
+	}
+	return rows
+}
+
+// Check reports what is wrong with a Set that a program has filled in.
+func (s *Set) Check() error {
+	if len(s.Environments) == 0 || s.InputSize() <= 0 {
+		return errors.New("a set needs an environment, and features or a grid")
+	}
+	for i := range s.Environments {
+		if err := s.check(&s.Environments[i]); err != nil {
+			return fmt.Errorf("environment %q: %w", s.Environments[i].Name, err)
+		}
+	}
+	return nil
+}
+
+func (s *Set) check(e *Environment) error {
+	size := s.InputSize()
+	outside := func(start int) bool { return start < 0 || start > len(e.X)-size }
+	notClass := func(y float32) bool { return y < 0 || y >= float32(len(s.Classes)) || y != float32(int(y)) }
+	switch {
+	case e.Rows <= 0:
+		return errors.New("it has no rows")
+	case e.Starts == nil && len(e.X) != e.Rows*size:
+		return fmt.Errorf("X has %d values, not %d rows of %d", len(e.X), e.Rows, size)
+	case e.Starts != nil && (len(e.Starts) != e.Rows || e.Width != size || slices.ContainsFunc(e.Starts, outside)):
+		return fmt.Errorf("it needs %d Starts inside X, and a Width of %d", e.Rows, size)
+	case len(e.Y) != e.Rows*len(s.Targets):
+		return fmt.Errorf("Y has %d values, not %d rows of %d", len(e.Y), e.Rows, len(s.Targets))
+	case !allFinite(e.X) || !allFinite(e.Y):
+		return errors.New("it holds a NaN or an infinity")
+	case len(s.Classes) > 0 && slices.ContainsFunc(e.Y, notClass):
+		return fmt.Errorf("Y must hold class indices below %d", len(s.Classes))
+	}
+	return nil
+}
+
+func allFinite(values []float32) bool {
+	const exponent = 0x7f800000
+	for _, value := range values {
+		if math.Float32bits(value)&exponent == exponent {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Set) notef(format string, args ...any) {
+	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
+}
