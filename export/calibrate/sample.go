@@ -6,7 +6,9 @@ const (
 	folds  = 5
 	noFold = -1
 	// blocksPerFold is how many blocks of a long environment each fold holds.
+	// A block of fewer than longBlock rows has much in common with its neighbours.
 	blocksPerFold = 2
+	longBlock     = 500
 	// The replay takes at least usualRows, and more for a strict budget, but
 	// never more than maxValues.
 	usualRows    = 60_000
@@ -65,7 +67,7 @@ func gather(d *Data, grid []int, falseAlarmEvery int) *sample {
 	for index := range d.Environments {
 		e := &d.Environments[index]
 		rows, first := len(e.Readings)/d.Reading, s.rows()
-		count := min(rows, quota, folds*blocksPerFold)
+		count := min(rows, quota, folds*min(max(rows/(folds*longBlock), 1), blocksPerFold))
 		for b := range count {
 			start, from := s.rows(), portion(rows, b, count)
 			for i := from; i < min(portion(rows, b+1, count), from+(quota+count-1)/count); i++ {

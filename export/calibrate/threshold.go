@@ -21,6 +21,10 @@ const (
 	scaleTail = 0.02
 	// enoughAlarms is how many alarms measure a rate well enough to extrapolate it.
 	enoughAlarms = 12
+	// lowestFitted is the score under which peaks say little about the tail, and
+	// usualExcess is by how much a peak passes a level when rows are Gaussian.
+	lowestFitted = 0.5
+	usualExcess  = 0.5
 	// step is the ratio between the thresholds that are tried.
 	step = 1.02
 )
@@ -80,60 +84,61 @@ func (s *sample) setAlarms(chart *watch.Chart, statistics [][watch.Statistics]fl
 // threshold is the score that raises alarms at the given rate, or more rarely
 // if they would otherwise cover too many rows or gather in one cohort.
 func (s *sample) threshold(scores []float32, rate float64) float64 {
-	level := lowestLevel(scores, func(level float64) bool {
-		for _, cohort := range s.cohorts {
-			alarms, shifted := replayAlarms(scores[cohort.start:cohort.end], level)
-			allowed := rate * float64(cohort.rows())
-			if float64(alarms) > allowed+math.Sqrt(allowed) || float64(shifted) > 2*maxShifted*float64(cohort.rows()) {
-				return false
-			}
-		}
-		alarms, shifted := replayAlarms(scores, level)
-		return float64(alarms) <= rate*float64(len(scores)) && float64(shifted) <= maxShifted*float64(len(scores))
-	})
+	level := max(float64(slices.Max(scores)), 1) * step
+	for level > 1 && s.keepsBudget(scores, level/step, rate) {
+		level /= step
+	}
 	return max(level, extrapolate(scores, rate))
 }
 
-// lowestLevel descends from the highest score for as long as levels are acceptable.
-func lowestLevel(scores []float32, acceptable func(level float64) bool) float64 {
-	level := max(float64(slices.Max(scores)), 1) * step
-	for level > 1 && acceptable(level/step) {
-		level /= step
+func (s *sample) keepsBudget(scores []float32, level, rate float64) bool {
+	var alarms, covered int
+	for _, cohort := range s.cohorts {
+		peaks, rows := replayAlarms(scores[cohort.start:cohort.end], level)
+		// One cohort's count is noisier than the total, so it has some slack.
+		allowed := rate * float64(cohort.rows())
+		if float64(len(peaks)) > allowed+math.Sqrt(allowed) || float64(rows) > 2*maxShifted*float64(cohort.rows()) {
+			return false
+		}
+		alarms, covered = alarms+len(peaks), covered+rows
 	}
-	return level
+	return float64(alarms) <= rate*float64(len(scores)) && float64(covered) <= maxShifted*float64(len(scores))
 }
 
-// replayAlarms counts the alarms at a level, and the rows that they cover.
-func replayAlarms(scores []float32, level float64) (alarms, shifted int) {
-	raise, calm, up := float32(level), float32(level*watch.Calm), false
+// replayAlarms gives the highest score of each alarm at a level, and counts the
+// rows that the alarms cover.
+func replayAlarms(scores []float32, level float64) (peaks []float32, covered int) {
+	up := false
 	for _, score := range scores {
-		if !up && score > raise {
-			alarms++
+		was := up
+		if up = watch.Alarmed(score/float32(level), was); !up {
+			continue
 		}
-		if up = score > raise || up && score > calm; up {
-			shifted++
+		if !was {
+			peaks = append(peaks, score)
 		}
+		peaks[len(peaks)-1] = max(peaks[len(peaks)-1], score)
+		covered++
 	}
-	return alarms, shifted
+	return peaks, covered
 }
 
 // extrapolate finds the level for a rate at which the replay has too few alarms
-// to count, by fitting an exponential tail to its highest peaks.
+// to count. It lowers the level until there are enough, and fits an exponential
+// tail to their peaks.
 func extrapolate(scores []float32, rate float64) float64 {
-	expected := rate * float64(len(scores))
-	if expected >= enoughAlarms {
-		return 0
-	}
-	// A peak is the highest score of a stretch as long as the slowest average.
 	var peaks []float32
-	for stretch := range slices.Chunk(scores, max(1, min(int(1/watch.Rates[watch.Spans-1]), len(scores)/enoughAlarms))) {
-		peaks = append(peaks, slices.Max(stretch))
+	var base, length float64
+	for level := float64(slices.Max(scores)); level > lowestFitted && len(peaks) < enoughAlarms; level /= step {
+		if found, covered := replayAlarms(scores, level); len(found) > len(peaks) {
+			peaks, base, length = found, level, float64(covered)/float64(len(found))
+		}
 	}
-	slices.Sort(peaks)
-	peaks = peaks[max(0, len(peaks)-enoughAlarms-1):]
-	base, count, excess := float64(peaks[0]), float64(len(peaks)-1), 0.0
+	// The prior is one peak with a usual excess. It matters only for short data.
+	count, excess := float64(len(peaks)), usualExcess
 	for _, peak := range peaks {
 		excess += float64(peak) - base
 	}
-	return base + excess/count*math.Log(count/expected)
+	wanted := float64(len(scores)) * min(rate, maxShifted/length)
+	return max(base, lowestFitted) + excess/max(count, 1)*math.Log(max(1, (count+1)/wanted))
 }

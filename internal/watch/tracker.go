@@ -17,8 +17,8 @@ const (
 	Statistics = Spans * families
 	// maxPaired bounds the coordinates whose products are features.
 	maxPaired = 10
-	// Calm is the score under which a shift is over. An alarm starts at 1.
-	Calm = 0.4
+	// calm is the score under which a shift is over. An alarm starts at 1.
+	calm = 0.5
 	// ceiling bounds the score that averages remember, so that the time an
 	// alarm takes to clear does not depend on the size of the shift.
 	ceiling = 2
@@ -156,6 +156,9 @@ func (c *Chart) Score(statistics []float32) float32 {
 	return score
 }
 
+// Alarmed reports whether an alarm is up at this score, given whether it was.
+func Alarmed(score float32, was bool) bool { return score > 1 || was && score > calm }
+
 func (c *Chart) level(statistic int, score float32) float32 {
 	return c.Usual[statistic] + score*(c.Alarm[statistic]-c.Usual[statistic])
 }
@@ -176,7 +179,7 @@ func (t *Tracker) Restrain() {
 // Suspect is the channel whose own level or noise has moved most, or -1 if none
 // has moved enough to keep an alarm up.
 func (t *Tracker) Suspect() int {
-	worst, worstScore := -1, float32(Calm)
+	worst, worstScore := -1, float32(calm)
 	for i, v := range t.Statistics {
 		if family := i % families; family == channelLevel || family == channelNoise {
 			if score := (v - t.chart.Usual[i]) / (t.chart.Alarm[i] - t.chart.Usual[i]); score > worstScore {

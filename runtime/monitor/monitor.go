@@ -8,6 +8,7 @@ import (
 	"math"
 
 	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/watch/correct"
 )
 
 const (
@@ -82,10 +83,7 @@ func New(c *Calibration) *Monitor {
 		Last:        make(watch.Vector, len(c.Stillness)),
 		Repeats:     make([]int32, len(c.Stillness)),
 		Averages:    m.tracker.Averages,
-		Corrections: make([]correction, len(c.Targets)),
-	}
-	for i := range m.state.Corrections {
-		m.state.Corrections[i] = newCorrection(c.terms())
+		Corrections: make([]*correct.Correction, len(c.Targets)),
 	}
 	return m
 }
@@ -182,7 +180,7 @@ func (m *Monitor) findFrozen(reading []float32) {
 func (m *Monitor) track(distance float32) {
 	m.tracker.Update(m.tracker.Features(m.point, distance))
 	score := m.calibration.Chart.Score(m.tracker.Statistics[:])
-	m.state.Shifted = score > 1 || m.state.Shifted && score > watch.Calm
+	m.state.Shifted = watch.Alarmed(score, m.state.Shifted)
 	if m.state.Shifted {
 		m.tracker.Restrain()
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/watch/correct"
 )
 
 // ErrOtherModel reports a saved state that belongs to another calibration.
@@ -18,11 +19,12 @@ type state struct {
 	Calibration uint32 `json:"calibration"`
 	Rows        int64  `json:"rows"`
 	// Last is each channel's value, and Repeats for how many rows it has had it.
-	Last        watch.Vector `json:"last"`
-	Repeats     []int32      `json:"repeats"`
-	Averages    watch.Vector `json:"averages"`
-	Shifted     bool         `json:"shifted"`
-	Corrections []correction `json:"corrections"`
+	Last     watch.Vector `json:"last"`
+	Repeats  []int32      `json:"repeats"`
+	Averages watch.Vector `json:"averages"`
+	Shifted  bool         `json:"shifted"`
+	// Corrections has an entry for each target, nil until its first label.
+	Corrections []*correct.Correction `json:"corrections"`
 }
 
 // Save returns the monitor's state, as JSON.
@@ -42,7 +44,7 @@ func (m *Monitor) Restore(data []byte) error {
 		return ErrOtherModel
 	case len(s.Last) != len(m.state.Last) || len(s.Repeats) != len(m.state.Repeats) ||
 		len(s.Averages) != len(m.state.Averages) || len(s.Corrections) != len(m.state.Corrections) ||
-		slices.ContainsFunc(s.Corrections, func(c correction) bool { return !c.valid(m.calibration.terms()) }):
+		slices.ContainsFunc(s.Corrections, func(c *correct.Correction) bool { return c != nil && !c.Valid(m.calibration.slopes()) }):
 		return errors.New("the monitor's saved state is damaged: its parts differ in size")
 	}
 	m.state = s

@@ -1,0 +1,241 @@
+// Package correct learns a model's error from occasional labels.
+//
+// The error is modelled as a sum of terms: a passing disturbance, a bias, a gain
+// on the prediction, a slope for each channel, and a bump around each of a few
+// labelled readings. Several Kalman filters fit those terms, each under its own
+// belief about how they change. Their recent errors decide how they are blended,
+// with one another and with making no correction, so there is nothing to tune.
+//
+// Errors are measured in half-widths of the model's calibrated interval.
+package correct
+
+import (
+	"math"
+	"slices"
+
+	"github.com/holdfast/holdfast/internal/watch"
+)
+
+// The index of each term. The bumps follow the slopes.
+const (
+	passing = iota
+	bias
+	gain
+	firstSlope
+)
+
+const (
+	// landmarks is the number of bumps.
+	landmarks = 24
+	// A bump falls to zero at the mean squared difference bumpReach. A labelled
+	// reading gets its own if none is within bumpSpacing.
+	bumpReach   = 2
+	bumpSpacing = 0.3
+
+	// A label off by more than doubtful half-widths counts for less. One off by
+	// more than incredible is ignored, unless the next is off on the same side.
+	doubtful   = 1.5
+	incredible = 3
+
+	// uncovered is the share of labels that the interval may miss, and
+	// widening how fast its width follows the misses.
+	uncovered = 0.1
+	widening  = 0.15
+
+	// memory is about how many labels decide the blend.
+	memory = 100
+	// maxElapsed bounds the time between labels, in usual gaps.
+	maxElapsed = 50
+)
+
+// Correction follows the error of one target. Its exported fields are its whole
+// state.
+type Correction struct {
+	// Width scales the calibrated interval.
+	Width float64 `json:"width"`
+	// Blend holds the coefficients in use.
+	Blend   watch.Vector `json:"blend"`
+	Filters []filter     `json:"filters"`
+	// Landmarks are the bumps' centres, and Visits the row of each one's latest
+	// nearby label.
+	Landmarks watch.Vector `json:"landmarks"`
+	Visits    []int64      `json:"visits"`
+	// Labels counts those learnt from, up to memory.
+	Labels int `json:"labels"`
+	// Row is that of the latest label, and Gap the usual rows between labels.
+	// Gap is the unit of time, so any labelling rate suits the same filters.
+	Row int64   `json:"row"`
+	Gap float64 `json:"gap"`
+	// Surprises counts consecutive incredible labels, negative if they were low.
+	Surprises int `json:"surprises"`
+
+	terms [firstSlope + watch.MaxJoint + landmarks]float32
+}
+
+// New starts a correction that depends on that many channels, at most
+// watch.MaxJoint, at the row of its first label.
+func New(channels int, row int64) *Correction {
+	c := &Correction{
+		Width: 1, Row: row, Gap: 1,
+		Blend:     make(watch.Vector, termCount(channels)),
+		Landmarks: make(watch.Vector, 0, landmarks*channels),
+		Visits:    make([]int64, 0, landmarks),
+	}
+	for _, b := range beliefs {
+		c.Filters = append(c.Filters, newFilter(b, channels))
+	}
+	return c
+}
+
+func termCount(channels int) int {
+	if channels == 0 {
+		return firstSlope
+	}
+	return firstSlope + channels + landmarks
+}
+
+// Valid reports whether a restored correction is whole and suits that many channels.
+func (c *Correction) Valid(channels int) bool {
+	n := termCount(channels)
+	return c.Width > 0 && c.Gap >= 1 && c.Labels >= 0 && len(c.Blend) == n && len(c.Filters) == len(beliefs) &&
+		firstSlope+channels+len(c.Visits) <= n && len(c.Landmarks) == len(c.Visits)*channels &&
+		!slices.ContainsFunc(c.Filters, func(f filter) bool { return !f.valid(n) })
+}
+
+// Predict gives the error expected at a row, from its standardised channels and
+// prediction.
+func (c *Correction) Predict(channels []float32, prediction float32, row int64) float32 {
+	return watch.Dot(c.describe(channels, prediction, row), c.Blend)
+}
+
+// describe gives the value of each term at a row.
+func (c *Correction) describe(channels []float32, prediction float32, row int64) []float32 {
+	terms := c.terms[:len(c.Blend)]
+	terms[passing] = float32(math.Exp(-math.Abs(float64(row-c.Row)) / c.Gap))
+	terms[bias], terms[gain] = 1, prediction
+	bumps := terms[firstSlope+copy(terms[firstSlope:], channels):]
+	scale := 1 / (bumpReach * float32(len(channels)))
+	for i := range c.Visits {
+		landmark := c.Landmarks[i*len(channels):][:len(channels)]
+		var squares float32
+		for j, v := range channels {
+			squares += (v - landmark[j]) * (v - landmark[j])
+		}
+		height := max(0, 1-squares*scale)
+		bumps[i] = height * height
+	}
+	return terms
+}
+
+// Learn takes the model's error at a row.
+func (c *Correction) Learn(channels []float32, prediction float32, row int64, miss float32) {
+	expected := float64(c.Predict(channels, prediction, row))
+	surprise := float64(miss) - expected
+	width := c.Width
+	c.adaptWidth(math.Abs(surprise) > width)
+
+	trust, jump := min(1, doubtful*width/math.Abs(surprise)), 0.0
+	if math.Abs(surprise) > incredible*width {
+		run := c.countSurprise(surprise)
+		if run == 1 {
+			return
+		}
+		// The level has probably jumped. The step allowed grows with each label
+		// that agrees, so two wrong ones do bounded harm.
+		surprise = math.Copysign(min(math.Abs(surprise), width*math.Pow(incredible, float64(run-1))), surprise)
+		trust, jump = 1, surprise*surprise/(width*width)
+	} else {
+		c.Surprises = 0
+	}
+
+	elapsed := c.advance(row)
+	renewed := c.mark(channels, prediction, row)
+	terms := c.describe(channels, prediction, row)
+	for i, b := range beliefs {
+		f := &c.Filters[i]
+		f.drift(b, len(channels), elapsed, jump)
+		if renewed >= 0 {
+			f.forget(firstSlope+len(channels)+renewed, b.bump)
+		}
+		f.update(terms, expected+surprise, trust)
+	}
+	c.Labels = min(c.Labels+1, memory)
+	c.blend()
+}
+
+// adaptWidth steers the share of labels outside the interval to uncovered,
+// whatever the distribution of the errors.
+func (c *Correction) adaptWidth(outside bool) {
+	step := -uncovered
+	if outside {
+		step++
+	}
+	c.Width = min(max(c.Width*math.Exp(widening*step), 1e-2), 1e6)
+}
+
+// countSurprise returns how many incredible labels in a row were on this side.
+func (c *Correction) countSurprise(surprise float64) int {
+	if surprise > 0 {
+		c.Surprises = max(c.Surprises, 0) + 1
+		return c.Surprises
+	}
+	c.Surprises = min(c.Surprises, 0) - 1
+	return -c.Surprises
+}
+
+// advance moves the clock to a label's row, and returns the usual gaps that passed.
+func (c *Correction) advance(row int64) float64 {
+	if row <= c.Row {
+		return 0
+	}
+	gap := float64(row - c.Row)
+	c.Row = row
+	c.Gap += (gap - c.Gap) / float64(min(max(c.Labels, 1), memory/4))
+	return min(gap/c.Gap, maxElapsed)
+}
+
+// mark notes a label near a landmark. If there is none, the reading becomes
+// one, in place of the longest unvisited, and mark returns its index; else -1.
+func (c *Correction) mark(channels []float32, prediction float32, row int64) int {
+	if len(channels) == 0 {
+		return -1
+	}
+	const near = (1 - bumpSpacing/bumpReach) * (1 - bumpSpacing/bumpReach)
+	bumps := c.describe(channels, prediction, row)[firstSlope+len(channels):]
+	if highest := slices.Max(bumps); highest > near {
+		c.Visits[slices.Index(bumps, highest)] = row
+		return -1
+	}
+	if len(c.Visits) < landmarks {
+		c.Visits, c.Landmarks = append(c.Visits, row), append(c.Landmarks, channels...)
+		return len(c.Visits) - 1
+	}
+	oldest := slices.Index(c.Visits, slices.Min(c.Visits))
+	c.Visits[oldest] = row
+	copy(c.Landmarks[oldest*len(channels):], channels)
+	return oldest
+}
+
+// blend weighs each filter by its prior and the likelihood of its recent errors.
+func (c *Correction) blend() {
+	// One typical error is added to each loss, so that a lucky first label
+	// decides nothing.
+	const typical = 0.4
+	least := math.Inf(1)
+	for _, f := range c.Filters {
+		least = min(least, f.Loss)
+	}
+	var weights [len(beliefs)]float64
+	total := 0.0
+	for i, f := range c.Filters {
+		weights[i] = beliefs[i].prior * math.Pow((least+typical)/(f.Loss+typical), float64(c.Labels)/2)
+		total += weights[i]
+	}
+	for j := range c.Blend {
+		sum := 0.0
+		for i, f := range c.Filters {
+			sum += weights[i] * f.Coefficients[j]
+		}
+		c.Blend[j] = float32(sum / total)
+	}
+}
