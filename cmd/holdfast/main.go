@@ -34,8 +34,9 @@ func root() *cli.Command {
 		Usage:                 "train, export and run models that must withstand distribution shift",
 		Version:               version.String(),
 		EnableShellCompletion: true,
-		Commands:              []*cli.Command{
+		Commands: []*cli.Command{
 			// One line for each command.
+			mechanicsCommand(),
 		},
 	}
 }

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/holdfast/holdfast/internal/shard"
+	"github.com/holdfast/holdfast/physics/mechanics"
+	"github.com/holdfast/holdfast/physics/mechanics/fem"
+)
+
+func mechanicsCommand() *cli.Command {
+	return &cli.Command{
+		Name:     "mechanics",
+		Usage:    "compute strain energies, and build and study the mechanics benchmarks",
+		Commands: []*cli.Command{solveCommand(), datasetCommand()},
+	}
+}
+
+func loadFlag() cli.Flag {
+	return &cli.StringFlag{Name: "load", Value: fem.Equibiaxial.String(), Usage: "equibiaxial, uniaxial, shear or compression"}
+}
+
+func solveCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "solve",
+		Usage:     "print the strain energy of each 28×28 block, by finite elements",
+		ArgsUsage: "FILE...",
+		Description: `Reads IDX, .npy, .npz, PNG, or text with 784 values on each line.
+
+Example:
+   holdfast mechanics solve digits.npy --load uniaxial --contrast 100 --out labelled.npz`,
+		Flags: []cli.Flag{
+			loadFlag(),
+			&cli.FloatFlag{Name: "contrast", Usage: "read grey levels, with moduli from 1 for black to `S` for white", DefaultText: "read moduli"},
+			&cli.StringFlag{Name: "out", Usage: "also write moduli and energies to `FILE.npz`, for train"},
+		},
+		Action: solve,
+	}
+}
+
+func solve(ctx context.Context, cmd *cli.Command) error {
+	load, err := fem.ParseLoad(cmd.String("load"))
+	if err != nil {
+		return err
+	}
+	if !cmd.Args().Present() {
+		return errors.New("name a file of blocks to solve")
+	}
+	out := cmd.String("out")
+	if err := checkLabelledPath(out, cmd.Args().Slice()); err != nil {
+		return err
+	}
+	set := mechanics.Set{Name: cmd.Args().First()}
+	if cmd.NArg() > 1 {
+		set.Name = "the files"
+	}
+	for _, path := range cmd.Args().Slice() {
+		blocks, err := readBlocks(cmd, path)
+		if err != nil {
+			return err
+		}
+		set.Blocks = append(set.Blocks, blocks...)
+	}
+	set.Energies, err = mechanics.Labeller{Load: load, Progress: os.Stderr}.Label(ctx, set.Name, set.Blocks)
+	if err != nil {
+		return err
+	}
+	rows := bufio.NewWriter(os.Stdout)
+	fmt.Fprintln(rows, "index,energy")
+	for i, energy := range set.Energies {
+		fmt.Fprintf(rows, "%d,%g\n", i, energy)
+	}
+	if err := rows.Flush(); err != nil || out == "" {
+		return err
+	}
+	return set.Save(out)
+}
+
+func checkLabelledPath(out string, inputs []string) error {
+	if out != "" && !strings.EqualFold(filepath.Ext(out), ".npz") {
+		return fmt.Errorf("--out writes an .npz file, which %s is not: for CSV, redirect standard output", out)
+	}
+	existing, _ := os.Stat(out)
+	for _, path := range inputs {
+		if input, _ := os.Stat(path); os.SameFile(existing, input) {
+			return fmt.Errorf("--out would replace the input %s: choose another name", path)
+		}
+	}
+	return nil
+}
+
+func readBlocks(cmd *cli.Command, path string) ([][]float32, error) {
+	if !cmd.IsSet("contrast") {
+		return mechanics.ReadBlocks(path)
+	}
+	if err := mechanics.CheckContrast(cmd.Float("contrast")); err != nil {
+		return nil, err
+	}
+	bitmaps, err := mechanics.ReadBitmaps(path)
+	return mechanics.Blocks(bitmaps, cmd.Float("contrast")), err
+}
+
+func datasetCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "dataset",
+		Usage:     "build the covariate shift, mechanism shift and sampling bias sets",
+		ArgsUsage: "[BITMAPS [TEST_BITMAPS]]",
+		Description: `Writes one .npz for each environment. Two files of bitmaps are laid out as in the
+paper; one file, or --strokes, is shuffled and divided. An interrupted run resumes.
+
+Examples:
+   holdfast mechanics dataset train-images-idx3-ubyte.gz t10k-images-idx3-ubyte.gz --out digits
+   holdfast mechanics dataset --strokes 3000 --contrast 5,20,100 --out strokes
+   holdfast mechanics dataset --import Mechanical_MNIST_sampling_bias --out published`,
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "out", Required: true, Usage: "write the sets into `DIR`"},
+			loadFlag(),
+			&cli.BoolFlag{Name: "letters", Usage: "the bitmaps are EMNIST's: transposed, and perhaps sorted by class"},
+			&cli.IntFlag{Name: "strokes", Usage: "add `N` generated pen strokes to the bitmaps", HideDefault: true},
+			&cli.Uint64Flag{Name: "seed", Value: 1, Usage: "seed of the strokes"},
+			&cli.IntFlag{Name: "first", Usage: "use only the first `N` bitmaps of each file", HideDefault: true},
+			&cli.FloatSliceFlag{Name: "contrast", Usage: "in place of the paper's sets, deal the bitmaps out to these contrasts"},
+			&cli.StringSliceFlag{Name: "shift", Usage: "build only the sets for covariate, mechanism or bias"},
+			&cli.StringSliceFlag{Name: "import", Usage: "convert the published *_input.txt and *_label.txt in `DIR`"},
+			&cli.StringFlag{Name: "shard", Usage: "solve only share `I/N`; a last run without it writes the sets"},
+		},
+		Action: buildDataset,
+	}
+}
+
+func buildDataset(ctx context.Context, cmd *cli.Command) error {
+	keep := func(set mechanics.Set) error {
+		path := mechanics.Path(cmd.String("out"), set.Name)
+		if err := set.Save(path); err != nil {
+			return err
+		}
+		mean, deviation := set.Moments()
+		fmt.Printf("%s: %d rows, energy %.2f ± %.2f\n", path, len(set.Energies), mean, deviation)
+		return nil
+	}
+	if cmd.IsSet("import") {
+		if cmd.Args().Present() {
+			return errors.New("--import takes no bitmaps: repeat it for each folder")
+		}
+		sets, err := mechanics.Import(cmd.StringSlice("import")...)
+		for i := 0; err == nil && i < len(sets); i++ {
+			err = keep(sets[i])
+		}
+		return err
+	}
+	load, err := fem.ParseLoad(cmd.String("load"))
+	if err != nil {
+		return err
+	}
+	share, err := shard.Parse(cmd.String("shard"))
+	if err != nil {
+		return err
+	}
+	recipes, err := mechanics.Layout{
+		Files: cmd.Args().Slice(), Letters: cmd.Bool("letters"), First: cmd.Int("first"),
+		Strokes: cmd.Int("strokes"), Seed: cmd.Uint64("seed"), Contrasts: cmd.FloatSlice("contrast"), Shifts: cmd.StringSlice("shift"),
+	}.Recipes()
+	if err != nil {
+		return err
+	}
+	labeller := mechanics.Labeller{Load: load, Cache: filepath.Join(cmd.String("out"), "labels"), Share: share, Progress: os.Stderr}
+	if err = labeller.Build(ctx, recipes, keep); errors.Is(err, shard.ErrPartial) {
+		fmt.Fprintln(os.Stderr, err)
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,103 @@
+package mechanics
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Shift is one of the paper's three experiments: the environments that it
+// trains and tests on.
+type Shift struct {
+	Name        string
+	Train, Test []string
+}
+
+// Shifts lists the experiments. s is a contrast and r a sampling bias.
+var Shifts = []Shift{
+	{"covariate", []string{"s100", "s90"}, []string{"s75", "s50"}},
+	{"mechanism", []string{"s100", "s90"}, []string{"s25", "s10"}},
+	{"bias", []string{"r15", "r-2"}, []string{"r-5", "r-10", "r1"}},
+}
+
+func training(name string) bool {
+	return slices.ContainsFunc(Shifts, func(s Shift) bool { return slices.Contains(s.Train, name) })
+}
+
+// maxStrokes keeps generated bitmaps within about 3 GB.
+const maxStrokes = 1_000_000
+
+// Layout says which bitmaps to label, and how to divide them into environments.
+type Layout struct {
+	// Files hold bitmaps. Two are a collection's training and test parts.
+	Files []string
+	// Letters says that the files are EMNIST's: transposed, and perhaps sorted.
+	Letters bool
+	// First limits the bitmaps taken from each file. Zero means all.
+	First int
+	// Strokes is how many generated bitmaps to add, and Seed chooses them.
+	Strokes int
+	Seed    uint64
+	// Contrasts, if any, replace the paper's environments.
+	Contrasts []float64
+	// Shifts names the experiments to build. None means all.
+	Shifts []string
+}
+
+// Recipes reads the bitmaps and divides them.
+func (l Layout) Recipes() ([]Recipe, error) {
+	parts, err := l.bitmaps()
+	if err != nil {
+		return nil, err
+	}
+	var recipes []Recipe
+	switch {
+	case len(l.Contrasts) > 0 && len(l.Shifts) > 0:
+		return nil, errors.New("give either contrasts or shifts, not both")
+	case len(l.Contrasts) > 0:
+		return contrastRecipes(shuffled(slices.Concat(parts...)), l.Contrasts)
+	case len(l.Files) == 2 && l.Strokes == 0:
+		recipes, err = paperRecipes(parts[0], parts[1])
+	default:
+		recipes, err = pooledRecipes(slices.Concat(parts...))
+	}
+	if err != nil || len(l.Shifts) == 0 {
+		return recipes, err
+	}
+	var wanted []string
+	for _, name := range l.Shifts {
+		i := slices.IndexFunc(Shifts, func(s Shift) bool { return strings.EqualFold(s.Name, name) })
+		if i < 0 {
+			return nil, fmt.Errorf("unknown shift %q: choose covariate, mechanism or bias", name)
+		}
+		wanted = slices.Concat(wanted, Shifts[i].Train, Shifts[i].Test)
+	}
+	return slices.DeleteFunc(recipes, func(r Recipe) bool { return !slices.Contains(wanted, r.Name) }), nil
+}
+
+func (l Layout) bitmaps() (parts [][][]float32, _ error) {
+	if l.Strokes < 0 || l.Strokes > maxStrokes || l.First < 0 {
+		return nil, fmt.Errorf("a count of bitmaps cannot be negative, and strokes are limited to %d", maxStrokes)
+	}
+	if len(l.Files) == 0 && l.Strokes == 0 {
+		return nil, errors.New("there are no bitmaps: name a file of them, or generate some (--strokes 14800)")
+	}
+	for _, path := range l.Files {
+		bitmaps, err := ReadBitmaps(path)
+		if err != nil {
+			return nil, err
+		}
+		if l.Letters {
+			transpose(bitmaps)
+			if len(l.Files) > 1 || l.First > 0 { // a single whole file is shuffled later
+				bitmaps = shuffled(bitmaps)
+			}
+		}
+		if l.First > 0 {
+			bitmaps = bitmaps[:min(l.First, len(bitmaps))]
+		}
+		parts = append(parts, bitmaps)
+	}
+	return append(parts, Strokes(l.Strokes, l.Seed)), nil
+}

@@ -1,0 +1,174 @@
+package mechanics
+
+import (
+	"bytes"
+	"fmt"
+	"image"
+	"image/png"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/holdfast/holdfast/internal/array"
+	"github.com/holdfast/holdfast/internal/testenv"
+	"github.com/holdfast/holdfast/physics/mechanics/fem"
+)
+
+func write(t *testing.T, path string, data []byte) string {
+	t.Helper()
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// text spells values with the given number on each line.
+func text(values []float32, width int, separator string) []byte {
+	var out bytes.Buffer
+	for line := range slices.Chunk(values, width) {
+		out.WriteString(strings.ReplaceAll(strings.Trim(fmt.Sprint(line), "[]"), " ", separator) + "\n")
+	}
+	return out.Bytes()
+}
+
+func npy(values []float32, shape ...int) []byte {
+	var out bytes.Buffer
+	must(0, array.WriteNPY(&out, &array.Array{Shape: shape, Data: values}))
+	return out.Bytes()
+}
+
+func picture(values []float32, side int) []byte {
+	var out bytes.Buffer
+	grey := image.NewGray(image.Rect(0, 0, side, side))
+	for i := range grey.Pix {
+		grey.Pix[i] = uint8(values[i])
+	}
+	must(0, png.Encode(&out, grey))
+	return out.Bytes()
+}
+
+func TestEveryFormatGivesTheSameBitmap(t *testing.T) {
+	want := Strokes(1, 1)
+	for name, data := range map[string][]byte{
+		"line.txt": text(want[0], 784, " "), "square.csv": text(want[0], 28, ","), "column.txt": text(want[0], 1, ""),
+		"flat.npy": npy(want[0], 1, 784), "square.npy": npy(want[0], 28, 28), "channel.npy": npy(want[0], 1, 28, 28, 1),
+		"stroke.PNG": picture(want[0], 28),
+	} {
+		if got, err := ReadBitmaps(write(t, filepath.Join(t.TempDir(), name), data)); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s is misread, with the error %v", name, err)
+		}
+	}
+}
+
+func TestPublishedTextMatchesIDX(t *testing.T) {
+	got := must(ReadBitmaps(testenv.Data(t, "mechanics", "mnist_img_test_first20.txt")))
+	if !reflect.DeepEqual(got, digits(t, "t10k")[:20]) {
+		t.Error("the two files differ")
+	}
+}
+
+func TestBadBitmapsNameTheirFault(t *testing.T) {
+	stroke := Strokes(1, 1)[0]
+	for _, c := range []struct {
+		name string
+		data []byte
+		want string
+	}{
+		{"wide.npy", npy(stroke, 14, 56), "shape [14 56]"},
+		{"small.png", picture(stroke, 20), "resize it"},
+		{"unit.npy", npy(slices.Repeat([]float32{0, 0.5}, 392), 784), "multiply them by 255"},
+		{"bright.npy", npy(slices.Repeat([]float32{300}, 784), 784), "grey level 300"},
+		{"cut.txt", append(text(stroke, 784, " "), text(stroke[:700], 700, " ")...), "line 2"},
+	} {
+		_, err := ReadBitmaps(write(t, filepath.Join(t.TempDir(), c.name), c.data))
+		if err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got the error %v, want one about %q", c.name, err, c.want)
+		}
+	}
+}
+
+func TestImportNamesAndMergesPublishedPairs(t *testing.T) {
+	blocks := Blocks(Strokes(2, 1), 100)
+	folder := func(name string, energies ...float32) string {
+		dir := t.TempDir()
+		write(t, filepath.Join(dir, name+inputSuffix), text(slices.Concat(blocks...), 784, " "))
+		write(t, filepath.Join(dir, name+labelSuffix), text(energies, 1, ""))
+		return dir
+	}
+	got := must(Import(folder("train_s100", 1, 2), folder("train_s100", 1, 2), folder("test_r5neg", 3, 4)))
+	if want := []Set{{"s100", blocks, []float32{1, 2}}, {"r-5", blocks, []float32{3, 4}}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %d sets, the last named %s", len(got), got[len(got)-1].Name)
+	}
+	if _, err := Import(folder("train_s100", 1, 2), folder("train_s100", 1, 5)); err == nil {
+		t.Error("one set replaced another")
+	}
+	if _, err := Import(folder("train_s100", 1, 2, 3)); err == nil {
+		t.Error("a spare label was accepted")
+	}
+}
+
+func TestPooledSetsShareNoBitmapWithinAFamily(t *testing.T) {
+	bitmaps := make([][]float32, 14800)
+	for i := range bitmaps {
+		bitmaps[i] = []float32{float32(i)}
+	}
+	type use struct {
+		biased bool
+		bitmap float32
+	}
+	seen, sizes := map[use]bool{}, map[string]int{}
+	for _, recipe := range must(pooledRecipes(bitmaps)) {
+		sizes[recipe.Name] = len(recipe.Bitmaps)
+		for _, bitmap := range recipe.Bitmaps {
+			seen[use{recipe.Bias != 0, bitmap[0]}] = true
+		}
+	}
+	if len(seen) != 13000+14800 || sizes["s100"] != 2500 || sizes["s10"] != 2000 || sizes["r15"] != 7900 {
+		t.Errorf("%d distinct uses in sets of sizes %v", len(seen), sizes)
+	}
+}
+
+func TestBiasSetsTheSignOfTheCorrelation(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	var set Set
+	for range 5000 {
+		set.Blocks = append(set.Blocks, []float32{float32(random.NormFloat64())})
+		set.Energies = append(set.Energies, float32(random.NormFloat64()))
+	}
+	for bias, want := range map[float64][2]float64{15: {0.9, 1}, 1: {-0.15, 0.15}, -5: {-1, -0.9}} {
+		p := newPool(Recipe{Bias: bias, Draw: 500}, set)
+		drawn := newPool(Recipe{}, p.draw(standardiser(p.sums), standardiser(p.energies)))
+		if got := stat.Correlation(drawn.sums, drawn.energies, nil); got < want[0] || got > want[1] {
+			t.Errorf("r=%g gives a correlation of %.2f", bias, got)
+		}
+		if distinct := slices.Compact(slices.Sorted(slices.Values(drawn.sums))); len(distinct) != 500 {
+			t.Errorf("r=%g draws %d distinct blocks", bias, len(distinct))
+		}
+	}
+}
+
+func TestStrokesStayClearOfTheEdges(t *testing.T) {
+	for i, bitmap := range Strokes(200, 3) {
+		if slices.Max(bitmap) != white {
+			t.Errorf("stroke %d is faint", i)
+		}
+		for k := range fem.Side {
+			if bitmap[k]+bitmap[fem.Pixels-1-k]+bitmap[k*fem.Side]+bitmap[k*fem.Side+fem.Side-1] != 0 {
+				t.Fatalf("stroke %d touches an edge", i)
+			}
+		}
+	}
+}
+
+func TestAFailureNamesItsSample(t *testing.T) {
+	blocks := slices.Concat(Blocks(Strokes(2, 1), 10), Blocks(Strokes(1, 1), 1e30))
+	if _, err := (Labeller{}).Label(t.Context(), "hard", blocks); err == nil || !strings.Contains(err.Error(), "hard: sample 2: the solver did not converge") {
+		t.Errorf("got the error %v", err)
+	}
+}

@@ -1,0 +1,131 @@
+package mechanics
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2/maybe"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/holdfast/holdfast/internal/array"
+	"github.com/holdfast/holdfast/physics/mechanics/fem"
+)
+
+// Set is the labelled blocks of one environment.
+type Set struct {
+	Name     string
+	Blocks   [][]float32
+	Energies []float32
+}
+
+// Moments returns the mean and the standard deviation of the energies.
+func (s Set) Moments() (mean, deviation float64) { return stat.PopMeanStdDev(Wide(s.Energies), nil) }
+
+// Wide converts values to float64, for statistics and plots.
+func Wide(values []float32) []float64 {
+	wide := make([]float64, len(values))
+	for i, value := range values {
+		wide[i] = float64(value)
+	}
+	return wide
+}
+
+// Path is where the environment with this name lives in a folder of sets.
+func Path(dir, name string) string { return filepath.Join(dir, name+".npz") }
+
+// Save writes the set as the arrays x and y of an .npz file.
+func (s Set) Save(path string) error {
+	var file bytes.Buffer
+	err := array.WriteNPZ(&file, map[string]*array.Array{
+		"x": {Shape: []int{len(s.Blocks), fem.Side, fem.Side}, Data: slices.Concat(s.Blocks...)},
+		"y": {Shape: []int{len(s.Energies)}, Data: s.Energies},
+	})
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return maybe.WriteFile(path, file.Bytes(), 0o644)
+}
+
+// LoadSet reads the named environment from a folder of sets.
+func LoadSet(dir, name string) (Set, error) {
+	energies, err := array.Load(Path(dir, name), "y")
+	if err != nil {
+		return Set{}, err
+	}
+	return pair(name, Path(dir, name), energies)
+}
+
+func pair(name, blocksPath string, energies *array.Array) (Set, error) {
+	blocks, err := readGrids(blocksPath)
+	if err != nil {
+		return Set{}, err
+	}
+	if len(blocks) != len(energies.Data) {
+		return Set{}, fmt.Errorf("%s has %d samples but %d labels", blocksPath, len(blocks), len(energies.Data))
+	}
+	return Set{name, blocks, energies.Data}, nil
+}
+
+// The published files are named like train_s100_input.txt and test_r5neg_label.txt.
+const inputSuffix, labelSuffix = "_input.txt", "_label.txt"
+
+var publishedName = regexp.MustCompile(`^(?:train|test)_([rs])(\d+)(neg)?$`)
+
+// Import reads the published pairs of *_input.txt and *_label.txt in some
+// folders. The covariate and mechanism shifts share their training files,
+// which are returned once.
+func Import(dirs ...string) ([]Set, error) {
+	var sets []Set
+	for _, dir := range dirs {
+		found, err := importFolder(dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, set := range found {
+			twin := slices.IndexFunc(sets, func(s Set) bool { return s.Name == set.Name })
+			if twin < 0 {
+				sets = append(sets, set)
+			} else if !slices.Equal(sets[twin].Energies, set.Energies) {
+				return nil, fmt.Errorf("%s holds a second, different %s: import digits and letters into separate folders", dir, set.Name)
+			}
+		}
+	}
+	return sets, nil
+}
+
+func importFolder(dir string) (sets []Set, _ error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		name, isInput := strings.CutSuffix(entry.Name(), inputSuffix)
+		if !isInput {
+			continue
+		}
+		energies, err := readText(filepath.Join(dir, name+labelSuffix))
+		if err != nil {
+			return nil, err
+		}
+		if parts := publishedName.FindStringSubmatch(name); parts != nil {
+			name = parts[1] + strings.Replace(parts[3], "neg", "-", 1) + parts[2]
+		}
+		set, err := pair(name, filepath.Join(dir, entry.Name()), energies)
+		if err != nil {
+			return nil, err
+		}
+		sets = append(sets, set)
+	}
+	if len(sets) == 0 {
+		return nil, fmt.Errorf("%s has no file named *%s", dir, inputSuffix)
+	}
+	return sets, nil
+}
