@@ -92,6 +92,9 @@ func (d *Dates) spelled(text []byte) (time.Time, error) {
 	var parts [3]datePart
 	var mark byte
 	for i := range parts {
+		if year := parts[0]; i == 2 && len(text) == 0 && (year.digits == 4 && mark == '-' || year.digits == 0 && parts[1].digits == 4) {
+			return monthStart(parts[0], parts[1])
+		}
 		if i > 0 {
 			rest := bytes.TrimLeft(text, "-/., ")
 			if len(rest) == len(text) {
@@ -113,6 +116,14 @@ func (d *Dates) spelled(text []byte) (time.Time, error) {
 	}
 	day, err := d.day(parts, mark)
 	return day.Add(sinceMidnight - offset), err
+}
+
+// monthStart reads the two parts of 2024-02 or Feb 2024.
+func monthStart(a, b datePart) (time.Time, error) {
+	if a.digits == 0 {
+		a, b = b, a
+	}
+	return calendar(a.value, b.value, 1)
 }
 
 func (d *Dates) day(parts [3]datePart, mark byte) (time.Time, error) {

@@ -22,7 +22,7 @@ type Decoder struct {
 
 // NewDecoder returns a decoder for one source.
 func NewDecoder(opts Options) *Decoder {
-	return &Decoder{opts: opts, objects: newObjects(opts.Expect), json: newDialect(opts.Missing)}
+	return &Decoder{opts: opts, objects: newObjects(opts.Expect, opts.Header), json: newDialect(opts.Missing)}
 }
 
 // Columns returns the expected columns.
@@ -36,6 +36,7 @@ func (d *Decoder) Decode(message []byte) *Row {
 	row := &d.row
 	row.Line, row.Err, row.dialect = row.Line+1, nil, d.json
 	message = bytes.TrimRight(bytes.TrimPrefix(message, []byte("\ufeff")), "\r\n")
+	message = slices.Clip(message) // the fast paths read spare capacity, which is the caller's
 	switch {
 	case len(message) > MaxLine:
 		row.fail(ErrLongLine)
@@ -78,7 +79,9 @@ func (d *Decoder) learn(message []byte) error {
 	if err != nil {
 		return err
 	}
-	if !text.certain {
+	if !text.certain && len(d.opts.Header) > 0 && text.header == nil && text.firstRow < len(sample) {
+		return fmt.Errorf("not a row of the columns %s", List(d.opts.Header))
+	} else if !text.certain {
 		d.held = sample[max(0, len(sample)-mostHeld):]
 		return nil
 	}

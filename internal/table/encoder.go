@@ -21,7 +21,8 @@ type Encoder struct {
 	columns    []int     // for each feature, or each value of a grid spread over columns
 	categories []*Labels // beside columns; nil for a number
 	grid       bool
-	array      int // the column that holds the whole reading, or -1
+	numeric    bool // there are no categories
+	array      int  // the column that holds the whole reading, or -1
 	size       int
 	faults     []Fault
 }
@@ -51,7 +52,7 @@ func Expected(schema *manifest.Schema, rename map[string]string) []string {
 // array under GridKey, or else all the columns in order, except those numbered
 // in others, such as labels and dates.
 func NewEncoder(schema *manifest.Schema, columns []string, rename map[string]string, others ...int) (*Encoder, error) {
-	e := &Encoder{grid: len(schema.Features) == 0, array: -1, size: schema.ReadingSize()}
+	e := &Encoder{grid: len(schema.Features) == 0, numeric: true, array: -1, size: schema.ReadingSize()}
 	own := NewIndex(Expected(schema, nil))
 	for name := range rename {
 		if _, err := own.Find(name); err != nil {
@@ -79,7 +80,7 @@ func NewEncoder(schema *manifest.Schema, columns []string, rename map[string]str
 		taken[column] = name
 		var categories *Labels
 		if names := schema.Features[i].Categories; len(names) > 0 {
-			categories = NewLabels(names)
+			categories, e.numeric = NewLabels(names), false
 		}
 		e.columns, e.categories = append(e.columns, column), append(e.categories, categories)
 	}
@@ -134,6 +135,9 @@ func encode[T float32 | float64](e *Encoder, dst []T, row *Row) []Fault {
 		}
 		return e.faults
 	}
+	if e.numeric && row.Err == nil && readPlain(dst, row, e.columns) {
+		return e.faults
+	}
 	at := 0
 	for feature, column := range e.columns {
 		var problem Problem
@@ -153,6 +157,20 @@ func encode[T float32 | float64](e *Encoder, dst []T, row *Row) []Fault {
 		}
 	}
 	return e.faults
+}
+
+// readPlain is the usual case of encode, in which every cell is a plain decimal.
+func readPlain[T float32 | float64](dst []T, row *Row, columns []int) bool {
+	text, cells, point, marks := row.text, row.cells, row.dialect.point, row.dialect.markNumbers
+	dst = dst[:len(columns)]
+	for i, column := range columns {
+		value, ok := plainNumber(text[cells[column].start:cells[column].end], point)
+		if !ok || len(marks) > 0 && slices.Contains(marks, value) {
+			return false
+		}
+		dst[i] = T(value)
+	}
+	return true
 }
 
 func oneHot[T float32 | float64](dst []T, categories *Labels, row *Row, column int) Problem {

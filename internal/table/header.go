@@ -58,6 +58,15 @@ func (l *layout) nameColumns(g *guess, rows []sampled, opts Options) error {
 // Positional is the name of a column that has none: c1 for column 0.
 func Positional(column int) string { return "c" + strconv.Itoa(column+1) }
 
+// positionOf undoes Positional, and gives -1 for any other name.
+func positionOf(name string) int {
+	n, err := strconv.Atoi(strings.TrimPrefix(name, "c"))
+	if err != nil || n < 1 || n > MaxColumns || name != Positional(n-1) {
+		return -1
+	}
+	return n - 1
+}
+
 // hasRowNames reports whether the first cells are what R writes before each
 // row: all different, and either text or whole numbers that count upwards.
 func hasRowNames(rows []sampled, width int) bool {
@@ -84,14 +93,10 @@ func hasRowNames(rows []sampled, width int) bool {
 }
 
 // learnRows notes what the first rows show about the rest.
-func (l *layout) learnRows(g *guess, rows []sampled, expected map[string]bool) {
+func (l *layout) learnRows(rows []sampled) {
 	first := rows[0]
 	l.firstRow, l.hashed = first.index, first.comment
 	l.valuesFirst = len(first.cells) > 0 && isValue([]byte(first.cells[0]))
-	l.certain = 2*first.values > len(first.cells) || g.header >= 0 && first.values > 0 && first.values >= first.words ||
-		slices.ContainsFunc(l.columns, func(name string) bool {
-			return expected[looseName(name)] && (g.header >= 0 || first.values > 0 || len(rows) > 1)
-		})
 
 	points, commas := 0, 0
 	for _, s := range rows {
@@ -109,10 +114,26 @@ func (l *layout) learnRows(g *guess, rows []sampled, expected map[string]bool) {
 			}
 		}
 	}
-	if l.dialect.pointKnown = points+commas > 0; l.dialect.pointKnown {
+	l.dialect.sawPoint, l.dialect.sawComma = points > 0, commas > 0
+	switch {
+	case points > 0 && (points >= commas || l.separator == ','):
 		l.dialect.point = '.'
-	}
-	if commas > points {
+	case commas > 0:
 		l.dialect.point = ','
 	}
+}
+
+// isCertain reports whether the rows so far are surely data, and not titles or
+// the end of a line that was joined late.
+func (l *layout) isCertain(hasHeader bool, rows []sampled, expected map[string]bool) bool {
+	first, last := rows[0], rows[len(rows)-1]
+	found := slices.ContainsFunc(l.columns, func(name string) bool { return expected[looseName(name)] })
+	if hasHeader {
+		return found || first.values > 0 && first.values >= first.words
+	}
+	whole := len(last.cells) >= len(l.columns)
+	for name := range expected {
+		whole = whole && positionOf(name) < len(l.columns)
+	}
+	return whole && (2*last.values > len(last.cells) || found && last.values > 0) || len(rows) > 3 && (found && whole || last.values > 1)
 }

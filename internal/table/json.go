@@ -22,6 +22,9 @@ type objects struct {
 	keys map[string]int
 	// recent holds the last object's keys in order, which the next usually shares.
 	recent []knownKey
+	// spread holds the column of each element of the array under GridKey, or -1,
+	// where that array stands for columns without names.
+	spread []int
 }
 
 type knownKey struct {
@@ -29,8 +32,21 @@ type knownKey struct {
 	column int
 }
 
-func newObjects(columns []string) *objects {
-	return &objects{columns: columns, index: NewIndex(columns), keys: map[string]int{}}
+func newObjects(columns, header []string) *objects {
+	o := &objects{columns: columns, index: NewIndex(columns), keys: map[string]int{}}
+	for column, name := range columns {
+		position := slices.IndexFunc(header, func(h string) bool { return looseName(h) == looseName(name) })
+		if position < 0 {
+			position = positionOf(name)
+		}
+		for len(o.spread) <= position {
+			o.spread = append(o.spread, -1)
+		}
+		if position >= 0 {
+			o.spread[position] = column
+		}
+	}
+	return o
 }
 
 func isJSON(text []byte) bool {
@@ -91,14 +107,13 @@ func learnObjects(sample []line, opts Options) (*objects, error) {
 		return nil, fmt.Errorf("the objects have %w", errManyColumns)
 	}
 	// In a file the sample speaks for the rest, so an absent column can be an error.
-	if !opts.Whole || len(columns) == 0 {
-		for _, name := range opts.Expect {
-			if !seenLoosely[looseName(name)] && name != "" && !slices.Contains(columns, name) {
-				columns = append(columns, name)
-			}
+	for _, name := range opts.Expect {
+		mayCome := !opts.Whole || seen[GridKey] && positionOf(name) >= 0
+		if mayCome && !seenLoosely[looseName(name)] && name != "" && !seen[name] {
+			seen[name], columns = true, append(columns, name)
 		}
 	}
-	return newObjects(columns), nil
+	return newObjects(columns, opts.Header), nil
 }
 
 // decode fills row from one object. An absent key is a missing value.
@@ -109,6 +124,9 @@ func (o *objects) decode(row *Row, text []byte) {
 	err := row.eachMember(text, func(key []byte, value span) {
 		column := o.column(key, position)
 		position++
+		if len(o.spread) > 0 && string(key) == GridKey && value.end > value.start && row.text[value.start] == '[' {
+			o.spreadArray(row, value)
+		}
 		if column < 0 {
 			return
 		}
@@ -122,6 +140,16 @@ func (o *objects) decode(row *Row, text []byte) {
 	}
 	if err != nil {
 		row.fail(err)
+	}
+}
+
+func (o *objects) spreadArray(row *Row, array span) {
+	elements := row.text[array.start+1 : array.end-1]
+	row.moved = cutAt(row.moved[:0], elements, ',')
+	for position, cell := range row.moved[:min(len(row.moved), len(o.spread))] {
+		if column := o.spread[position]; column >= 0 {
+			row.cells[column] = span{array.start + 1 + cell.start, array.start + 1 + cell.end}
+		}
 	}
 }
 

@@ -41,6 +41,8 @@ const (
 	openQuote                 // may go on in the next line
 )
 
+var startsNumber = [256]bool{'-': true, '0': true, '1': true, '2': true, '3': true, '4': true, '5': true, '6': true, '7': true, '8': true, '9': true}
+
 var totalWords = []string{"total", "totals", "total:", "grand total", "sum"}
 
 // decode fills row from one line.
@@ -48,7 +50,7 @@ func (l *layout) decode(row *Row, text []byte) lineKind {
 	err := row.split(text, l.separator)
 	kind := dataRow
 	// Most rows start with a number, and need none of these checks.
-	if err != nil || len(text) == 0 || text[0]-'0' > 9 || text[len(text)-1]-'0' > 9 {
+	if err != nil || len(text) == 0 || !startsNumber[text[0]] || text[len(text)-1]-'0' > 9 {
 		if kind = l.classify(row, text, err); kind == noRow || kind == openQuote {
 			return kind
 		}

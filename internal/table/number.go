@@ -8,36 +8,6 @@ import (
 	"unicode/utf8"
 )
 
-var powersOfTen = [...]float64{
-	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11,
-	1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
-}
-
-// plainNumber reads a decimal such as -12.5 whose digits and power of ten are
-// both exact in float64, so that one division rounds it correctly.
-func plainNumber(text []byte, point byte) (float64, bool) {
-	if len(text) == 0 || len(text) > 19 {
-		return 0, false
-	}
-	var sign, digits uint64
-	if text[0] == '-' {
-		sign, text = 1<<63, text[1:]
-	}
-	decimals, count := -1, len(text)
-	for i, c := range text {
-		switch {
-		case c-'0' <= 9:
-			digits = digits*10 + uint64(c-'0')
-		case c == point && decimals < 0:
-			decimals, count = len(text)-1-i, count-1
-		default:
-			return 0, false
-		}
-	}
-	value := float64(int64(digits)) / powersOfTen[max(decimals, 0)]
-	return math.Float64frombits(math.Float64bits(value) | sign), count > 0 && digits <= 1<<53
-}
-
 // eitherPoint says that a number such as 1,234 reads with either decimal mark.
 const eitherPoint = '?'
 
@@ -76,14 +46,16 @@ func spelledNumber(text []byte, point byte) (value float64, shown byte, ok bool)
 			if end-last == 4 && last >= 1 && last <= 3 && text[0] != '0' && end == len(text) {
 				shown, isDecimal = eitherPoint, text[last] == point
 			}
-		case points == 0 || commas == 0:
-			shown, isDecimal = '.'+','-shown, false
+		case points == 0:
+			shown, isDecimal = '.', false
+		case commas == 0:
+			shown, isDecimal = 0, false // may as well be an address or a version
 		}
 		if isDecimal {
 			whole, fraction = text[:last], text[last+1:end]
 		}
 	}
-	if plain, ok = appendUngrouped(plain, whole); !ok || !allDigits(fraction) || bytes.IndexByte(text[end:], '_') >= 0 {
+	if plain, ok = appendUngrouped(plain, whole); !ok || len(whole)+len(fraction) == 0 || !allDigits(fraction) || bytes.IndexByte(text[end:], '_') >= 0 {
 		return 0, 0, false
 	}
 	plain = append(append(append(plain, '.'), fraction...), text[end:]...)

@@ -107,10 +107,12 @@ func (r *Row) Number(column int) (float64, Problem) {
 
 // dialect is how one table spells its numbers and its missing values.
 type dialect struct {
-	point       byte // the decimal mark
-	pointKnown  bool
-	marks       []string
-	markNumbers []float64
+	point byte // the decimal mark
+	// sawPoint and sawComma record the decimal marks that cells have shown. Only
+	// if it is exactly one does the other mark count as a thousands mark.
+	sawPoint, sawComma bool
+	marks              []string
+	markNumbers        []float64
 }
 
 var usualMarks = []string{"na", "n/a", "nan", "-nan", "null", "#n/a", "<na>", "n.a.", "nat", "-", "--", "?", "."}
@@ -145,16 +147,24 @@ func (d *dialect) number(text []byte) (float64, Problem) {
 	if d.isMark(text) {
 		return math.NaN(), Missing
 	}
+	if value, ok := plainNumber(text, d.point); ok {
+		return d.unlessMarked(value)
+	}
 	value, shown, ok := spelledNumber(text, d.point)
 	switch {
 	case !ok:
 		return math.NaN(), Unreadable
 	case math.Abs(value) > math.MaxFloat32:
 		return math.NaN(), NonFinite
-	case shown == eitherPoint && !d.pointKnown && bytes.IndexByte(text, d.point) < 0:
+	case shown == eitherPoint && d.sawPoint == d.sawComma && bytes.IndexByte(text, d.point) < 0:
 		return math.NaN(), Ambiguous
-	case shown != eitherPoint && shown != 0 && !d.pointKnown:
-		d.point, d.pointKnown = shown, true
+	case shown == '.':
+		d.sawPoint = true
+	case shown == ',':
+		if !d.sawPoint {
+			d.point = ','
+		}
+		d.sawComma = true
 	}
 	return d.unlessMarked(value)
 }

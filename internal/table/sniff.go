@@ -49,7 +49,10 @@ func learnLayout(sample []line, opts Options) (*layout, error) {
 		if g.width < 2 && separator != noSeparator {
 			continue
 		}
-		if g.rate(expected); best == nil || g.score > best.score {
+		if g.rate(expected); g.header < 0 && g.width == len(opts.Header) {
+			g.score += 4
+		}
+		if best == nil || g.score > best.score {
 			best = g
 		}
 	}
@@ -59,7 +62,8 @@ func learnLayout(sample []line, opts Options) (*layout, error) {
 		return nil, err
 	}
 	if len(rows) > 0 {
-		l.learnRows(best, rows, expected)
+		l.learnRows(rows)
+		l.certain = l.isCertain(best.header >= 0, rows, expected)
 	}
 	for _, s := range best.lines {
 		if s.index < l.firstRow && !s.comment && s.words+s.values > 0 && (best.header < 0 || s.index != best.lines[best.header].index) {
@@ -124,7 +128,7 @@ func newGuess(sample []line, separator byte, d *dialect) (*guess, error) {
 // rate finds the header, and scores how well the separator explains the sample.
 func (g *guess) rate(expected map[string]bool) {
 	matches := g.findHeader(expected)
-	rows, regular, values, cells := 0.0, 0.0, 0, 0
+	rows, regular, values, cells, positional := 0.0, 0.0, 0, 0, 0
 	for _, s := range g.lines[g.header+1:] {
 		if s.comment || s.values+s.words == 0 {
 			continue
@@ -135,10 +139,15 @@ func (g *guess) rate(expected map[string]bool) {
 		}
 		values, cells = values+s.values, cells+s.values+s.words
 	}
+	for name := range expected {
+		if position := positionOf(name); g.header < 0 && position >= 0 && position < g.width && g.separator != noSeparator {
+			positional++
+		}
+	}
 	readable := float64(values) / float64(max(cells, 1))
-	g.score = 2*(regular+0.01)/(rows+0.01) + 2*readable + 4*float64(matches)/float64(max(len(expected), 1))
+	g.score = 2*(regular+0.01)/(rows+0.01) + 2*readable + float64(4*matches+2*positional)/float64(max(len(expected), 1))
 	switch {
-	case g.separator == noSeparator && readable <= 0.5 && matches == 0:
+	case g.separator == noSeparator && matches == 0 && (readable <= 0.5 || g.header < 0 || bytes.ContainsAny(g.lines[g.header].text, ",;\t")):
 		g.score = 0
 	case g.header >= 0 && len(g.lines[g.header].cells) >= g.width:
 		g.score++
@@ -165,13 +174,22 @@ func (g *guess) findHeader(expected map[string]bool) int {
 		if matches = min(matches, len(expected)); matches > bestMatches && (fits || matches > 1 && g.separator != spaces && !s.comment) {
 			g.header, bestMatches = i, matches
 		}
-		if inData || bestMatches > 0 || !fits {
+		if inData || bestMatches > 0 {
 			continue
 		}
-		if rank := g.headerRank(i); rank > bestRank {
+		rank := g.headerRank(i)
+		switch {
+		case fits:
+		case len(s.cells) > g.width && g.separator != spaces:
+			rank = min(rank, 1) // failing all else, the rows are too short for it
+		default:
+			rank = 0
+		}
+		if rank > bestRank {
 			g.header, bestRank = i, rank
-		} else if !s.comment && len(s.cells) == g.width && s.values > 0 && 2*(s.values+s.words) > g.width {
-			inData = true
+		} else if !s.comment && len(s.cells) == g.width && s.values > 0 {
+			// Details above a header are often padded with empty cells to its width.
+			inData = s.cells[g.width-1] != "" && 2*(s.values+s.words) > g.width || i > 30
 		}
 	}
 	if bestMatches == 0 && g.header >= 0 && expected["c1"] && !inData {
@@ -190,7 +208,7 @@ func (g *guess) headerRank(i int) int {
 		}
 		names += s.values
 	}
-	if names == 0 || len(s.cells) == 0 || 2*names < len(trimEmpty(s.cells)) || names == 1 && g.width > 2 {
+	if names == 0 || len(s.cells) == 0 || 2*names < len(trimEmpty(s.cells)) || names == 1 && (g.width > 2 || len(s.cells) < g.width && !bytes.HasPrefix(s.text, []byte{'"'})) {
 		return 0
 	}
 	if s.comment {
@@ -252,7 +270,7 @@ func (g *guess) dataRows() []sampled {
 		case s.comment && !hashed, len(s.cells) > 0 && len(trimEmpty(s.cells)) == 0 && !s.long:
 		case len(rows) > 0:
 			rows = append(rows, s)
-		case g.header < 0 && g.width > 1 && s.words > 0 && (s.values == 0 && s.words == 1 || 2*len(s.cells) <= g.width): // a title
+		case g.header < 0 && g.width > 1 && s.words > 0 && (s.values == 0 && (s.words == 1 || len(s.cells) != g.width) || 2*len(s.cells) <= g.width): // a title
 		case g.header >= 0 && g.isUnits(s):
 		default:
 			rows = append(rows, s)
@@ -266,7 +284,8 @@ func (g *guess) isUnits(s sampled) bool {
 		return !unit.MatchString(cell) || strings.EqualFold(cell, "n/a") || cell == "MM"
 	}
 	hasValues := func(s sampled) bool { return s.values > 0 }
-	return s.values == 0 && len(s.cells) > 1 && !slices.ContainsFunc(s.cells, isOther) && slices.ContainsFunc(g.lines, hasValues)
+	isLast := s.index == g.lines[len(g.lines)-1].index
+	return s.values == 0 && len(s.cells) > 1 && !slices.ContainsFunc(s.cells, isOther) && (isLast || slices.ContainsFunc(g.lines, hasValues))
 }
 
 func trimEmpty(cells []string) []string {

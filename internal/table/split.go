@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+	"slices"
 )
 
 var (
@@ -20,26 +21,54 @@ const (
 
 // split cuts text into the row's cells.
 func (r *Row) split(text []byte, separator byte) error {
-	if bytes.IndexByte(text, '"') >= 0 || separator == spaces {
-		return r.splitQuoted(text, separator)
+	r.text, r.cells = text, cutAt(r.cells[:0], text, separator)
+	if separator == spaces {
+		if bytes.IndexByte(text, '\t') >= 0 {
+			return r.splitQuoted(text, separator)
+		}
+		r.cells = slices.DeleteFunc(r.cells, func(cell span) bool { return cell.start == cell.end })
 	}
-	const ones, low7 = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
-	cells, start, i := r.cells[:0], int32(0), 0
-	for ; i+8 <= len(text); i += 8 {
-		word := binary.LittleEndian.Uint64(text[i:]) ^ ones*uint64(separator)
-		// The top bit of each byte that equals the separator.
-		for hits := ^(word&low7 + low7 | word | low7); hits != 0; hits &= hits - 1 {
-			end := int32(i + bits.TrailingZeros64(hits)>>3)
+	if bytes.IndexByte(text, '"') < 0 {
+		return nil
+	}
+	// Usually quotes only enclose cells that hold no separator and no quote.
+	quotes := bytes.Count(text, []byte{'"'})
+	for i, cell := range r.cells {
+		if cell.end-cell.start >= 2 && text[cell.start] == '"' && text[cell.end-1] == '"' {
+			r.cells[i] = span{cell.start + 1, cell.end - 1}
+			if quotes -= 2; quotes == 0 {
+				return nil
+			}
+		}
+	}
+	return r.splitQuoted(text, separator)
+}
+
+// cutAt appends the spans between separators. It gathers the separators of 64
+// bytes into one mask, so that the length of a cell costs no branch.
+func cutAt(cells []span, text []byte, separator byte) []span {
+	const low7, gather = 0x7f * everyByte, 0x0002040810204081
+	pattern, start := everyByte*uint64(separator), int32(0)
+	for base := 0; base < len(text); base += 64 {
+		block := text[base:min(base+64, len(text))]
+		var mask uint64
+		i := 0
+		for ; i < len(block) && i+8 <= cap(block); i += 8 {
+			word := binary.LittleEndian.Uint64(block[i:i+8]) ^ pattern
+			hits := ^(word&low7 + low7 | word | low7) // the top bit of each byte that is zero
+			mask |= hits * gather >> 56 << (i & 63)
+		}
+		for ; i < len(block); i++ {
+			if block[i] == separator {
+				mask |= 1 << i
+			}
+		}
+		for mask &= 1<<len(block) - 1; mask != 0; mask &= mask - 1 {
+			end := int32(base + bits.TrailingZeros64(mask))
 			cells, start = append(cells, span{start, end}), end+1
 		}
 	}
-	for ; i < len(text); i++ {
-		if text[i] == separator {
-			cells, start = append(cells, span{start, int32(i)}), int32(i+1)
-		}
-	}
-	r.text, r.cells = text, append(cells, span{start, int32(len(text))})
-	return nil
+	return append(cells, span{start, int32(len(text))})
 }
 
 func (r *Row) splitQuoted(text []byte, separator byte) error {
