@@ -273,6 +273,8 @@ func (d *decoder) unpack(b []byte, t Type, size int) []byte {
 		number, wire = tensorDoubles, protowire.Fixed64Type
 	case Int64:
 		number = tensorInt64s
+	case Uint32, Uint64:
+		number = tensorUint64s
 	}
 	if d.expanded += size; d.expanded > MaxFileSize {
 		d.fail(errTooLarge)

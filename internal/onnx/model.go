@@ -184,3 +184,23 @@ func (g *Graph) Initializer(name string) *Tensor {
 	}
 	return nil
 }
+
+// Prune drops the nodes and initializers that no output depends on.
+func (g *Graph) Prune() {
+	needed := map[string]bool{}
+	for _, output := range g.Outputs {
+		needed[output.Name] = true
+	}
+	unused := func(n Node) bool {
+		return !slices.ContainsFunc(n.Outputs, func(name string) bool { return name != "" && needed[name] })
+	}
+	for _, n := range slices.Backward(g.Nodes) {
+		if !unused(n) {
+			for _, name := range n.Inputs {
+				needed[name] = true
+			}
+		}
+	}
+	g.Nodes = slices.DeleteFunc(g.Nodes, unused)
+	g.Initializers = slices.DeleteFunc(g.Initializers, func(t Tensor) bool { return !needed[t.Name] })
+}

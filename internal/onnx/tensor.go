@@ -20,6 +20,8 @@ const (
 	Int64  Type = 7
 	Bool   Type = 9
 	Double Type = 11
+	Uint32 Type = 12
+	Uint64 Type = 13
 )
 
 var typeNames = [...]string{
@@ -41,9 +43,9 @@ func (t Type) Size() int {
 		return 1
 	case Uint16, Int16:
 		return 2
-	case Float, Int32:
+	case Float, Int32, Uint32:
 		return 4
-	case Int64, Double:
+	case Int64, Uint64, Double:
 		return 8
 	}
 	return 0
@@ -127,8 +129,12 @@ func (t *Tensor) Int(i int) int64 {
 		return int64(int16(binary.LittleEndian.Uint16(t.Data[2*i:])))
 	case Int32:
 		return int64(int32(binary.LittleEndian.Uint32(t.Data[4*i:])))
+	case Uint32:
+		return int64(binary.LittleEndian.Uint32(t.Data[4*i:]))
 	case Int64:
 		return int64(binary.LittleEndian.Uint64(t.Data[8*i:]))
+	case Uint64:
+		return int64(min(binary.LittleEndian.Uint64(t.Data[8*i:]), math.MaxInt64))
 	default:
 		return int64(t.Data[i])
 	}

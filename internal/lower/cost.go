@@ -1,0 +1,80 @@
+package lower
+
+import (
+	"fmt"
+
+	"github.com/holdfast/holdfast/internal/graph"
+)
+
+// A few bytes of ONNX can ask for any amount of memory or time, so each way of
+// asking has a limit.
+const (
+	// maxTensor bounds the values of one computed tensor, unless the file stores
+	// a larger one.
+	maxTensor = 1 << 24
+	// maxValues bounds the values of all tensors together, for one row.
+	maxValues = 1 << 28
+	// maxFolding bounds the arithmetic done on constants while loading.
+	maxFolding = 1 << 26
+	// maxPieces bounds the time steps, slices and joined parts that operators
+	// unroll into.
+	maxPieces = 50_000
+	// maxWork bounds the arithmetic of one row.
+	maxWork = 1 << 35
+)
+
+type cost struct {
+	largestStored   int
+	values, folding float64
+	pieces          int
+}
+
+func (s *Scope) tensorLimit() int { return max(maxTensor, s.cost.largestStored) }
+
+func (s *Scope) chargeValue(v *value) {
+	if v.tensor == nil && v.size() > s.tensorLimit() {
+		refuse("a tensor of shape %v is past the limit of %d values", v.shape, maxTensor)
+	}
+	if s.cost.values += float64(v.size()); s.cost.values > maxValues {
+		refuse("the model's tensors hold more than %d values in all, the limit", maxValues)
+	}
+}
+
+func (s *Scope) chargePieces(count int) {
+	if s.cost.pieces += min(count, maxPieces+1); s.cost.pieces > maxPieces {
+		refuse("the model unrolls into more than %d time steps and slices, the limit", maxPieces)
+	}
+}
+
+func (s *Scope) chargeFolding(root *graph.Node) {
+	for _, n := range graph.Sort(root) {
+		s.cost.folding += 1 + max(volume(n.Space), volume(n.Shape))
+	}
+	if s.cost.folding > maxFolding {
+		refuse("the model computes more than %d constant values, the limit", maxFolding)
+	}
+}
+
+// checkCost covers the tensors within operators, which have no ONNX name.
+func (s *Scope) checkCost(outputs []*graph.Node) error {
+	work := 0.0
+	for _, n := range graph.Sort(outputs...) {
+		if n.Op != graph.OpView && volume(n.Shape) > float64(s.tensorLimit()) {
+			return fmt.Errorf("the model needs a tensor of shape %v, past the limit of %d values", n.Shape, maxTensor)
+		}
+		work += volume(n.Space)
+	}
+	if work > maxWork {
+		return fmt.Errorf("the model needs %.3g operations for each row, past the limit of %.3g", work, float64(maxWork))
+	}
+	return nil
+}
+
+// volume is the size of a shape that may be too large for an int.
+func volume(shape []int) float64 {
+	size := 1.0
+	for _, n := range shape {
+		size *= float64(n)
+	}
+	return size
+}

@@ -1,0 +1,109 @@
+// Package lower turns ONNX operators into the core graph of one row.
+//
+// A free batch dimension is lowered with length 1, which is right only while
+// rows stay apart; batch.go proves that they do. Integers and booleans are
+// held as float32, and arithmetic on shapes is folded away. Whatever cannot be
+// computed faithfully is refused, by operator, node and attribute.
+package lower
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast/holdfast/internal/graph"
+	"github.com/holdfast/holdfast/internal/onnx"
+)
+
+// The versions of the standard operators that can be lowered.
+const (
+	MinOpset = 11
+	MaxOpset = 24
+)
+
+// Graph is a lowered model.
+type Graph struct {
+	Input       *graph.Node
+	Outputs     []*graph.Node
+	OutputNames []string
+	// Weights stand for the trainable initializers, in the order named.
+	Weights []*graph.Node
+}
+
+// Model lowers m. The initializers named as trainable become weights that are
+// supplied when the graph runs; the others are constants.
+func Model(m *onnx.Model, trainable ...string) (*Graph, error) {
+	s, err := Open(m, trainable...)
+	if err != nil {
+		return nil, err
+	}
+	g := &Graph{Input: s.input}
+	for _, name := range trainable {
+		g.Weights = append(g.Weights, s.values[name].node())
+	}
+	for _, info := range m.Graph.Outputs {
+		output, err := s.output(info.Name)
+		if err != nil {
+			return nil, fmt.Errorf("output %q: %w", info.Name, err)
+		}
+		g.Outputs = append(g.Outputs, output)
+		g.OutputNames = append(g.OutputNames, info.Name)
+	}
+	if err := s.checkCost(g.Outputs); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+// Open lowers every node of m, and returns the scope that knows their values.
+func Open(m *onnx.Model, trainable ...string) (*Scope, error) {
+	if m.Opset < MinOpset || m.Opset > MaxOpset {
+		return nil, fmt.Errorf("the model uses opset %d: export it again with one from %d to %d", m.Opset, MinOpset, MaxOpset)
+	}
+	s := NewScope(int(m.Opset))
+	for i := range m.Graph.Initializers {
+		t := &m.Graph.Initializers[i]
+		define := s.Constant
+		if slices.Contains(trainable, t.Name) {
+			define = s.Weight
+		}
+		if err := define(t); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range trainable {
+		if s.values[name] == nil {
+			return nil, fmt.Errorf("the model has no weights named %q", name)
+		}
+	}
+	for _, info := range m.Graph.Inputs {
+		// Older files list their initializers among the inputs.
+		if s.values[info.Name] != nil {
+			continue
+		}
+		if err := s.Input(info); err != nil {
+			return nil, err
+		}
+	}
+	if s.input == nil {
+		return nil, errors.New("the model has no input")
+	}
+	for i := range m.Graph.Nodes {
+		if err := s.Add(&m.Graph.Nodes[i]); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (s *Scope) output(name string) (n *graph.Node, err error) {
+	defer graph.Catch(&err)
+	v := s.lookup(name)
+	switch {
+	case v.kind != onnx.Float:
+		refuse("it is %v, and only float32 outputs are supported", v.kind)
+	case v.probed != nil:
+		refuse(usesBatchSize)
+	}
+	return v.node(), nil
+}

@@ -1,0 +1,104 @@
+package lower_test
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/holdfast/holdfast/internal/graph"
+	"github.com/holdfast/holdfast/internal/lower"
+	"github.com/holdfast/holdfast/internal/onnx"
+	"github.com/holdfast/holdfast/internal/testenv"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// run lowers a model and evaluates every output for some rows.
+func run(t *testing.T, m *onnx.Model, rows int, input []float32) (*lower.Graph, [][]float32) {
+	t.Helper()
+	g, err := lower.Model(m)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return g, graph.Eval(rows, map[*graph.Node][]float32{g.Input: input}, g.Outputs...)
+}
+
+func checkClose(t *testing.T, got, want []float32, absolute, relative float64) {
+	t.Helper()
+	if len(got) != len(want) {
+		t.Fatalf("got %d values, want %d", len(got), len(want))
+	}
+	for i := range got {
+		g, w := float64(got[i]), float64(want[i])
+		if g != w && !(math.IsNaN(g) && math.IsNaN(w)) && !(math.Abs(g-w) <= absolute+relative*math.Abs(w)) {
+			t.Fatalf("value %d is %v, want %v", i, g, w)
+		}
+	}
+}
+
+// nodeTests returns the files of ONNX's own operator tests, by path.
+func nodeTests(tb testing.TB) map[string][]byte {
+	file := must(os.Open(testenv.Data(tb, "onnx", "node-tests.tar.gz")))
+	defer file.Close()
+	archive, files := tar.NewReader(must(gzip.NewReader(file))), map[string][]byte{}
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return files
+		}
+		files[must(header, err).Name] = must(io.ReadAll(archive))
+	}
+}
+
+// frozen returns a test's model with all inputs but the first as constants,
+// and the tensor for that first one.
+func frozen(files map[string][]byte, dir string) (*onnx.Model, onnx.Tensor) {
+	m := must(onnx.Decode(files[dir+"/model.onnx"]))
+	var inputs []onnx.Tensor
+	for i, info := range m.Graph.Inputs {
+		tensor := must(onnx.DecodeTensor(files[fmt.Sprintf("%s/test_data_set_0/input_%d.pb", dir, i)]))
+		tensor.Name = info.Name
+		inputs = append(inputs, tensor)
+	}
+	m.Graph.Inputs, m.Graph.Initializers = m.Graph.Inputs[:1], append(m.Graph.Initializers, inputs[1:]...)
+	return m, inputs[0]
+}
+
+func TestONNXNodeTests(t *testing.T) {
+	files, count := nodeTests(t), 0
+	for name := range files {
+		dir, found := strings.CutSuffix(name, "/model.onnx")
+		if !found {
+			continue
+		}
+		count++
+		t.Run(path.Base(dir), func(t *testing.T) {
+			m, input := frozen(files, dir)
+			// Passing through Encode gives the writer the same tests.
+			g, outputs := run(t, must(onnx.Decode(onnx.Encode(m))), 1, input.Floats())
+			for i, got := range outputs {
+				want := must(onnx.DecodeTensor(files[fmt.Sprintf("%s/test_data_set_0/output_%d.pb", dir, i)]))
+				if !slices.Equal(g.Outputs[i].Shape, want.Dims) {
+					t.Fatalf("output %d has shape %v, want %v", i, g.Outputs[i].Shape, want.Dims)
+				}
+				checkClose(t, got, want.Floats(), 1e-6, 1e-3)
+			}
+		})
+	}
+	if count != 235 {
+		t.Errorf("found %d cases, want 235", count)
+	}
+}

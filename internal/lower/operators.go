@@ -1,0 +1,193 @@
+package lower
+
+import (
+	"math"
+
+	"github.com/holdfast/holdfast/internal/graph"
+)
+
+// operator says how to lower one ONNX operator.
+type operator struct {
+	lower func(*call) []*value
+	// inputs is the most that it takes.
+	inputs int
+	// shapeInput counts from 1 to an input that may hold the batch size.
+	shapeInput     int
+	allowsInfinity bool
+}
+
+const many = math.MaxInt32
+
+func single(inputs int, lower func(*call) *value) operator {
+	return operator{lower: func(c *call) []*value { return []*value{lower(c)} }, inputs: inputs}
+}
+
+func (op operator) withShapeInput(position int) operator {
+	op.shapeInput = position
+	return op
+}
+
+func (op operator) withInfinity() operator {
+	op.allowsInfinity = true
+	return op
+}
+
+// findOperator is a switch rather than a map so that nothing is built at start-up.
+func findOperator(name string) (operator, bool) {
+	for _, find := range []func(string) operator{findArithmetic, findLayout, findLayer} {
+		if op := find(name); op.lower != nil {
+			return op, true
+		}
+	}
+	return operator{}, false
+}
+
+func findArithmetic(name string) operator {
+	if f := findActivation(name); f != nil {
+		return single(1, func(c *call) *value { return c.float(0).with(f(c, c.args[0].node())) })
+	}
+	switch name {
+	case "Add":
+		return single(2, arithmetic(graph.Add))
+	case "Sub":
+		return single(2, arithmetic(graph.Sub))
+	case "Mul":
+		return single(2, multiply)
+	case "Div":
+		return single(2, divide)
+	case "Mod":
+		return single(2, modulo)
+	case "Pow":
+		return single(2, power)
+	case "Sum":
+		return single(many, arithmetic(graph.Add))
+	case "Mean":
+		return single(many, mean)
+	case "Max":
+		return single(many, variadic(graph.Max)).withInfinity()
+	case "Min":
+		return single(many, variadic(graph.Min)).withInfinity()
+	case "Clip":
+		return single(3, clip).withInfinity()
+	case "PRelu":
+		return single(2, prelu)
+	case "Equal":
+		return single(2, comparison(equal))
+	case "Greater":
+		return single(2, comparison(greater))
+	case "Less":
+		return single(2, comparison(swapped(greater)))
+	case "GreaterOrEqual":
+		return single(2, comparison(atLeast))
+	case "LessOrEqual":
+		return single(2, comparison(swapped(atLeast)))
+	case "And":
+		return single(2, comparison(graph.Min))
+	case "Or":
+		return single(2, comparison(graph.Max))
+	case "Not":
+		return single(1, func(c *call) *value { return c.arg(0).with(not(c.args[0].node())) })
+	case "Where":
+		return single(3, where).withInfinity()
+	case "Cast":
+		return single(1, cast).withInfinity()
+	case "CastLike":
+		return single(2, castLike).withInfinity()
+	case "QuantizeLinear":
+		return single(3, quantize)
+	case "DequantizeLinear":
+		return single(3, dequantize)
+	}
+	return operator{}
+}
+
+func findLayout(name string) operator {
+	switch name {
+	case "Constant":
+		return single(0, constant)
+	case "ConstantOfShape":
+		return single(1, constantOfShape).withShapeInput(1)
+	case "Shape":
+		return single(1, shapeOf)
+	case "Range":
+		return single(3, rangeOf)
+	case "Identity":
+		return single(1, func(c *call) *value { return c.arg(0) }).withInfinity()
+	case "Dropout":
+		return single(3, dropout)
+	case "Reshape":
+		return single(2, reshape).withShapeInput(2)
+	case "Flatten":
+		return single(1, flatten)
+	case "Squeeze":
+		return single(2, squeeze)
+	case "Unsqueeze":
+		return single(2, unsqueeze)
+	case "Transpose":
+		return single(1, transpose)
+	case "Expand":
+		return single(2, expand).withShapeInput(2)
+	case "Tile":
+		return single(2, tile).withShapeInput(2)
+	case "DepthToSpace":
+		return single(1, depthToSpace)
+	case "Resize":
+		return single(4, resize).withShapeInput(4)
+	case "Concat":
+		return single(many, concat)
+	case "Split":
+		return operator{lower: split, inputs: 2}
+	case "Slice":
+		return single(5, slice)
+	case "Gather":
+		return single(2, gather)
+	case "Pad":
+		return single(4, pad).withInfinity()
+	}
+	return operator{}
+}
+
+func findLayer(name string) operator {
+	if f := findReduction(name); f != nil {
+		return single(2, func(c *call) *value { return reduce(c, f) })
+	}
+	switch name {
+	case "MatMul":
+		return single(2, matMul)
+	case "Gemm":
+		return single(3, gemm)
+	case "MatMulInteger":
+		return single(4, matMulInteger)
+	case "Conv":
+		return single(3, conv)
+	case "ConvTranspose":
+		return single(3, convTranspose)
+	case "MaxPool":
+		return single(1, maxPool)
+	case "AveragePool":
+		return single(1, averagePool)
+	case "GlobalAveragePool":
+		return single(1, globalPool(average))
+	case "GlobalMaxPool":
+		return single(1, globalPool(extreme(graph.Max)))
+	case "Softmax":
+		return single(1, softmax(graph.Softmax))
+	case "LogSoftmax":
+		return single(1, softmax(graph.LogSoftmax))
+	case "BatchNormalization":
+		return single(5, batchNormalization)
+	case "InstanceNormalization":
+		return single(3, instanceNormalization)
+	case "LayerNormalization":
+		return operator{lower: layerNormalization, inputs: 3}
+	case "RMSNormalization":
+		return single(2, rmsNormalization)
+	case "LSTM":
+		return operator{lower: lstm, inputs: 8}
+	case "GRU":
+		return operator{lower: gru, inputs: 6}
+	case "RNN":
+		return operator{lower: rnn, inputs: 6}
+	}
+	return operator{}
+}

@@ -1,0 +1,130 @@
+package lower
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/holdfast/holdfast/internal/graph"
+	"github.com/holdfast/holdfast/internal/onnx"
+)
+
+// Scope lowers a model one node at a time, and knows the values so far.
+type Scope struct {
+	opset  int
+	input  *graph.Node
+	values map[string]*value
+	// stacks maps a recurrent layer's joined output to its steps.
+	stacks map[*graph.Node][]*graph.Node
+	cost   cost
+}
+
+// NewScope returns an empty scope for the given version of the operators.
+func NewScope(opset int) *Scope {
+	return &Scope{opset: opset, values: map[string]*value{}, stacks: map[*graph.Node][]*graph.Node{}}
+}
+
+// Input declares the model's one input.
+func (s *Scope) Input(info onnx.ValueInfo) (err error) {
+	defer describe(&err, func() string { return fmt.Sprintf("input %q", info.Name) })
+	defer graph.Catch(&err)
+	switch {
+	case s.input != nil:
+		refuse("the model has more than one input: join them into one, or make the others constants")
+	case info.Type != onnx.Float:
+		refuse("it is %v, and only a float32 tensor is supported", info.Type)
+	case info.Shape == nil:
+		refuse("it has no declared shape: export the model with one")
+	}
+	var batch *batchAxis
+	shape := make([]int, len(info.Shape))
+	for axis, dim := range info.Shape {
+		if shape[axis] = dim.Size; dim.Size != onnx.Free {
+			continue
+		}
+		if batch != nil {
+			refuse("it has more than one free dimension: export the model with only the batch free")
+		}
+		shape[axis], batch = 1, &batchAxis{axis: axis, inner: 1}
+	}
+	s.input = graph.Input(shape...)
+	s.define(info.Name, computed(s.input, onnx.Float, batch))
+	return nil
+}
+
+// Constant declares a stored tensor.
+func (s *Scope) Constant(t *onnx.Tensor) (err error) {
+	defer graph.Catch(&err)
+	s.define(t.Name, s.stored(t))
+	return nil
+}
+
+// Weight declares a stored tensor whose values training will supply.
+func (s *Scope) Weight(t *onnx.Tensor) (err error) {
+	defer graph.Catch(&err)
+	s.cost.largestStored = max(s.cost.largestStored, t.Len())
+	s.define(t.Name, computed(graph.Weight(t.Dims...), t.Type, nil))
+	return nil
+}
+
+// Shape returns the shape of a known value, with a free batch as 1.
+func (s *Scope) Shape(name string) []int { return slices.Clone(s.values[name].shape) }
+
+// Add lowers a node, whose inputs must be known.
+func (s *Scope) Add(n *onnx.Node) (err error) {
+	defer describe(&err, n.String)
+	defer graph.Catch(&err)
+	op, known := findOperator(n.Op)
+	if !known || n.Domain != "" {
+		refuse("it is not supported: docs/operators.md lists those that are")
+	}
+	if len(n.Inputs) > op.inputs {
+		refuse("it has %d inputs, and takes at most %d", len(n.Inputs), op.inputs)
+	}
+	c := &call{Scope: s, source: n, args: make([]*value, len(n.Inputs))}
+	for i, name := range n.Inputs {
+		if name != "" {
+			c.args[i] = s.lookup(name)
+			c.args[i].checkFinite(name, op.allowsInfinity)
+		}
+	}
+	results := c.apply(op)
+	for i, name := range n.Outputs {
+		switch {
+		case name == "":
+		case i < len(results):
+			s.define(name, results[i])
+		default:
+			// Exporters list outputs that nothing reads, so only a use is refused.
+			s.define(name, &value{refusal: fmt.Sprintf("output %d of %v is not supported", i+1, n)})
+		}
+	}
+	return nil
+}
+
+func (s *Scope) lookup(name string) *value {
+	v := s.values[name]
+	if v == nil {
+		refuse("nothing before it produces %q", name)
+	}
+	if v.refusal != "" {
+		refuse("%s", v.refusal)
+	}
+	return v
+}
+
+func (s *Scope) define(name string, v *value) {
+	if s.values[name] != nil {
+		refuse("%q is defined twice", name)
+	}
+	s.values[name] = v
+	s.chargeValue(v)
+}
+
+// refuse abandons the node being lowered; graph.Catch makes an error of it.
+func refuse(format string, args ...any) { panic(graph.Error(fmt.Sprintf(format, args...))) }
+
+func describe(err *error, subject func() string) {
+	if *err != nil {
+		*err = fmt.Errorf("%s: %w", subject(), *err)
+	}
+}

@@ -1,0 +1,103 @@
+package network
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/holdfast/holdfast/internal/onnx"
+)
+
+// Initializer fills new weights.
+type Initializer func(values []float32, random *rand.Rand)
+
+// Fill sets every weight to one value.
+func Fill(value float32) Initializer {
+	return func(values []float32, _ *rand.Rand) {
+		for i := range values {
+			values[i] = value
+		}
+	}
+}
+
+// Given copies the weights from a list, repeating it if it is shorter.
+func Given(list ...float32) Initializer {
+	return func(values []float32, _ *rand.Rand) {
+		for len(values) > 0 && len(list) > 0 {
+			values = values[copy(values, list):]
+		}
+	}
+}
+
+// Uniform draws weights between -bound and bound.
+func Uniform(bound float64) Initializer {
+	return func(values []float32, random *rand.Rand) {
+		for i := range values {
+			values[i] = float32(bound * (2*random.Float64() - 1))
+		}
+	}
+}
+
+// Xavier keeps the variance of signals and of gradients steady, on average,
+// through a layer with the given numbers of inputs and outputs.
+func Xavier(inputs, outputs int) Initializer { return Uniform(math.Sqrt(6 / float64(inputs+outputs))) }
+
+// Weight adds a trainable tensor. A name that is taken gets a number added.
+func (b *Builder) Weight(name string, initialize Initializer, shape ...int) Value {
+	if !b.checkShape(name, shape) {
+		return Value{}
+	}
+	if slices.Contains(b.weights, name) {
+		name = b.newName(name)
+	}
+	values := make([]float32, size(shape))
+	initialize(values, b.random)
+	b.weights = append(b.weights, name)
+	return b.store(onnx.FloatTensor(name, slices.Clone(shape), values), b.scope.Weight)
+}
+
+// Constant adds a fixed tensor, in row-major order. With no shape it is a vector.
+func (b *Builder) Constant(values []float32, shape ...int) Value {
+	if len(shape) == 0 {
+		shape = []int{len(values)}
+	}
+	name := b.newName("constant")
+	if b.checkShape(name, shape) && size(shape) != len(values) {
+		b.Fail(fmt.Errorf("%d values do not fill a constant of shape %v", len(values), shape))
+	}
+	return b.store(onnx.FloatTensor(name, slices.Clone(shape), values), b.scope.Constant)
+}
+
+// Scalar adds a fixed number.
+func (b *Builder) Scalar(value float32) Value {
+	return b.store(onnx.FloatTensor(b.newName("constant"), nil, []float32{value}), b.scope.Constant)
+}
+
+func (b *Builder) integers(values ...int) Value {
+	return b.store(onnx.IntTensor(b.newName("integers"), onnx.Int64, []int{len(values)}, values), b.scope.Constant)
+}
+
+func (b *Builder) store(t onnx.Tensor, declare func(*onnx.Tensor) error) Value {
+	if b.err != nil {
+		return Value{}
+	}
+	b.graph.Initializers = append(b.graph.Initializers, t)
+	b.Fail(declare(&t))
+	return Value{name: t.Name, shape: t.Dims}
+}
+
+// checkShape reports whether all is well so far and a tensor of this shape fits
+// in a model file.
+func (b *Builder) checkShape(name string, shape []int) bool {
+	bytes := 4.0
+	for _, length := range shape {
+		if bytes *= float64(length); length < 1 {
+			b.Fail(fmt.Errorf("%q has shape %v: every dimension must be at least 1", name, shape))
+		}
+	}
+	if bytes > onnx.MaxFileSize {
+		b.Fail(fmt.Errorf("%q has shape %v, past the limit of %d MiB for a model", name, shape, onnx.MaxFileSize>>20))
+	}
+	return b.err == nil
+}
