@@ -47,7 +47,7 @@ func (l *layout) nameColumns(g *guess, rows []sampled, opts Options) error {
 		return fmt.Errorf("the table has %w", errManyColumns)
 	}
 	for column, name := range names {
-		if names[column] = strings.ToValidUTF8(name, "\ufffd"); name == "" {
+		if names[column] = validText(name); name == "" {
 			names[column] = Positional(column)
 		}
 	}

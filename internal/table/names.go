@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -78,7 +79,7 @@ func appendFolded(dst, text []byte) []byte {
 	start := len(dst)
 	for _, c := range text {
 		if c >= utf8.RuneSelf {
-			return append(dst[:start], bytes.ToLower(norm.NFKC.Bytes(text))...)
+			return append(dst[:start], bytes.ToLower(norm.NFKC.Bytes([]byte(validText(string(text)))))...)
 		}
 		if c-'A' < 26 {
 			c |= 0x20
@@ -86,6 +87,16 @@ func appendFolded(dst, text []byte) []byte {
 		dst = append(dst, c)
 	}
 	return dst
+}
+
+// validText escapes the bytes of text that is not UTF-8, so that different names
+// stay different in a model's metadata.
+func validText(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	quoted := strconv.QuoteToASCII(text)
+	return quoted[1 : len(quoted)-1]
 }
 
 func foldedName(name string) string {
@@ -137,7 +148,7 @@ func (l *Labels) Add(text []byte) int {
 	if l.index == nil {
 		l.index = map[string]int{}
 	}
-	i, name := len(l.Names), strings.ToValidUTF8(string(text), "\ufffd")
+	i, name := len(l.Names), validText(string(text))
 	l.index[string(l.keyOf(text))], l.index[name] = i, i
 	l.Names = append(l.Names, name)
 	return i

@@ -56,6 +56,7 @@ func summarise(name string, sources []*source) (*column, error) {
 		c.rows, c.numbers, c.words, c.dates = c.rows+s.rows, c.numbers+p.numbers, c.words+p.words, c.dates+p.dates
 		c.falls, c.skips, c.fractional = c.falls || p.falls, c.skips || p.skips, c.fractional || p.fractional
 		c.manyNumbers, c.variesInEnv = c.manyNumbers || p.manyNumbers, c.variesInEnv || p.variesInEnv
+		c.prose = c.prose || p.prose
 		c.firstWord, c.distinct = cmp.Or(c.firstWord, p.firstWord), append(c.distinct, p.distinct...)
 		for _, label := range p.labels.Names {
 			c.labels.Add([]byte(label))
@@ -89,6 +90,8 @@ func (c *column) whyUnusable() string {
 		return "it is empty in " + c.emptyIn
 	case c.isDate():
 		return "it holds dates or times"
+	case c.prose && c.words > c.numbers:
+		return "it holds texts past the limit of 256 bytes for a category"
 	case c.isText() && len(c.labels.Names) > MaxCategories:
 		return "it holds more than the limit of 1,000 different texts, such as " + c.firstWord
 	}

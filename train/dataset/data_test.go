@@ -9,7 +9,6 @@ import (
 
 // The row counts are those that pandas and NumPy give.
 func TestPublicData(t *testing.T) {
-	type options = dataset.Options
 	for _, c := range []struct {
 		path, target                        string
 		opts                                options

@@ -201,6 +201,7 @@ type profile struct {
 	distinct    []float64
 	mostNumbers int
 	manyNumbers bool
+	prose       bool // some text is too long for a label
 
 	first, last          float64
 	falls, fractional    bool
@@ -237,7 +238,7 @@ func (p *profile) addOther(problem table.Problem, row *table.Row, column, env in
 	switch {
 	case problem == table.Ambiguous && p.ambiguous == "":
 		p.ambiguous = fmt.Sprintf("%s on line %d", text, row.Line)
-	case problem != table.Unreadable, len(text) > longestCategory:
+	case problem != table.Unreadable:
 	case table.IsDate(text):
 		p.dates++
 		p.calendar.Learn(text)
@@ -245,7 +246,7 @@ func (p *profile) addOther(problem table.Problem, row *table.Row, column, env in
 		if p.words++; p.words == 1 {
 			p.firstWord = fmt.Sprintf("%.30q on line %d", text, row.Line)
 		}
-		if len(p.labels.Names) > MaxCategories {
+		if p.prose = p.prose || len(text) > longestCategory; p.prose || len(p.labels.Names) > MaxCategories {
 			return
 		}
 		label := p.labels.Add(text) + 1
