@@ -1,7 +1,9 @@
 package table
 
 import (
+	"bytes"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,10 +21,10 @@ func (l *layout) nameColumns(g *guess, rows []sampled, opts Options) error {
 	switch {
 	case g.header >= 0:
 		header := g.lines[g.header].cells
-		names = slices.Clone(header[:max(len(trimEmpty(header)), min(used, len(header)))])
-		if used == len(names)+1 && hasRowNames(rows, g.width) {
-			names = slices.Insert(names, 0, "")
+		if g.width == len(header)+1 && hasRowNames(rows, g.width, used > len(trimEmpty(header))) {
+			header = slices.Concat([]string{""}, header)
 		}
+		names = slices.Clone(header[:max(len(trimEmpty(header)), min(used, len(header)))])
 		l.padded = len(header) > len(names) || g.width > len(names) && used <= len(names)
 		l.header = map[string]int{}
 		for column, name := range names {
@@ -68,10 +70,19 @@ func positionOf(name string) int {
 }
 
 // hasRowNames reports whether the first cells are what R writes before each
-// row: all different, and either text or whole numbers that count upwards.
-func hasRowNames(rows []sampled, width int) bool {
+// row: all different, and either text or whole numbers that count upwards. Unless
+// the rows overflow the header, their extra cell may be a trailing separator, and
+// only R's own habit of quoting the row's number and no other tells.
+func hasRowNames(rows []sampled, width int, overflow bool) bool {
+	if len(rows) == 0 {
+		return false
+	}
+	if first := rows[0]; !overflow {
+		return len(first.cells) == width && first.text[0] == '"' && allDigits([]byte(first.cells[0])) &&
+			bytes.Count(first.text, []byte{'"'}) < 2*(first.values+first.words)
+	}
 	seen := map[string]bool{}
-	previous := -1
+	previous := -1.0
 	for _, s := range rows {
 		if len(s.cells) != width {
 			continue
@@ -81,9 +92,8 @@ func hasRowNames(rows []sampled, width int) bool {
 			return false
 		}
 		seen[name] = true
-		if _, _, isNumber := spelledNumber([]byte(name), '.'); isNumber && s.text[0] != '"' {
-			n, err := strconv.Atoi(name)
-			if err != nil || n <= previous || len(rows) == 1 && n > 1 {
+		if n, _, isNumber := spelledNumber([]byte(name), '.'); isNumber && s.text[0] != '"' {
+			if n != math.Trunc(n) || n <= previous || len(rows) == 1 && n > 1 {
 				return false
 			}
 			previous = n

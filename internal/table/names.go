@@ -108,7 +108,7 @@ var wordBreaks = strings.NewReplacer(" ", "", "_", "", "-", "")
 func looseName(name string) string { return wordBreaks.Replace(foldedName(name)) }
 
 // Labels numbers the values of a text column: categories, classes or groups.
-// Spellings that differ in letter case or Unicode form are one value, but single
+// Spellings that differ in letter case, Unicode form or a final full stop are one value, but single
 // letters keep their case. The zero value is empty and usable.
 type Labels struct {
 	// Names are the values, each as first spelled.
@@ -158,6 +158,6 @@ func (l *Labels) keyOf(text []byte) []byte {
 	if len(text) == 1 && text[0] < utf8.RuneSelf {
 		return text
 	}
-	l.key = appendFolded(l.key[:0], text)
+	l.key = appendFolded(l.key[:0], bytes.TrimSuffix(text, []byte(".")))
 	return l.key
 }

@@ -132,6 +132,8 @@ func TestLayouts(t *testing.T) {
 		"a,b\nred,big\nblue,small\n":                         "a b/<red> <big>/<blue> <small>",
 		"site,2019,2020,2021\nx,5,3,9\n":                     "site 2019 2020 2021/<x> 5 3 9",
 		"\"a\",\"b\"\n\"7\",1,2\n\"3\",3,4\n":                "row.names a b/7 1 2/3 3 4",
+		"a,b,\n1,5,6,\n2,7,8,\n":                             "row.names a b/1 5 6/2 7 8",
+		"\"a\",\"b\"\n\"1\",5,\n\"2\",7,\n":                  "row.names a b/1 5 ?/2 7 ?",
 		",a,b\n0,1,2\n1,3,4\n":                               "row.names a b/0 1 2/1 3 4",
 		"a,,b\n1,,2\n":                                       "a c2 b/1 ? 2",
 		"#,a\n1,2\n":                                         "# a/1 2",

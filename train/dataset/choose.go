@@ -218,6 +218,7 @@ func (s *Set) addFeature(c *column) {
 	feature := Feature{Name: c.name}
 	if c.isText() {
 		feature.Categories = sortedLabels(c.labels.Names)
+		s.notef("reading %q as categories: %s", c.name, table.List(feature.Categories))
 	}
 	s.Features = append(s.Features, feature)
 }
