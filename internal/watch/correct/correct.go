@@ -26,16 +26,18 @@ const (
 
 const (
 	// landmarks is the number of bumps.
-	landmarks = 24
+	landmarks = 32
 	// A bump falls to zero at the mean squared difference bumpReach. A labelled
 	// reading gets its own if none is within bumpSpacing.
 	bumpReach   = 2
 	bumpSpacing = 0.3
 
-	// A label off by more than doubtful half-widths counts for less. One off by
-	// more than incredible is ignored, unless the next is off on the same side.
+	// A label off by more than doubtful half-widths counts for less. Past
+	// surprising it is cut down, and past incredible it is ignored, unless the
+	// label before was surprising on the same side.
 	doubtful   = 1.5
-	incredible = 3
+	surprising = 3
+	incredible = 8
 
 	// uncovered is the share of labels that the interval may miss, and
 	// widening how fast its width follows the misses.
@@ -66,7 +68,7 @@ type Correction struct {
 	// Gap is the unit of time, so any labelling rate suits the same filters.
 	Row int64   `json:"row"`
 	Gap float64 `json:"gap"`
-	// Surprises counts consecutive incredible labels, negative if they were low.
+	// Surprises counts consecutive surprising labels, negative if they were low.
 	Surprises int `json:"surprises"`
 
 	terms [firstSlope + watch.MaxJoint + landmarks]float32
@@ -134,18 +136,22 @@ func (c *Correction) Learn(channels []float32, prediction float32, row int64, mi
 	width := c.Width
 	c.adaptWidth(math.Abs(surprise) > width)
 
-	trust, jump := min(1, doubtful*width/math.Abs(surprise)), 0.0
-	if math.Abs(surprise) > incredible*width {
-		run := c.countSurprise(surprise)
-		if run == 1 {
-			return
-		}
-		// The level has probably jumped. The step allowed grows with each label
-		// that agrees, so two wrong ones do bounded harm.
-		surprise = math.Copysign(min(math.Abs(surprise), width*math.Pow(incredible, float64(run-1))), surprise)
-		trust, jump = 1, surprise*surprise/(width*width)
+	size, run := math.Abs(surprise)/width, 0
+	if size > surprising {
+		run = c.countSurprise(surprise)
 	} else {
 		c.Surprises = 0
+	}
+	if size > incredible && run == 1 {
+		return
+	}
+	// The step allowed grows with each label that agrees, so that a real jump is
+	// soon followed and a few wrong labels do bounded harm.
+	size = min(size, math.Pow(surprising, float64(max(run-1, 1))))
+	surprise = math.Copysign(size*width, surprise)
+	trust, jump := min(1, doubtful/size), 0.0
+	if run > 1 {
+		trust, jump = 1, size
 	}
 
 	elapsed := c.advance(row)
@@ -173,7 +179,7 @@ func (c *Correction) adaptWidth(outside bool) {
 	c.Width = min(max(c.Width*math.Exp(widening*step), 1e-2), 1e6)
 }
 
-// countSurprise returns how many incredible labels in a row were on this side.
+// countSurprise returns how many surprising labels in a row were on this side.
 func (c *Correction) countSurprise(surprise float64) int {
 	if surprise > 0 {
 		c.Surprises = max(c.Surprises, 0) + 1
@@ -217,6 +223,7 @@ func (c *Correction) mark(channels []float32, prediction float32, row int64) int
 }
 
 // blend weighs each filter by its prior and the likelihood of its recent errors.
+// It takes the root of that likelihood, since errors are not independent.
 func (c *Correction) blend() {
 	// One typical error is added to each loss, so that a lucky first label
 	// decides nothing.
@@ -228,7 +235,7 @@ func (c *Correction) blend() {
 	var weights [len(beliefs)]float64
 	total := 0.0
 	for i, f := range c.Filters {
-		weights[i] = beliefs[i].prior * math.Pow((least+typical)/(f.Loss+typical), float64(c.Labels)/2)
+		weights[i] = beliefs[i].prior * math.Pow((least+typical)/(f.Loss+typical), float64(c.Labels)/4)
 		total += weights[i]
 	}
 	for j := range c.Blend {
