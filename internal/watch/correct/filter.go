@@ -18,16 +18,16 @@ type belief struct {
 
 var beliefs = [...]belief{
 	// The model is right.
-	{prior: 4},
+	{prior: 1},
 	// It is off by a steady amount, or a steady function of the reading.
-	{prior: 1, bias: 2, biasDrift: 1e-4},
-	{prior: 0.5, bias: 2, slopes: 2, bump: 1, biasDrift: 1e-4, slopesDrift: 1e-4},
+	{prior: 0.2, bias: 1, biasDrift: 1e-4},
+	{prior: 0.2, bias: 1, slopes: 2, bump: 1, biasDrift: 1e-4, slopesDrift: 1e-4},
 	// The amount or the function wanders.
-	{prior: 1, passing: 0.5, bias: 2, slopes: 0.2, biasDrift: 0.03},
-	{prior: 1, passing: 0.7, bias: 2, slopes: 2, bump: 1.5, biasDrift: 0.02, slopesDrift: 0.008},
-	{prior: 0.5, passing: 2, bias: 8, slopes: 5, bump: 12, biasDrift: 0.1, slopesDrift: 0.05},
+	{prior: 0.2, passing: 1, bias: 1, slopes: 0.2, biasDrift: 0.05},
+	{prior: 2, passing: 2, bias: 1, slopes: 2.5, bump: 2, biasDrift: 0.04, slopesDrift: 0.012},
+	{prior: 0.5, passing: 3, bias: 3, slopes: 5, bump: 16, biasDrift: 0.1, slopesDrift: 0.05},
 	// The labels are far more exact than the model has become.
-	{prior: 0.1, passing: 2, bias: 200, slopes: 200, bump: 20, biasDrift: 2, slopesDrift: 0.2},
+	{prior: 0.05, passing: 2, bias: 200, slopes: 200, bump: 20, biasDrift: 2, slopesDrift: 0.2},
 }
 
 // filter is a Kalman filter on the terms' coefficients.
