@@ -21,15 +21,16 @@ from streams import SHIFTS, labelled, stream
 
 TRAINING_ROWS = 5000  # in each of three environments
 QUIET_ROWS = 20000
-LEAD = 300  # quiet rows before each shift
+LEADS = np.linspace(1000, 5000, 20).astype(int)  # quiet rows before the shift, in each trial
 HORIZON = 1000  # a shift missed for this long counts as this delay
-TRIALS = 20
 ONE_ALARM = 24  # river's alarms within this many rows of the last count as one
 
 # Each detector's one setting, from the most sensitive to the least.
 DETECTORS = {
     "ADWIN": (lambda v: drift.ADWIN(delta=v), np.exp(-np.geomspace(0.01, 700, 128))),
     "PageHinkley": (lambda v: drift.PageHinkley(threshold=v), np.geomspace(5, 2000, 128)),
+    # The default delta is meant for error rates. This one suits a shift of one deviation.
+    "PageHinkley, delta 0.5": (lambda v: drift.PageHinkley(threshold=v, delta=0.5), np.geomspace(2, 2000, 128)),
     "KSWIN": (
         lambda v: drift.KSWIN(alpha=v, seed=0),
         [1.01 * scipy.stats.ks_2samp(np.arange(30), np.arange(30) + gap - 0.5).pvalue for gap in range(15, 31)],
@@ -84,23 +85,24 @@ def tune(make, settings, rows, allowed):
     return settings[best], count(best)
 
 
-def delay(alarms):
+def delay(alarms, trial):
     """Rows from the shift to the first alarm, counting the row of the alarm."""
-    return next((int(i) - LEAD + 1 for i in alarms if i >= LEAD), HORIZON)
+    lead = len(trial) - HORIZON
+    return next((int(i) - lead + 1 for i in alarms if i >= lead), HORIZON)
 
 
 def synthetic_case(memory):
     random = np.random.default_rng(zlib.crc32(f"memory {memory}".encode()))
     training = [labelled(random, stream(random, TRAINING_ROWS, memory)) for _ in range(3)]
-    trials = {s: [stream(random, LEAD + HORIZON, memory, shift=s, start=LEAD) for _ in range(TRIALS)] for s in SHIFTS}
+    trials = {s: [stream(random, n + HORIZON, memory, shift=s, start=n) for n in LEADS] for s in SHIFTS}
     return f"lag-1 {memory}", "y", training, stream(random, QUIET_ROWS, memory), trials
 
 
 def turbine_case():
     training, held = product.turbine_weeks(0)
     held, later = held.drop(columns="NOX"), product.turbine(2014).drop(columns="NOX")
-    starts = np.linspace(0, len(later) - HORIZON, TRIALS).astype(int)
-    trials = [pd.concat([held[i : i + LEAD], later[i : i + HORIZON]]) for i in starts]
+    starts = np.linspace(0, len(later) - HORIZON, len(LEADS)).astype(int)
+    trials = [pd.concat([held[:n], later[i : i + HORIZON]]) for n, i in zip(LEADS, starts)]
     return "turbine", "NOX", training, held, {"2014": trials}
 
 
@@ -109,7 +111,7 @@ def measure(folder, target, training, quiet, trials):
     model = product.train(folder, training, "--target", target, "--net", "linear", "--method", "erm")
     allowed = len(product.alarms(product.predict(model, quiet)))
     # A trial that begins during a false alarm waits for the next alarm.
-    delays = {s: np.mean([delay(product.alarms(product.predict(model, t))) for t in trials[s]]) for s in trials}
+    delays = {s: np.mean([delay(product.alarms(product.predict(model, t)), t) for t in trials[s]]) for s in trials}
     results = {"Holdfast": (allowed, delays)}
 
     seen = pd.concat(training).drop(columns=target)
@@ -118,8 +120,10 @@ def measure(folder, target, training, quiet, trials):
         saved = folder.parent / f"{folder.name} {name} {allowed}.json"
         if not saved.exists():
             setting, count = tune(make, settings, standard(quiet), max(allowed, 1))
-            first = lambda t: delay(i for i, _ in river_alarms(lambda: make(setting), standard(t)))
-            saved.write_text(json.dumps([count, {s: np.mean([first(t) for t in trials[s]]) for s in trials}]))
+            first = lambda t: delay((i for i, _ in river_alarms(lambda: make(setting), standard(t))), t)
+            # KSWIN is slow and remembers only 100 rows, so it needs no long lead.
+            kept = -HORIZON - 200 if name == "KSWIN" else 0
+            saved.write_text(json.dumps([count, {s: np.mean([first(t[kept:]) for t in trials[s]]) for s in trials}]))
         results[name] = json.loads(saved.read_text())
     return results
 
@@ -141,7 +145,7 @@ def main(out):
     product.print_table([{"Mean delay in rows": label, **{k: f"{v:.0f}" for k, v in d.items()}} for label, d in rows])
     ratio = overall["Holdfast"] / overall.drop("Holdfast").min()
     print(f"Holdfast's delay is {ratio:.2f} of the best river detector's; the goal is at most 0.5.")
-    return ratio > 0.5
+    return int(ratio > 0.5)
 
 
 if __name__ == "__main__":

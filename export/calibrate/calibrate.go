@@ -71,13 +71,15 @@ func Fit(data Data, falseAlarmEvery int) (*monitor.Calibration, error) {
 	}
 	if len(data.Grid) == 0 {
 		c.Stillness = fitStillness(&data)
+		c.Paired = data.Window > 1 && data.Watched == 0 && 2*data.Reading <= watch.MaxJoint
 	} else if data.Watched == 0 && data.Reading > watch.MaxJoint {
 		c.Grid = data.Grid
 	}
-	s := gather(&data, c.Grid, c.FalseAlarmEvery)
+	s := gather(&data, &c)
 	if s.rows() < minRows {
 		return nil, ErrTooShort
 	}
+	s.markWild()
 	distances, statistics := s.crossReplay()
 	c.Space, c.Chart = s.fit(noFold)
 	c.Distances = s.tabulate(distances)

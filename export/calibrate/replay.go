@@ -11,7 +11,7 @@ const (
 	// A point is pulled in to reachFactor times the squared distance that a
 	// share reachTail of the rows exceed.
 	reachTail   = 0.02
-	reachFactor = 2
+	reachFactor = 1.5
 	// leastNoise is the floor under a feature's variance, where a coordinate has 1.
 	leastNoise = 0.05
 	// leadIn is how many rows fill the averages before a block is scored.
@@ -44,31 +44,35 @@ func (s *sample) fit(without int) (watch.Space, watch.Chart) {
 	r := newReplayer(&space, &chart)
 
 	distances := []float32{0}
-	s.each(without, func(row []float32, _ bool) { distances = append(distances, r.distance(row)) })
+	s.each(without, func(row []float32) { distances = append(distances, r.distance(row)) })
 	slices.Sort(distances)
 	chart.Reach = reachFactor * max(exceeded(distances, reachTail), 1)
-	rows := float64(max(len(distances)-1, 1))
 
-	sums := make([]float64, n)
-	s.each(without, func(row []float32, _ bool) {
-		for i, v := range r.features(row) {
+	sums, used := make([]float64, n), 0
+	s.each(without, func(row []float32) {
+		features := r.features(row)
+		used += min(len(features), 1)
+		for i, v := range features {
 			sums[i] += float64(v)
 		}
 	})
 	for i, sum := range sums {
-		chart.Centre[i] = float32(sum / rows)
+		chart.Centre[i] = float32(sum / float64(max(used, 1)))
 	}
 
+	r = newReplayer(&space, &chart) // now with the centres
+	var averages watch.Vector
 	squares := make([]float64, len(chart.Weight))
-	s.each(without, func(row []float32, _ bool) {
+	s.each(without, func(row []float32) {
 		r.Update(r.features(row))
-		for i, a := range r.Averages {
+		averages = r.Averages(averages[:0])
+		for i, a := range averages {
 			squares[i] += float64(a * a)
 		}
 	})
 	for i, square := range squares {
-		rate := float64(watch.Rates[i/n])
-		chart.Weight[i] = float32(1 / (square/rows + leastNoise*rate/(2-rate)))
+		rate := float64(watch.Rates[i%watch.Spans])
+		chart.Weight[i] = float32(1 / (square/float64(len(distances)) + leastNoise*rate/(2-rate)))
 	}
 	return space, chart
 }
@@ -81,12 +85,12 @@ func (s *sample) crossReplay() (distances []float32, statistics [][watch.Statist
 	for fold := range folds {
 		group.Go(func() {
 			space, chart := s.fit(fold)
-			r := newReplayer(&space, &chart)
+			r, rest := newReplayer(&space, &chart), make(watch.Vector, len(chart.Weight))
 			for _, b := range s.blocks {
 				if b.fold != fold {
 					continue
 				}
-				clear(r.Averages)
+				r.SetAverages(rest)
 				for i := max(b.first, b.start-leadIn); i < b.end; i++ {
 					distance := r.distance(s.row(i))
 					r.Update(r.Features(r.point, distance))

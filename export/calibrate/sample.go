@@ -1,6 +1,11 @@
 package calibrate
 
-import "github.com/holdfast/holdfast/internal/watch"
+import (
+	"slices"
+
+	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/runtime/monitor"
+)
 
 const (
 	folds  = 5
@@ -23,6 +28,8 @@ type sample struct {
 	width  int
 	values []float32
 	blocks []block
+	// wild marks rows that are replayed but not fitted.
+	wild []bool
 	// cohorts are the ranges of rows that must each be quiet: an environment,
 	// or several short ones together.
 	cohorts []span
@@ -41,28 +48,49 @@ type block struct {
 func (s *sample) rows() int           { return len(s.values) / s.width }
 func (s *sample) row(i int) []float32 { return s.values[i*s.width:][:s.width] }
 
-// gather takes the complete rows of each environment. Of data too long to
-// replay it takes the start of each block, which keeps rows in their order.
-func gather(d *Data, grid []int, falseAlarmEvery int) *sample {
-	s := &sample{width: d.Reading}
-	add := func(e *Environment, i int) { s.values = append(s.values, e.Readings[i*d.Reading:][:d.Reading]...) }
-	if d.Watched > 0 {
-		s.width = d.Watched
-		add = func(e *Environment, i int) {
-			if watched := e.Watched[i*d.Watched:][:d.Watched]; watch.AllFinite(watched) {
-				s.values = append(s.values, watched...)
-			}
+// judged returns the size of what the monitor judges, and a function that
+// appends it for one row. It appends nothing if a value is not finite.
+func judged(d *Data, c *monitor.Calibration) (int, func(dst []float32, e *Environment, row int) []float32) {
+	reading := func(e *Environment, row int) []float32 { return e.Readings[row*d.Reading:][:d.Reading] }
+	width := d.Reading
+	add := func(dst []float32, e *Environment, row int) []float32 { return append(dst, reading(e, row)...) }
+	switch {
+	case d.Watched > 0:
+		width = d.Watched
+		add = func(dst []float32, e *Environment, row int) []float32 {
+			return append(dst, e.Watched[row*width:][:width]...)
 		}
-	} else if grid != nil {
-		summary := watch.NewSummary(grid)
-		s.width = summary.Size()
-		row := make([]float32, s.width)
-		add = func(e *Environment, i int) {
-			summary.Apply(row, e.Readings[i*d.Reading:][:d.Reading])
-			s.values = append(s.values, row...)
+	case c.Grid != nil:
+		summary := watch.NewSummary(c.Grid)
+		width = summary.Size()
+		add = func(dst []float32, e *Environment, row int) []float32 {
+			dst = append(dst, make([]float32, width)...)
+			summary.Apply(dst[len(dst)-width:], reading(e, row))
+			return dst
+		}
+	case c.Paired:
+		width *= 2
+		add = func(dst []float32, e *Environment, row int) []float32 {
+			if row == 0 {
+				return dst
+			}
+			return append(append(dst, reading(e, row)...), reading(e, row-1)...)
 		}
 	}
-	most := min(max(usualRows, rowsPerAlarm*min(falseAlarmEvery, maxValues)), max(maxValues/s.width, minCohort))
+	return width, func(dst []float32, e *Environment, row int) []float32 {
+		if longer := add(dst, e, row); watch.AllFinite(longer[len(dst):]) {
+			return longer
+		}
+		return dst
+	}
+}
+
+// gather takes the complete rows of each environment. Of data too long to
+// replay it takes the start of each block, which keeps rows in their order.
+func gather(d *Data, c *monitor.Calibration) *sample {
+	width, add := judged(d, c)
+	s := &sample{width: width}
+	most := min(max(usualRows, rowsPerAlarm*min(c.FalseAlarmEvery, maxValues)), max(maxValues/width, minCohort))
 	quota := d.quota(most)
 	for index := range d.Environments {
 		e := &d.Environments[index]
@@ -71,9 +99,7 @@ func gather(d *Data, grid []int, falseAlarmEvery int) *sample {
 		for b := range count {
 			start, from := s.rows(), portion(rows, b, count)
 			for i := from; i < min(portion(rows, b+1, count), from+(quota+count-1)/count); i++ {
-				if watch.AllFinite(e.Readings[i*d.Reading:][:d.Reading]) {
-					add(e, i)
-				}
+				s.values = add(s.values, e, i)
 			}
 			if s.rows() > start {
 				// The offset keeps a season from being held out of every year at once.
@@ -117,17 +143,44 @@ func (s *sample) join(environment span) {
 
 func (s span) rows() int { return s.end - s.start }
 
-// each visits, in order, the rows outside a fold. Fresh is true at the start of
-// an environment.
-func (s *sample) each(without int, visit func(row []float32, fresh bool)) {
-	first := -1
-	for _, b := range s.blocks {
-		if b.fold == without {
-			continue
+// markWild finds the few rows with a value far outside its channel's range, such
+// as an unmarked -9999. One of them would blind the monitor to that channel.
+func (s *sample) markWild() {
+	const probes, tail, ranges, maxShare = 1000, 0.01, 3, 0.02
+	low, high := make([]float32, s.width), make([]float32, s.width)
+	values := make([]float32, min(probes, s.rows()))
+	for channel := range s.width {
+		for i := range values {
+			values[i] = s.row(portion(s.rows(), i, len(values)))[channel]
 		}
-		for i := b.start; i < b.end; i++ {
-			visit(s.row(i), b.first != first)
-			first = b.first
+		slices.Sort(values)
+		from, to := exceeded(values, 1-tail), exceeded(values, tail)
+		low[channel], high[channel] = from-ranges*(to-from), to+ranges*(to-from)
+	}
+	s.wild = make([]bool, s.rows())
+	count := 0
+	for i := range s.wild {
+		for channel, v := range s.row(i) {
+			// A channel with no range is a rare category, not a wild one.
+			if (v < low[channel] || v > high[channel]) && low[channel] < high[channel] {
+				s.wild[i] = true
+				count++
+				break
+			}
+		}
+	}
+	if float64(count) > maxShare*float64(s.rows()) {
+		clear(s.wild)
+	}
+}
+
+// each visits, in order, the rows outside a fold that are not wild.
+func (s *sample) each(without int, visit func(row []float32)) {
+	for _, b := range s.blocks {
+		for i := b.start; i < b.end && b.fold != without; i++ {
+			if !s.wild[i] {
+				visit(s.row(i))
+			}
 		}
 	}
 }

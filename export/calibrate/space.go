@@ -34,7 +34,7 @@ func (s *sample) fitSpace(without int) watch.Space {
 		parts = append(parts, newCovariances(min(space.Block, s.width-start)))
 	}
 	standard := make([]float32, s.width)
-	s.each(without, func(row []float32, _ bool) {
+	s.each(without, func(row []float32) {
 		space.Standardise(standard, row)
 		for i, part := range parts {
 			part.add(standard[i*space.Block:])
@@ -62,7 +62,7 @@ func appendRounded(dst watch.Vector, values []float64) watch.Vector {
 // moments gives each channel's mean and reciprocal deviation, and counts the rows.
 func (s *sample) moments(without int) (mean, gain watch.Vector, rows float64) {
 	means, squares := make([]float64, s.width), make([]float64, s.width)
-	s.each(without, func(row []float32, _ bool) {
+	s.each(without, func(row []float32) {
 		rows++
 		share := 1 / rows
 		for i, v := range row {

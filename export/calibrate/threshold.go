@@ -10,8 +10,8 @@ import (
 
 const (
 	// rowsPerSupport relates data to the budget that it can check. If n rows
-	// raise no alarm, the rate is under 4/n, twice 2/n, with 98% confidence.
-	rowsPerSupport = 2
+	// raise no alarm, the rate is under 3/n with 95% confidence.
+	rowsPerSupport = 3
 	// spent is the share of the budget that the replay may use. The rest allows
 	// for the difference between one stretch of a stream and the next.
 	spent = 0.7
@@ -134,11 +134,16 @@ func extrapolate(scores []float32, rate float64) float64 {
 			peaks, base, length = found, level, float64(covered)/float64(len(found))
 		}
 	}
+	wanted := float64(len(scores)) * min(rate, maxShifted/length)
+	if wanted > 2*enoughAlarms {
+		return 0
+	}
 	// The prior is one peak with a usual excess. It matters only for short data.
 	count, excess := float64(len(peaks)), usualExcess
 	for _, peak := range peaks {
 		excess += float64(peak) - base
 	}
-	wanted := float64(len(scores)) * min(rate, maxShifted/length)
-	return max(base, lowestFitted) + excess/max(count, 1)*math.Log(max(1, (count+1)/wanted))
+	// The fewer alarms the replay can show, the less it is believed.
+	wanted *= wanted / (wanted + 2)
+	return max(base, lowestFitted) + excess/max(count, 1)*math.Log((count+1)/wanted)
 }

@@ -54,11 +54,26 @@ func (s *Space) Surprises(dst, point []float32) { s.multiply(dst, s.Axes, point)
 func (s *Space) multiply(dst, matrix, src []float32) {
 	for start := 0; start < len(src); start += s.Block {
 		block := src[start:min(start+s.Block, len(src))]
-		out := dst[start : start+len(block)]
-		for i := range out {
-			out[i] = Dot(block, matrix[i*len(block):])
+		size := len(block) * len(block)
+		transform(dst[start:start+len(block)], matrix[:size], block)
+		matrix = matrix[size:]
+	}
+}
+
+// transform multiplies by a square matrix, three rows at a time so that their
+// sums do not wait for one another.
+func transform(dst, matrix, src []float32) {
+	n, row := len(src), 0
+	for ; row+3 <= n; row += 3 {
+		a, b, c := matrix[row*n:][:n], matrix[(row+1)*n:][:n], matrix[(row+2)*n:][:n]
+		var x, y, z float32
+		for i, v := range src {
+			x, y, z = x+v*a[i], y+v*b[i], z+v*c[i]
 		}
-		matrix = matrix[len(block)*len(block):]
+		dst[row], dst[row+1], dst[row+2] = x, y, z
+	}
+	for ; row < n; row++ {
+		dst[row] = Dot(src, matrix[row*n:])
 	}
 }
 

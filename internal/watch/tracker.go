@@ -1,97 +1,65 @@
 package watch
 
-// A family is a set of features that respond to one kind of shift.
-const (
-	position     = iota // each coordinate: a move in any direction
-	channelLevel        // each channel's surprise: one sensor drifts
-	channelNoise        // the size of that surprise: one sensor gets noisier or quieter
-	pairing             // products of coordinates: correlations change
-	radius              // the distance: everything spreads or shrinks
-	families
-)
-
-const (
-	// Spans is the number of time scales over which features are averaged.
-	Spans = 3
-	// Statistics counts what a tracker computes: one for each span and family.
-	Statistics = Spans * families
-	// maxPaired bounds the coordinates whose products are features.
-	maxPaired = 10
-	// calm is the score under which a shift is over. An alarm starts at 1.
-	calm = 0.5
-	// ceiling bounds the score that averages remember, so that the time an
-	// alarm takes to clear does not depend on the size of the shift.
-	ceiling = 2
-)
-
-// Rates are the weights of the newest row in the moving averages.
-var Rates = [Spans]float32{1. / 4, 1. / 16, 1. / 64}
-
-// Chart says how the moving averages of the features behave without a shift.
-type Chart struct {
-	// Reach is the squared distance to which farther points are pulled in, so
-	// that one spike is not a shift.
-	Reach float32 `json:"reach"`
-	// Centre is each feature's mean.
-	Centre Vector `json:"centre"`
-	// Weight is, for each span and feature, the reciprocal of the average's variance.
-	Weight Vector `json:"weight"`
-	// Usual and Alarm are the values of each statistic that score 0 and 1.
-	Usual Vector `json:"usual"`
-	Alarm Vector `json:"alarm"`
-}
-
-// bounds gives the index of each family's first feature, then their number.
-func bounds(channels int) [families + 1]int {
-	paired := min(channels, maxPaired)
-	pairs := paired * (paired + 1) / 2
-	return [...]int{0, channels, 2 * channels, 3 * channels, 3*channels + pairs, 3*channels + pairs + 1}
-}
-
-// FeatureCount is the number of features of a space with that many channels.
-func FeatureCount(channels int) int { return bounds(channels)[families] }
-
-// Valid reports whether the chart is whole and suits that many channels.
-func (c *Chart) Valid(channels int) bool {
-	n := FeatureCount(channels)
-	if c.Reach <= 0 || len(c.Centre) != n || len(c.Weight) != Spans*n || len(c.Usual) != Statistics || len(c.Alarm) != Statistics {
-		return false
-	}
-	for i, usual := range c.Usual {
-		if usual < 0 || c.Alarm[i] <= usual {
-			return false
-		}
-	}
-	return true
-}
+import "math"
 
 // Tracker follows a stream with moving averages of its features.
 type Tracker struct {
-	// Averages are, for each span and feature, the distance from its centre.
-	Averages Vector
 	// Statistics say how unusual each span and family is after the last Update.
 	Statistics [Statistics]float32
+	// Strays is a fading count of the points beyond the chart's reach.
+	Strays float32
 
 	space    *Space
 	chart    *Chart
 	bounds   [families + 1]int
 	features []float32
+	tracks   []track
+}
+
+// track keeps together all that Update needs of one feature.
+type track struct {
+	centre float32
+	weight [Spans]float32
+	// average is a distance from the centre.
+	average [Spans]float32
 }
 
 // NewTracker starts with every average at its centre.
 func NewTracker(space *Space, chart *Chart) *Tracker {
 	n := FeatureCount(space.Size())
-	return &Tracker{
-		Averages: make(Vector, Spans*n),
-		space:    space, chart: chart, bounds: bounds(space.Size()), features: make([]float32, n),
+	t := &Tracker{space: space, chart: chart, bounds: bounds(space.Size()), features: make([]float32, n), tracks: make([]track, n)}
+	for i, centre := range chart.Centre {
+		t.tracks[i] = track{centre: centre, weight: [Spans]float32(chart.Weight[i*Spans:])}
+	}
+	return t
+}
+
+// Averages appends the tracker's state to dst, laid out like the chart's weights.
+func (t *Tracker) Averages(dst Vector) Vector {
+	for i := range t.tracks {
+		a := &t.tracks[i].average
+		dst = append(dst, a[0], a[1], a[2])
+	}
+	return dst
+}
+
+// SetAverages continues from a result of Averages.
+func (t *Tracker) SetAverages(averages Vector) {
+	for i := range t.tracks {
+		t.tracks[i].average = [Spans]float32(averages[i*Spans:])
 	}
 }
 
-// Features describes a point at the given squared distance. The result is
-// valid until the next call.
+// Features describes the stream's next point, which is at the given squared
+// distance. The result is valid until the next call. It is nil for a point or
+// two beyond reach among usual ones: a spike is not a shift.
 func (t *Tracker) Features(point []float32, distance float32) []float32 {
 	pull := float32(1)
+	t.Strays = t.Strays*strayFading + dither
 	if distance > t.chart.Reach {
+		if t.Strays++; t.Strays < fewStrays {
+			return nil
+		}
 		pull, distance = sqrt(t.chart.Reach/distance), t.chart.Reach
 	}
 	near, levels, noises := t.family(t.features, position), t.family(t.features, channelLevel), t.family(t.features, channelNoise)
@@ -103,7 +71,10 @@ func (t *Tracker) Features(point []float32, distance float32) []float32 {
 		noises[i] = abs(v)
 	}
 	paired, pairs := near[:min(len(near), maxPaired)], t.family(t.features, pairing)
+	// Products grow fast, so they are taken at no more than the usual distance.
+	damping := min(1, float32(len(near))/(distance+dither))
 	for i, a := range paired {
+		a *= damping
 		for j, b := range paired[:i+1] {
 			pairs[j] = a * b
 		}
@@ -117,60 +88,54 @@ func (t *Tracker) family(values []float32, family int) []float32 {
 	return values[t.bounds[family]:t.bounds[family+1]]
 }
 
-// Update adds one row's features to the averages.
+func (t *Tracker) tracksOf(family int) []track { return t.tracks[t.bounds[family]:t.bounds[family+1]] }
+
+// byChannel reports whether a family has a feature for each channel. One channel
+// can fail alone, so such a family's statistic is its largest term, not their sum.
+func byChannel(family int) bool { return family == channelLevel || family == channelNoise }
+
+// Update adds one row's features, if any, to the averages.
 func (t *Tracker) Update(features []float32) {
-	n := len(features)
+	if features == nil {
+		return
+	}
 	for family := range families {
-		values := t.family(features, family)
-		start := t.bounds[family]
-		centre := t.chart.Centre[start:][:len(values)]
-		fast, middle, slow := t.Averages[start:][:len(values)], t.Averages[n+start:][:len(values)], t.Averages[2*n+start:][:len(values)]
-		weight := t.chart.Weight[start:]
-		fastWeight, middleWeight, slowWeight := weight[:len(values)], weight[n:][:len(values)], weight[2*n:][:len(values)]
-		// One channel can fail alone, so those families take their largest term.
-		largest := family == channelLevel || family == channelNoise
-		var x, y, z float32
-		for i, v := range values {
-			v -= centre[i]
-			a, b, c := fast[i]+Rates[0]*(v-fast[i]), middle[i]+Rates[1]*(v-middle[i]), slow[i]+Rates[2]*(v-slow[i])
-			fast[i], middle[i], slow[i] = a, b, c
-			a, b, c = a*a*fastWeight[i], b*b*middleWeight[i], c*c*slowWeight[i]
-			if largest {
-				x, y, z = max(x, a), max(y, b), max(z, c)
-			} else {
-				x, y, z = x+a, y+b, z+c
-			}
-		}
-		t.Statistics[family], t.Statistics[families+family], t.Statistics[2*families+family] = x, y, z
+		s := &t.Statistics
+		s[family], s[families+family], s[2*families+family] = advance(t.tracksOf(family), t.family(features, family), byChannel(family))
 	}
 }
 
-// Score is the most unusual statistic, on a scale where 1 raises an alarm.
-func (c *Chart) Score(statistics []float32) float32 {
-	var score float32
-	for i, v := range statistics {
-		if s := (v - c.Usual[i]) / (c.Alarm[i] - c.Usual[i]); s > score {
-			score = s
+// advance updates one family, and returns its statistic for each span.
+func advance(tracks []track, features []float32, largest bool) (fast, middle, slow float32) {
+	features = features[:len(tracks)]
+	// Squares are ordered like their bits, and integers compare faster.
+	var fastBits, middleBits, slowBits uint32
+	for i := range tracks {
+		k := &tracks[i]
+		v := features[i] - k.centre + dither
+		a, b, c := k.average[0], k.average[1], k.average[2]
+		a, b, c = a+fastRate*(v-a), b+middleRate*(v-b), c+slowRate*(v-c)
+		k.average[0], k.average[1], k.average[2] = a, b, c
+		a, b, c = a*a*k.weight[0], b*b*k.weight[1], c*c*k.weight[2]
+		if largest {
+			fastBits, middleBits, slowBits = max(fastBits, math.Float32bits(a)), max(middleBits, math.Float32bits(b)), max(slowBits, math.Float32bits(c))
+		} else {
+			fast, middle, slow = fast+a, middle+b, slow+c
 		}
 	}
-	return score
-}
-
-// Alarmed reports whether an alarm is up at this score, given whether it was.
-func Alarmed(score float32, was bool) bool { return score > 1 || was && score > calm }
-
-func (c *Chart) level(statistic int, score float32) float32 {
-	return c.Usual[statistic] + score*(c.Alarm[statistic]-c.Usual[statistic])
+	if largest {
+		return math.Float32frombits(fastBits), math.Float32frombits(middleBits), math.Float32frombits(slowBits)
+	}
+	return fast, middle, slow
 }
 
 // Restrain shrinks the averages whose score is past the ceiling.
 func (t *Tracker) Restrain() {
 	for i, v := range t.Statistics {
 		if limit := t.chart.level(i, ceiling); v > limit {
-			shrink := sqrt(limit / v)
-			averages := t.family(t.Averages[i/families*len(t.features):], i%families)
-			for j := range averages {
-				averages[j] *= shrink
+			shrink, span, tracks := sqrt(limit/v), i/families, t.tracksOf(i%families)
+			for j := range tracks {
+				tracks[j].average[span] *= shrink
 			}
 		}
 	}
@@ -181,19 +146,16 @@ func (t *Tracker) Restrain() {
 func (t *Tracker) Suspect() int {
 	worst, worstScore := -1, float32(calm)
 	for i, v := range t.Statistics {
-		if family := i % families; family == channelLevel || family == channelNoise {
-			if score := (v - t.chart.Usual[i]) / (t.chart.Alarm[i] - t.chart.Usual[i]); score > worstScore {
-				worst, worstScore = i, score
-			}
+		if score := t.chart.score(i, v); byChannel(i%families) && score > worstScore {
+			worst, worstScore = i, score
 		}
 	}
 	if worst < 0 {
 		return -1
 	}
-	start := worst/families*len(t.features) + t.bounds[worst%families]
-	suspect, largest := 0, float32(0)
-	for channel, a := range t.Averages[start:][:t.space.Size()] {
-		if term := a * a * t.chart.Weight[start+channel]; term > largest {
+	suspect, largest, span := 0, float32(0), worst/families
+	for channel, k := range t.tracksOf(worst % families) {
+		if term := k.average[span] * k.average[span] * k.weight[span]; term > largest {
 			suspect, largest = channel, term
 		}
 	}

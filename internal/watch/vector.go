@@ -6,7 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
-	"slices"
+	"math"
 )
 
 // Vector is a list of finite numbers that JSON holds exactly and compactly, as
@@ -36,11 +36,19 @@ func (v *Vector) UnmarshalText(text []byte) error {
 }
 
 // Finite reports whether v is neither NaN nor infinite.
-func Finite(v float32) bool { return v*0 == 0 }
+func Finite(v float32) bool {
+	const exponent = 0xff << 23
+	return math.Float32bits(v)&exponent != exponent
+}
 
 // AllFinite reports whether every value is finite.
 func AllFinite(values []float32) bool {
-	return !slices.ContainsFunc(values, func(v float32) bool { return !Finite(v) })
+	for _, v := range values {
+		if !Finite(v) {
+			return false
+		}
+	}
+	return true
 }
 
 // Clamp limits v to [-limit, limit]. It is faster than min and max, which must

@@ -28,6 +28,9 @@ type Calibration struct {
 	// Watched is the size of the model's output that is judged in place of the
 	// reading. Zero means that there is none.
 	Watched int `json:"watched,omitempty"`
+	// Paired means that each reading is judged together with the one before, so
+	// that a window model is also watched for changes of pace.
+	Paired bool `json:"paired,omitempty"`
 	// FalseAlarmEvery is the budget: one false alarm in that many rows.
 	FalseAlarmEvery int `json:"false_alarm_every"`
 	// SupportedEvery is the strictest budget that the data was long enough to
@@ -91,6 +94,9 @@ func (c *Calibration) prepare() error {
 	if c.Format < 1 || c.Reading < 1 || c.Reading > maxReading {
 		return errors.New("no format or size")
 	}
+	if c.Paired && (c.Watched != 0 || len(c.Grid) > 0 || len(c.Stillness) == 0) {
+		return errors.New("only named channels can be paired")
+	}
 	size := c.Reading
 	switch {
 	case c.Watched != 0:
@@ -101,6 +107,8 @@ func (c *Calibration) prepare() error {
 		}
 		c.summary = watch.NewSummary(c.Grid)
 		size = c.summary.Size()
+	case c.Paired:
+		size *= 2
 	}
 	if !c.Space.Valid() || c.Space.Size() != size || !c.Chart.Valid(size) ||
 		len(c.Stillness) != 0 && len(c.Stillness) != c.Reading {

@@ -6,6 +6,7 @@ package monitor
 
 import (
 	"math"
+	"slices"
 
 	"github.com/holdfast/holdfast/internal/watch"
 	"github.com/holdfast/holdfast/internal/watch/correct"
@@ -82,7 +83,6 @@ func New(c *Calibration) *Monitor {
 		Calibration: c.fingerprint,
 		Last:        make(watch.Vector, len(c.Stillness)),
 		Repeats:     make([]int32, len(c.Stillness)),
-		Averages:    m.tracker.Averages,
 		Corrections: make([]*correct.Correction, len(c.Targets)),
 	}
 	return m
@@ -107,6 +107,9 @@ func (m *Monitor) Screen(reading []float32) Verdict {
 // of that name, or nil if it has none.
 func (m *Monitor) Judge(reading, watched []float32) Verdict {
 	c := m.calibration
+	if c.Paired {
+		copy(m.scratch[c.Reading:], m.state.Last)
+	}
 	v := m.Screen(reading)
 	if !v.Usable() {
 		return v
@@ -121,6 +124,9 @@ func (m *Monitor) Judge(reading, watched []float32) Verdict {
 	case c.summary != nil:
 		judged = m.scratch
 		c.summary.Apply(judged, reading)
+	case c.Paired:
+		judged = m.scratch
+		copy(judged, reading)
 	}
 	c.Space.Standardise(m.standard, judged)
 	distance := c.Space.Locate(m.point, m.standard)
@@ -192,25 +198,23 @@ func (m *Monitor) blame(pValue float32) {
 	c := m.calibration
 	if pValue >= NovelBelow {
 		if suspect := m.tracker.Suspect(); suspect >= 0 {
-			m.channels = append(m.channels, suspect)
+			m.channels = append(m.channels, suspect%c.Reading)
 		}
 		return
 	}
-	for pValue < NovelBelow && len(m.channels) < maxBlamed {
+	for range maxBlamed {
 		c.Space.Surprises(m.scratch, m.point)
-		for _, blamed := range m.channels {
-			m.scratch[blamed] = 0
-		}
-		worst, largest := -1, float32(0)
+		worst, largest := 0, float32(0)
 		for i, surprise := range m.scratch {
 			if surprise*surprise > largest {
 				worst, largest = i, surprise*surprise
 			}
 		}
-		if worst < 0 {
+		if channel := worst % c.Reading; !slices.Contains(m.channels, channel) {
+			m.channels = append(m.channels, channel)
+		}
+		if c.pValue(c.Space.Excuse(m.point, worst)) >= NovelBelow {
 			return
 		}
-		m.channels = append(m.channels, worst)
-		pValue = c.pValue(c.Space.Excuse(m.point, worst))
 	}
 }

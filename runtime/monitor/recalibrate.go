@@ -21,8 +21,9 @@ func (c *Calibration) slopes() int {
 	return c.Space.Size()
 }
 
-// ContextSize is the length of a monitor's Context.
-func (c *Calibration) ContextSize() int { return c.slopes() + len(c.Targets) }
+// ContextSize is the length of a monitor's Context: the channels, then each
+// target's raw prediction and the correction made to it.
+func (c *Calibration) ContextSize() int { return c.slopes() + 2*len(c.Targets) }
 
 // Predict writes the corrected prediction and its 90% interval, given the
 // model's raw output for the reading last judged. Prediction may be raw itself.
@@ -33,12 +34,13 @@ func (m *Monitor) Predict(prediction, lower, upper, raw []float32) {
 		channels[i] = watch.Clamp(m.standard[i], maxLeverage)
 	}
 	for i, target := range m.calibration.Targets {
-		value, half := raw[i], target.HalfWidth
-		m.context[len(channels)+i] = value
+		value, half, correction := raw[i], target.HalfWidth, float32(0)
 		if c := m.state.Corrections[i]; c != nil {
-			value += target.HalfWidth * c.Predict(channels, target.standardise(value), m.state.Rows)
+			correction = c.Predict(channels, target.standardise(value), m.state.Rows)
 			half *= float32(c.Width)
 		}
+		m.context[len(channels)+2*i], m.context[len(channels)+2*i+1] = value, correction
+		value += target.HalfWidth * correction
 		prediction[i], lower[i], upper[i] = value, value-half, value+half
 	}
 }
@@ -57,7 +59,7 @@ func (m *Monitor) Context() []float32 { return m.context }
 func (m *Monitor) Learn(context, labels []float32, age int) {
 	channels := context[:m.calibration.slopes()]
 	for i, target := range m.calibration.Targets {
-		raw, row := context[len(channels)+i], m.state.Rows-int64(age)
+		raw, correction, row := context[len(channels)+2*i], context[len(channels)+2*i+1], m.state.Rows-int64(age)
 		miss := (labels[i] - raw) / target.HalfWidth
 		if !watch.Finite(miss) {
 			continue
@@ -65,6 +67,12 @@ func (m *Monitor) Learn(context, labels []float32, age int) {
 		if m.state.Corrections[i] == nil {
 			m.state.Corrections[i] = correct.New(len(channels), row)
 		}
-		m.state.Corrections[i].Learn(channels, target.standardise(raw), row, miss)
+		c := m.state.Corrections[i]
+		c.Learn(channels, target.standardise(raw), row, miss)
+		c.AdaptWidth(miss - correction)
+		if !watch.AllFinite(c.Blend) {
+			// A restored state can be damaged yet well formed. Start again.
+			m.state.Corrections[i] = nil
+		}
 	}
 }

@@ -19,8 +19,10 @@ type state struct {
 	Calibration uint32 `json:"calibration"`
 	Rows        int64  `json:"rows"`
 	// Last is each channel's value, and Repeats for how many rows it has had it.
-	Last     watch.Vector `json:"last"`
-	Repeats  []int32      `json:"repeats"`
+	Last    watch.Vector `json:"last"`
+	Repeats []int32      `json:"repeats"`
+	// Strays and Averages are copies of the tracker's, made for saving.
+	Strays   float32      `json:"strays"`
 	Averages watch.Vector `json:"averages"`
 	Shifted  bool         `json:"shifted"`
 	// Corrections has an entry for each target, nil until its first label.
@@ -28,7 +30,11 @@ type state struct {
 }
 
 // Save returns the monitor's state, as JSON.
-func (m *Monitor) Save() ([]byte, error) { return json.Marshal(&m.state) }
+func (m *Monitor) Save() ([]byte, error) {
+	s := m.state
+	s.Strays, s.Averages = m.tracker.Strays, m.tracker.Averages(nil)
+	return json.Marshal(&s)
+}
 
 // Restore continues from a state that Save returned. On error the monitor is
 // unchanged.
@@ -43,11 +49,11 @@ func (m *Monitor) Restore(data []byte) error {
 	case s.Calibration != m.state.Calibration:
 		return ErrOtherModel
 	case len(s.Last) != len(m.state.Last) || len(s.Repeats) != len(m.state.Repeats) ||
-		len(s.Averages) != len(m.state.Averages) || len(s.Corrections) != len(m.state.Corrections) ||
+		len(s.Averages) != len(m.calibration.Chart.Weight) || len(s.Corrections) != len(m.state.Corrections) ||
 		slices.ContainsFunc(s.Corrections, func(c *correct.Correction) bool { return c != nil && !c.Valid(m.calibration.slopes()) }):
 		return errors.New("the monitor's saved state is damaged: its parts differ in size")
 	}
-	m.state = s
-	m.tracker.Averages = s.Averages
+	m.state, m.tracker.Strays = s, s.Strays
+	m.tracker.SetAverages(s.Averages)
 	return nil
 }

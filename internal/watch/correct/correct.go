@@ -134,7 +134,6 @@ func (c *Correction) Learn(channels []float32, prediction float32, row int64, mi
 	expected := float64(c.Predict(channels, prediction, row))
 	surprise := float64(miss) - expected
 	width := c.Width
-	c.adaptWidth(math.Abs(surprise) > width)
 
 	size, run := math.Abs(surprise)/width, 0
 	if size > surprising {
@@ -169,11 +168,11 @@ func (c *Correction) Learn(channels []float32, prediction float32, row int64, mi
 	c.blend()
 }
 
-// adaptWidth steers the share of labels outside the interval to uncovered,
-// whatever the distribution of the errors.
-func (c *Correction) adaptWidth(outside bool) {
+// AdaptWidth takes the error of a corrected prediction, as it was given out. It
+// steers the share outside the interval to a tenth, whatever their distribution.
+func (c *Correction) AdaptWidth(miss float32) {
 	step := -uncovered
-	if outside {
+	if math.Abs(float64(miss)) > c.Width {
 		step++
 	}
 	c.Width = min(max(c.Width*math.Exp(widening*step), 1e-2), 1e6)

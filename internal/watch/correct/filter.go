@@ -59,11 +59,15 @@ func (f *filter) variance(term int) *float64 { return &f.Covariance[triangle(ter
 // loosen adds uncertainty to the bias, and to the gain and slopes. It stops at a
 // ceiling, since no label ever pins the slope of a constant channel.
 func (f *filter) loosen(channels int, ofBias, ofSlopes float64) {
-	const ceiling = 1e6
+	const ceiling, gainShare = 1e6, 0.4
 	*f.variance(bias) += min(ofBias, ceiling)
 	for term := gain; term < firstSlope+channels; term++ {
+		share := gainShare
+		if term != gain {
+			share = 1 / float64(channels)
+		}
 		if v := f.variance(term); *v < ceiling {
-			*v += ofSlopes / float64(1+channels)
+			*v += ofSlopes * share
 		}
 	}
 }
