@@ -119,7 +119,7 @@ func TestDamageIsAnError(t *testing.T) {
 	}
 	packed := npz(t, map[string]*array.Array{"x": want})
 	for _, file := range [][]byte{plain.Bytes(), packed} {
-		for size := range len(file) {
+		for size := range file {
 			if _, err := array.Load(save(t, file[:size]), "x"); err == nil {
 				t.Fatalf("%d of %d bytes loaded", size, len(file))
 			}

@@ -15,7 +15,7 @@ type Decoder struct {
 	objects *objects
 	text    *layout
 	from    []int  // where each expected column stands in a line of text
-	held    []line // lines that may yet prove to be the header
+	header  []line // the last header line, until a row follows it
 	json    *dialect
 	row     Row
 }
@@ -73,33 +73,48 @@ func (d *Decoder) Decode(message []byte) *Row {
 // learn settles the layout of text once a line proves to be data with expected
 // columns. Until then nothing is fixed, so a device's start-up noise does no harm.
 func (d *Decoder) learn(message []byte) error {
-	const mostHeld = 8
-	sample := append(slices.Clip(d.held), line{text: bytes.Clone(message), number: d.row.Line})
-	text, err := learnLayout(sample, d.opts)
-	if err != nil {
-		return err
-	}
-	if !text.certain && len(d.opts.Header) > 0 && text.header == nil && text.firstRow < len(sample) {
-		return fmt.Errorf("not a row of the columns %s", List(d.opts.Header))
-	} else if !text.certain {
-		d.held = sample[max(0, len(sample)-mostHeld):]
+	sample := []line{{text: bytes.Clone(message), number: d.row.Line}}
+	text, from, err := d.layoutOf(sample)
+	if err == nil && from != nil && text.header != nil {
+		d.header = sample
 		return nil
 	}
-	index := NewIndex(text.columns)
-	from := make([]int, len(d.opts.Expect))
-	for i, name := range d.opts.Expect {
-		from[i], _ = index.Find(name)
+	if d.header != nil {
+		sample = slices.Concat(d.header, sample)
+		text, from, err = d.layoutOf(sample)
 	}
 	switch {
-	case slices.ContainsFunc(from, func(column int) bool { return column >= 0 }):
+	case err != nil:
+		return err
+	case text.certain && from != nil:
 		d.text, d.from = text, from
-	case slices.Equal(d.opts.Expect, []string{GridKey}) && text.dialect.point == '.':
+	case text.certain && slices.Equal(d.opts.Expect, []string{GridKey}) && text.dialect.point == '.':
 		d.text = text // the whole line is the grid
-	case text.header == nil:
+	case isComment(message), d.header != nil && text.firstRow == len(sample):
+	case text.certain && text.header == nil:
 		return errors.New("no header has named the columns: send one, or name them in the settings")
 	default:
-		return fmt.Errorf("the columns %s include none of %s", List(text.columns), List(d.opts.Expect))
+		return fmt.Errorf("neither JSON nor a row or header with %s", List(d.opts.Expect))
 	}
-	d.held = nil
 	return nil
+}
+
+// layoutOf also returns where the expected columns stand, or nil if none does.
+func (d *Decoder) layoutOf(sample []line) (*layout, []int, error) {
+	text, err := learnLayout(sample, d.opts)
+	if err != nil {
+		return nil, nil, err
+	}
+	index, found := NewIndex(text.columns), false
+	from := slices.Repeat([]int{-1}, len(d.opts.Expect))
+	for i, name := range d.opts.Expect {
+		if index.has(name) {
+			from[i], _ = index.Find(name)
+			found = true
+		}
+	}
+	if !found {
+		from = nil
+	}
+	return text, from, nil
 }

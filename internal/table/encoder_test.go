@@ -47,7 +47,7 @@ func TestMessages(t *testing.T) {
 	}{
 		{mixed, nil, []string{"{\n \"Fuel\": \"OIL\",\n \"Air Temp\": 2\n}", `{"air_temp":3,"fuel":"ga\u0301s"}`, `{"air_temp":4,"fuel":1.0}`}, "[2 0 0 1]/[3 0 1 0]/[4 1 0 0]"},
 		{mixed, nil, []string{`{"fuel":"oil"}`, `{"air_temp":1,"fuel":"coal"}`, `{"air_temp":1,"fuel":null}`, `{"air_temp":1`}, "0 missing/1 unknown category/1 missing/0 unreadable"},
-		{mixed, nil, []string{"boot ok", "1 2 3", "fuel;n;air_temp", "oil;7;2,5", "oil;7", "air_temp;fuel;n", "3;oil;7"}, "-/0 unreadable/-/[2.5 0 0 1]/0 unreadable/-/[3 0 0 1]"},
+		{mixed, nil, []string{"boot ok", "1 2 3", "fuel;n;air_temp", "oil;7;2,5", "oil;7", "air_temp;fuel;n", "3;oil;7"}, "0 unreadable/0 unreadable/-/[2.5 0 0 1]/0 unreadable/-/[3 0 0 1]"},
 		{mixed, []string{"fuel", "air_temp"}, []string{"5", "oil,2\r\n", "oil,3"}, "0 unreadable/[2 0 0 1]/[3 0 0 1]"},
 		{grid, nil, []string{`{"x":[[1,2],[3,4]]}`, "[5,6,7,8]", "1,2,3,4", `{"x":[1,2,3]}`, `{"x":[1,2,3,4,5]}`, `{"x":[1,null,3,4]}`, "[1,,2,3,4]"},
 			"[1 2 3 4]/[5 6 7 8]/[1 2 3 4]/0 wrong number of values/0 wrong number of values/0 missing/0 missing"},

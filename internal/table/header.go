@@ -26,11 +26,12 @@ func (l *layout) nameColumns(g *guess, rows []sampled, opts Options) error {
 		}
 		names = slices.Clone(header[:max(len(trimEmpty(header)), min(used, len(header)))])
 		l.padded = len(header) > len(names) || g.width > len(names) && used <= len(names)
-		l.header = map[string]int{}
+		l.header = &headerNames{exact: map[string]int{}, folded: map[string]int{}}
 		for column, name := range names {
-			if name != "" {
-				l.header[string(appendFolded(nil, []byte(name)))] = column
+			if name != "" && l.header.add(name, column) {
+				column = -1
 			}
+			l.unnamed = append(l.unnamed, column)
 		}
 		if len(names) > 1 && names[0] == "" {
 			names[0] = RowNames

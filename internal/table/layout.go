@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 )
 
 // RowNames is the name of an unnamed first column, as R and pandas write one.
@@ -22,14 +21,16 @@ type layout struct {
 	hashed bool
 	// valuesFirst says that the first column holds numbers or dates.
 	valuesFirst bool
-	// header maps each folded name of the header line to its column.
-	header map[string]int
+	// header is nil for a table without one.
+	header *headerNames
+	// unnamed is the order before any name is placed: -1, except for a column without one.
+	unnamed []int
 	// order is where each column now stands, after a header in another order.
 	order []int
 
 	firstRow int  // index in the sample of the first data line
 	certain  bool // the sample has shown a row that is surely data
-	folded   []byte
+	places   []int
 }
 
 type lineKind uint8
@@ -106,45 +107,6 @@ func (l *layout) trimPadding(row *Row) bool {
 		return false
 	}
 	row.cells = row.cells[:len(l.columns)]
-	return true
-}
-
-// repeatsHeader recognises the header where files were joined or a device
-// restarted, and follows its order of columns from there on.
-func (l *layout) repeatsHeader(row *Row) bool {
-	if len(l.header) == 0 || len(row.cells) < len(l.header) {
-		return false
-	}
-	var order []int
-	shift := max(0, len(l.columns)-len(row.cells)) // R leaves out the row names' cell
-	found := 0
-	for i := range row.cells {
-		name := bytes.Trim(row.Text(i), "\ufeff\"")
-		if len(name) == 0 {
-			continue
-		}
-		l.folded = appendFolded(l.folded[:0], name)
-		column, ok := l.header[string(l.folded)]
-		if !ok {
-			return false
-		}
-		if order == nil {
-			order = slices.Repeat([]int{-1}, len(l.columns))
-		}
-		if order[column] < 0 {
-			found++
-		}
-		order[column] = i + shift
-	}
-	if found < len(l.header) {
-		return false
-	}
-	for column, from := range order {
-		if from < 0 && !slices.Contains(order, column) {
-			order[column] = column
-		}
-	}
-	l.order = order
 	return true
 }
 

@@ -58,7 +58,6 @@ type Reader struct {
 	rows   [2]Row // the caller's, and the one that Buffered reads ahead
 	spare  int
 	peeked bool
-	joined []byte
 	totals int
 }
 
@@ -115,7 +114,7 @@ func (r *Reader) learnLayout(opts Options) error {
 		case errors.Is(err, ErrLongLine) && len(sample) < 2:
 			return fmt.Errorf("line %d is %w", l.number, err)
 		case errors.Is(err, ErrLongLine):
-			sample = append(sample, l)
+			sample = append(sample, l) // and no further, since its end may never come
 		case err != nil:
 			return err
 		default:
@@ -239,9 +238,9 @@ func (r *Reader) read(row *Row, wait bool) error {
 // never meant to stay open costs its own line only.
 func (r *Reader) readQuoted(row *Row, first line, wait bool) (lineKind, error) {
 	const maxLines = 100
-	r.joined = append(r.joined[:0], first.text...)
+	joined := bytes.Clone(first.text)
 	taken := []line{{text: bytes.Clone(first.text), number: first.number}}
-	for len(taken) < maxLines && len(r.joined) <= MaxLine {
+	for len(taken) < maxLines && len(joined) <= MaxLine {
 		l, err := r.lines.next(wait)
 		if errors.Is(err, errWouldBlock) {
 			r.lines.putBack(taken...)
@@ -252,9 +251,9 @@ func (r *Reader) readQuoted(row *Row, first line, wait bool) (lineKind, error) {
 		}
 		l.text = bytes.Clone(l.text)
 		taken = append(taken, l)
-		r.joined = append(append(r.joined, '\n'), l.text...)
+		joined = append(append(joined, '\n'), l.text...)
 		row.Err = nil
-		kind := r.text.decode(row, r.joined)
+		kind := r.text.decode(row, joined)
 		if kind != openQuote && row.Err == nil {
 			return kind, nil
 		}

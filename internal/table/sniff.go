@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -85,7 +86,8 @@ func newGuess(sample []line, separator byte, d *dialect) (*guess, error) {
 	g := &guess{separator: separator, header: -1}
 	votes := map[int]int{}
 	var row Row
-	for i, l := range sample {
+	for i := 0; i < len(sample); i++ {
+		l := sample[i]
 		s, text := sampled{line: l, index: i}, l.text
 		if isComment(text) && (len(text) < 2 || text[1] != separator || separator == spaces) {
 			s.comment, text = true, bytes.TrimLeft(text, "#/ ")
@@ -93,11 +95,18 @@ func newGuess(sample []line, separator byte, d *dialect) (*guess, error) {
 		if bytes.HasPrefix(text, []byte("sep=")) || bytes.HasPrefix(text, []byte("```")) {
 			continue
 		}
-		if row.split(text, separator) != nil {
+		err := row.split(text, separator)
+		if errors.Is(err, errOpenQuote) && !s.comment {
+			joined, more := closeQuote(sample[i:])
+			if err = row.split(joined, separator); err == nil {
+				i += more
+			}
+		}
+		if err != nil {
 			row.cells = row.cells[:0]
 			s.words = 1
 		}
-		if len(row.cells) > MaxColumns+1 && (separator != spaces || bytes.IndexAny(text, "\t;|,") < 0) && i < 2 {
+		if len(row.cells) > MaxColumns+1 && (separator != spaces || !bytes.ContainsAny(text, "\t;|,")) && i < 2 {
 			return nil, fmt.Errorf("line %d has %w", l.number, errManyColumns)
 		}
 		s.cells = make([]string, min(len(row.cells), MaxColumns+2))
@@ -123,6 +132,17 @@ func newGuess(sample []line, separator byte, d *dialect) (*guess, error) {
 		}
 	}
 	return g, nil
+}
+
+// closeQuote joins lines until their quotes pair up, and says how many it added.
+func closeQuote(lines []line) (joined []byte, more int) {
+	joined = bytes.Clone(lines[0].text)
+	for quotes := bytes.Count(joined, []byte{'"'}); quotes%2 == 1 && more+1 < len(lines); {
+		more++
+		joined = append(append(joined, '\n'), lines[more].text...)
+		quotes += bytes.Count(lines[more].text, []byte{'"'})
+	}
+	return joined, more
 }
 
 // rate finds the header, and scores how well the separator explains the sample.

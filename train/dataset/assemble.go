@@ -29,6 +29,9 @@ func (s *Set) assemble(piles []*pile, opts Options) error {
 		if opts.Date != "" || s.Window > 0 {
 			p.sort(opts.Date != "", s.Window > 0)
 		}
+		if s.Window > 1 {
+			s.noteDisorder(p)
+		}
 		e := s.examples(p)
 		switch {
 		case e.Rows > 0:
@@ -51,6 +54,27 @@ func (s *Set) errNoExamples(where string) error {
 		what = fmt.Sprintf("no %d usable rows in succession for a window", s.Window)
 	}
 	return fmt.Errorf("%s has %s", where, strings.Join(slices.Concat([]string{what}, s.Notes), "; "))
+}
+
+// noteDisorder warns of dates which show that a window would not hold one series, oldest first.
+func (s *Set) noteDisorder(p *pile) {
+	backwards, repeated := 0, 0
+	for i, row := range p.rows {
+		if _, joined := p.step(i); !joined || !row.dated || !p.rows[i-1].dated {
+			continue
+		}
+		if row.time < p.rows[i-1].time {
+			backwards++
+		} else if row.time == p.rows[i-1].time {
+			repeated++
+		}
+	}
+	if 3*backwards > len(p.rows) {
+		s.notef("%s: the dates do not ascend: sort the rows for windows with --date", p.name)
+	}
+	if 3*repeated > len(p.rows) {
+		s.notef("%s: rows share their dates: if they are of several series, name the column that tells them apart with --group", p.name)
+	}
 }
 
 // sort orders the rows by series, by date, or by both.

@@ -105,15 +105,15 @@ func (s *Set) check(e *Environment) error {
 	case e.Rows <= 0:
 		return errors.New("it has no rows")
 	case e.Starts == nil && len(e.X) != e.Rows*size:
-		return fmt.Errorf("X has %d values, not %d rows of %d", len(e.X), e.Rows, size)
+		return fmt.Errorf("its X has %d values, not %d rows of %d", len(e.X), e.Rows, size)
 	case e.Starts != nil && (len(e.Starts) != e.Rows || e.Width != size || slices.ContainsFunc(e.Starts, outside)):
 		return fmt.Errorf("it needs %d Starts inside X, and a Width of %d", e.Rows, size)
 	case len(e.Y) != e.Rows*len(s.Targets):
-		return fmt.Errorf("Y has %d values, not %d rows of %d", len(e.Y), e.Rows, len(s.Targets))
+		return fmt.Errorf("its Y has %d values, not %d rows of %d", len(e.Y), e.Rows, len(s.Targets))
 	case !allFinite(e.X) || !allFinite(e.Y):
 		return errors.New("it holds a NaN or an infinity")
 	case len(s.Classes) > 0 && slices.ContainsFunc(e.Y, notClass):
-		return fmt.Errorf("Y must hold class indices below %d", len(s.Classes))
+		return fmt.Errorf("its Y must hold class indices below %d", len(s.Classes))
 	}
 	return nil
 }

@@ -109,6 +109,7 @@ func TestLoad(t *testing.T) {
 			"x > y | a: [1 3][7] [3 5][9] [2 4][8]", ""},
 		{"windows stop at gaps in dates", files{"d,x,y 2024-01-01,1,5 2024-01-02,2,6 2024-01-05,3,7 2024-01-06,4,8"}, options{Window: 2},
 			"x > y | a: [1 2][6] [3 4][8]", "1 gap"},
+		{"windows of rows that run backwards", files{"d,x,y 2024-01-02,1,5 2024-01-01,2,6"}, options{Window: 2}, "x > y | a: [1 2][6]", "--date"},
 		{"a grid in JSON", files{`{"x":[[1,2,3],[4,5,6]],"y":7} {"x":[[1]],"y":8}`}, options{},
 			"[2 3] > y | a: [1 2 3 4 5 6][7]", "wrong number of values"},
 		{"a grid in arrays", files{npz(t, []int{3, 1, 2}, []float32{1, 2, nan, 4, 5, 6}, 1, 1, 0)}, options{},
