@@ -51,6 +51,11 @@ func IsDate(text []byte) bool {
 	if len(text) < 4 {
 		return false
 	}
+	if len(text) == 8 && text[2] == '.' && text[5] == '.' { // some locales write 18.30.00
+		if _, _, ok := clock([]byte{text[0], text[1], ':', text[3], text[4], ':', text[6], text[7]}); ok {
+			return true
+		}
+	}
 	if _, _, ok := clock(text); ok {
 		return true
 	}

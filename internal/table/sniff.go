@@ -191,7 +191,10 @@ func (g *guess) findHeader(expected map[string]bool) int {
 		}
 		fits := len(s.cells) >= g.width-1 && len(trimEmpty(s.cells)) <= g.width
 		// A title or a comment may mention a name, but has not a header's width.
-		if matches = min(matches, len(expected)); matches > bestMatches && (fits || matches > 1 && g.separator != spaces && !s.comment) {
+		matches = min(matches, len(expected))
+		fuller := matches > 0 && matches == bestMatches && !inData && s.values == 0 &&
+			len(trimEmpty(s.cells)) > len(trimEmpty(g.lines[g.header].cells))
+		if (matches > bestMatches || fuller) && (fits || matches > 1 && g.separator != spaces && !s.comment) {
 			g.header, bestMatches = i, matches
 		}
 		if inData || bestMatches > 0 {
@@ -212,10 +215,20 @@ func (g *guess) findHeader(expected map[string]bool) int {
 			inData = s.cells[g.width-1] != "" && 2*(s.values+s.words) > g.width || i > 30
 		}
 	}
-	if bestMatches == 0 && g.header >= 0 && expected["c1"] && !inData {
+	if bestMatches == 0 && g.header >= 0 && !inData && expectsPositions(expected) {
 		g.header = -1 // a table of words alone, known to have no header
 	}
 	return bestMatches
+}
+
+// expectsPositions reports whether the caller knows columns only as c1, c2...
+func expectsPositions(expected map[string]bool) bool {
+	for name := range expected {
+		if positionOf(name) < 0 {
+			return false
+		}
+	}
+	return len(expected) > 0
 }
 
 // headerRank is higher the more a line looks like a header, and 0 if it is none.
