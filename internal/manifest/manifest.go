@@ -5,6 +5,8 @@ package manifest
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
+	"time"
 )
 
 // Key is the ONNX metadata key that holds the manifest.
@@ -93,6 +95,13 @@ type Manifest struct {
 	// Monitor is the calibration, in the monitor package's own format.
 	Monitor  json.RawMessage `json:"monitor,omitempty"`
 	SelfTest *SelfTest       `json:"self_test,omitempty"`
+}
+
+// VersionAt is the version of a model exported at t: the time in UTC, as the
+// number YYYYMMDDhhmmss. A retrained model is thus newer with no bookkeeping.
+func VersionAt(t time.Time) int64 {
+	version, _ := strconv.ParseInt(t.UTC().Format("20060102150405"), 10, 64) // only digits
+	return version
 }
 
 // SelfTest holds input rows and the first output that the file gave for them
