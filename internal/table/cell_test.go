@@ -17,7 +17,12 @@ func cellReader(missing ...string) func(string) (float64, table.Problem) {
 	d.Decode([]byte("a|b|c"))
 	d.Decode([]byte("0.5|0.5|0.5"))
 	return func(text string) (float64, table.Problem) {
-		return d.Decode([]byte("0|" + text + "|1234567"[:1+len(text)%7])).Number(1)
+		row := d.Decode([]byte("0|" + text + "|1234567"[:1+len(text)%7]))
+		// Numbers has its own fast path, which only lines of some lengths reach.
+		if value := make([]float64, 1); row.Numbers(value, []int{1}) {
+			return value[0], table.OK
+		}
+		return row.Number(1)
 	}
 }
 

@@ -10,7 +10,12 @@ import (
 // strconv.ParseFloat gives, or declines. It takes eight bytes at a time, since a
 // loop over digits mispredicts a branch in nearly every cell.
 
-const everyByte = 0x0101010101010101
+const (
+	everyByte = 0x0101010101010101
+	zeros     = '0' * everyByte
+)
+
+var signedPowers = [16]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, -1, -1e1, -1e2, -1e3, -1e4, -1e5, -1e6, -1e7}
 
 var powersOfTen = [...]float64{
 	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11,
@@ -25,53 +30,40 @@ var powersOfFive = func() (powers [28]uint64) {
 	return powers
 }()
 
-// plainNumber reads a decimal such as -12.5 or 1.25e-03.
+// plainNumbers reads the cells in those columns, until one is not a plain
+// decimal. It is plainNumber with the call saved for cells of up to eight bytes.
+func plainNumbers[T float32 | float64](dst []T, text []byte, cells []span, columns []int, point byte) bool {
+	text, dst = text[:cap(text)], dst[:len(columns)]
+	for i, column := range columns {
+		start, end := uint(cells[column].start), uint(cells[column].end)
+		if n := end - start; n-3 <= 5 && start+8 <= uint(len(text)) {
+			word := binary.LittleEndian.Uint64(text[start:start+8]) ^ zeros
+			minus := (word&0xff ^ ('-' ^ '0') - 1) >> 63
+			word, mark, ok := withoutPoint((word^minus*('-'^'0'))<<(-n*8&63), point)
+			if ok {
+				dst[i] = T(float64(int64(eightDigits(word))) / signedPowers[(decimalsAfter(mark)+minus*8)&15])
+				continue
+			}
+		}
+		value, ok := plainNumber(text[start:end], point)
+		if !ok {
+			return false
+		}
+		dst[i] = T(value)
+	}
+	return true
+}
+
+// plainNumber reads a decimal of up to 19 digits, such as -12.5, with any
+// exponent that is written as C and Python write it.
 func plainNumber(text []byte, point byte) (float64, bool) {
-	if len(text) == 0 {
+	if len(text) == 1 {
+		return float64(text[0] - '0'), text[0]-'0' <= 9
+	} else if len(text) == 0 {
 		return 0, false
 	}
 	minus := (uint64(text[0]^'-') - 1) >> 63 // without a branch, which signed data would mispredict
 	text = text[minus:]
-	var value float64
-	if n := len(text); n >= 1 && n <= 8 && cap(text) >= 8 {
-		word, decimals, ok := withoutPoint(digitWord(text, n), point)
-		if ok && (n > 1 || decimals < 0) {
-			value = float64(int64(eightDigits(word))) / powersOfTen[max(decimals, 0)&7]
-			return math.Float64frombits(math.Float64bits(value) | minus<<63), true
-		}
-	}
-	value, ok := longNumber(text, point)
-	return math.Float64frombits(math.Float64bits(value) | minus<<63), ok
-}
-
-// digitWord returns the first n bytes of text as digit values, with zeros before
-// them. The text needs a capacity of eight.
-func digitWord(text []byte, n int) uint64 {
-	return (binary.LittleEndian.Uint64(text[:8]) ^ '0'*everyByte) << (uint(8-n) * 8 & 63)
-}
-
-// withoutPoint closes up the word's decimal mark, and counts the digits after it,
-// or gives -1 if it has none. It fails on any other byte that is no digit.
-func withoutPoint(word uint64, point byte) (digits uint64, decimals int, ok bool) {
-	others := (word + 0x76*everyByte | word) & (0x80 * everyByte)
-	if others == 0 {
-		return word, -1, true
-	}
-	at := others >> 7
-	word ^= at * uint64(point^'0')
-	return word + word&(at-1)*0xff, bits.LeadingZeros64(others) >> 3, others&(others-1)|word&(at*0xff) == 0
-}
-
-// eightDigits sums a word of digits, the lowest byte being the most significant.
-func eightDigits(word uint64) uint64 {
-	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
-	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
-	return word * (10000<<32 + 1) >> 32
-}
-
-// longNumber reads an unsigned decimal of up to 19 digits, with any exponent
-// that is written as C and Python write it.
-func longNumber(text []byte, point byte) (float64, bool) {
 	exponent := 0
 	if n := len(text); n > 4 && text[n-4]|0x20 == 'e' {
 		sign, tens, units := text[n-3], text[n-2]-'0', text[n-1]-'0'
@@ -80,7 +72,7 @@ func longNumber(text []byte, point byte) (float64, bool) {
 		}
 		exponent, text = int(tens*10+units)*(','-int(sign)), text[:n-4] // the comma lies between + and -
 	}
-	if len(text) == 0 || len(text) == 1 && text[0] == point {
+	if len(text) == 1 && text[0] == point {
 		return 0, false
 	}
 	if cap(text) < 8 {
@@ -90,11 +82,11 @@ func longNumber(text []byte, point byte) (float64, bool) {
 	var digits uint64
 	pointed := false
 	for n := (len(text)-1)&7 + 1; len(text) > 0; text, n = text[n:], 8 {
-		word, decimals, ok := withoutPoint(digitWord(text, n), point)
+		word, mark, ok := withoutPoint((binary.LittleEndian.Uint64(text[:8])^zeros)<<(uint(-n)*8&63), point)
 		scale := uint64(1e8)
-		if decimals >= 0 {
+		if mark != 0 {
 			ok, pointed, scale = ok && !pointed, true, 1e7
-			exponent -= decimals + len(text) - n
+			exponent -= int(decimalsAfter(mark)) + len(text) - n
 		}
 		overflow, scaled := bits.Mul64(digits, scale)
 		if !ok || overflow != 0 || scaled >= 1e19 {
@@ -102,7 +94,29 @@ func longNumber(text []byte, point byte) (float64, bool) {
 		}
 		digits = scaled + eightDigits(word)
 	}
-	return scaleExactly(digits, exponent)
+	value, ok := scaleExactly(digits, exponent)
+	return math.Float64frombits(math.Float64bits(value) | minus<<63), ok
+}
+
+// withoutPoint closes up the decimal mark in a word of digit values, and returns
+// the lowest bit of the byte where it stood, or 0. Any other non-digit fails.
+func withoutPoint(word uint64, point byte) (digits, mark uint64, ok bool) {
+	mark = (word + 0x76*everyByte | word) >> 7 & everyByte
+	if mark == 0 {
+		return word, 0, true
+	}
+	word ^= mark * uint64(point^'0')
+	return word + word&(mark-1)*0xff, mark, mark&(mark-1)|word&(mark*0xff) == 0
+}
+
+// decimalsAfter counts the bytes of a word that follow the mark.
+func decimalsAfter(mark uint64) uint64 { return mark * 0x0706050403020100 >> 56 }
+
+// eightDigits sums a word of digits, the lowest byte being the most significant.
+func eightDigits(word uint64) uint64 {
+	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return word * (10000<<32 + 1) >> 32
 }
 
 // scaleExactly returns digits times ten to the exponent, rounded once.

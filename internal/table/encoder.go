@@ -160,16 +160,21 @@ func encode[T float32 | float64](e *Encoder, dst []T, row *Row) []Fault {
 
 // readPlain is the usual case of encode, in which every cell is a plain decimal.
 func readPlain[T float32 | float64](dst []T, row *Row, columns []int) bool {
-	text, cells, point, marks := row.text, row.cells, row.dialect.point, row.dialect.markNumbers
-	dst = dst[:len(columns)]
-	for i, column := range columns {
-		value, ok := plainNumber(text[cells[column].start:cells[column].end], point)
-		if !ok || len(marks) > 0 && slices.Contains(marks, value) {
+	if !plainNumbers(dst, row.text, row.cells, columns, row.dialect.point) {
+		return false
+	}
+	for _, mark := range row.dialect.markNumbers {
+		if slices.Contains(dst[:len(columns)], T(mark)) {
 			return false
 		}
-		dst[i] = T(value)
 	}
 	return true
+}
+
+// Numbers reads the cells in those columns at once, faster than Number does. If
+// it returns false, some cell needs Number.
+func (r *Row) Numbers(dst []float64, columns []int) bool {
+	return r.Err == nil && readPlain(dst, r, columns)
 }
 
 func oneHot[T float32 | float64](dst []T, categories *Labels, row *Row, column int) Problem {

@@ -47,28 +47,37 @@ func (r *Row) split(text []byte, separator byte) error {
 // cutAt appends the spans between separators. It gathers the separators of 64
 // bytes into one mask, so that the length of a cell costs no branch.
 func cutAt(cells []span, text []byte, separator byte) []span {
-	const low7, gather = 0x7f * everyByte, 0x0002040810204081
 	pattern, start := everyByte*uint64(separator), int32(0)
 	for base := 0; base < len(text); base += 64 {
-		block := text[base:min(base+64, len(text))]
 		var mask uint64
-		i := 0
-		for ; i < len(block) && i+8 <= cap(block); i += 8 {
-			word := binary.LittleEndian.Uint64(block[i:i+8]) ^ pattern
-			hits := ^(word&low7 + low7 | word | low7) // the top bit of each byte that is zero
-			mask |= hits * gather >> 56 << (i & 63)
+		if rest := text[base:]; cap(rest) >= 64 {
+			mask = matchBlock((*[64]byte)(rest[:64]), len(rest), pattern)
+		} else {
+			var padded [64]byte
+			mask = matchBlock(&padded, copy(padded[:], rest), pattern)
 		}
-		for ; i < len(block); i++ {
-			if block[i] == separator {
-				mask |= 1 << i
-			}
-		}
-		for mask &= 1<<len(block) - 1; mask != 0; mask &= mask - 1 {
-			end := int32(base + bits.TrailingZeros64(mask))
-			cells, start = append(cells, span{start, end}), end+1
+		count, had := bits.OnesCount64(mask), len(cells)
+		cells = slices.Grow(cells, count)[:had+count]
+		for i, fresh := 0, cells[had:]; i < len(fresh); i, mask = i+1, mask&(mask-1) {
+			end := int32(base + bits.TrailingZeros64(mask|1<<63))
+			fresh[i], start = span{start, end}, end+1
 		}
 	}
 	return append(cells, span{start, int32(len(text))})
+}
+
+// matchBlock sets a bit for each of the block's first n bytes that equals the pattern's.
+func matchBlock(block *[64]byte, n int, pattern uint64) uint64 {
+	match := func(at int) uint64 {
+		const low7, gather = 0x7f * everyByte, 0x0002040810204081
+		word := binary.LittleEndian.Uint64(block[at:]) ^ pattern
+		return ^(word&low7 + low7 | word | low7) * gather >> 56 << at // the top bits of the bytes that are zero
+	}
+	mask := match(0) | match(8) | match(16) | match(24)
+	if n > 32 {
+		mask |= match(32) | match(40) | match(48) | match(56)
+	}
+	return mask & (1<<n - 1)
 }
 
 func (r *Row) splitQuoted(text []byte, separator byte) error {

@@ -29,6 +29,9 @@ type source struct {
 	rows             int
 	dates            table.Dates
 	grid             []int // the shape of the array in the first row, if it has one
+
+	all, numeric, other []int     // columns
+	values              []float64 // of the numeric columns
 }
 
 func (s *source) open() (*table.Reader, error) {
@@ -173,11 +176,19 @@ func (s *source) surveyRow(row *table.Row) error {
 		if column, err := s.index.Find(table.GridKey); err == nil {
 			s.grid = row.ArrayShape(column)
 		}
+		s.sortColumns(row)
 	}
 	if s.date >= 0 {
 		s.dates.Learn(row.Text(s.date))
 	}
-	for column := range s.profiles {
+	rest := s.all
+	if row.Numbers(s.values, s.numeric) {
+		for i, column := range s.numeric {
+			s.profiles[column].addNumber(s.values[i], row, column)
+		}
+		rest = s.other
+	}
+	for _, column := range rest {
 		if value, problem := row.Number(column); problem == table.OK {
 			s.profiles[column].addNumber(value, row, column)
 		} else {
@@ -185,6 +196,19 @@ func (s *source) surveyRow(row *table.Row) error {
 		}
 	}
 	return nil
+}
+
+// sortColumns expects numbers where the first row has them, to read those at once.
+func (s *source) sortColumns(row *table.Row) {
+	for column := range s.profiles {
+		s.all = append(s.all, column)
+		if _, problem := row.Number(column); problem == table.OK {
+			s.numeric = append(s.numeric, column)
+		} else {
+			s.other = append(s.other, column)
+		}
+	}
+	s.values = make([]float64, len(s.numeric))
 }
 
 // longestCategory keeps prose and arrays, in bytes, out of a column's labels.
