@@ -154,7 +154,7 @@ func (c *call) convert(to onnx.Type) *value {
 	switch {
 	case to == x.kind:
 		return x
-	case to.Size() == 0 || to == onnx.Double:
+	case to.Size() == 0 || to == onnx.Double || x.kind == onnx.Double && to != onnx.Float:
 		refuse("attribute \"to\" is %v, which is not supported", to)
 	case to == onnx.Bool:
 		return computed(not(not(x.node())), to, x.batch)

@@ -55,17 +55,19 @@ func (s *Scope) chargeFolding(root *graph.Node) {
 	}
 }
 
-// checkCost covers the tensors within operators, which have no ONNX name.
-func (s *Scope) checkCost(outputs []*graph.Node) error {
-	work := 0.0
-	for _, n := range graph.Sort(outputs...) {
+// measure fills in g.Work, and checks the tensors within operators, which have
+// no ONNX name.
+func (s *Scope) measure(g *Graph) error {
+	for _, n := range graph.Sort(g.Outputs...) {
 		if n.Op != graph.OpView && volume(n.Shape) > float64(s.tensorLimit()) {
 			return fmt.Errorf("the model needs a tensor of shape %v, past the limit of %d values", n.Shape, maxTensor)
 		}
-		work += volume(n.Space)
+		if n.Op != graph.OpView {
+			g.Work += max(volume(n.Space), volume(n.Shape))
+		}
 	}
-	if work > maxWork {
-		return fmt.Errorf("the model needs %.3g operations for each row, past the limit of %.3g", work, float64(maxWork))
+	if g.Work > maxWork {
+		return fmt.Errorf("the model needs %.3g operations for each row, past the limit of %.3g", g.Work, float64(maxWork))
 	}
 	return nil
 }

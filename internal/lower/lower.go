@@ -28,6 +28,8 @@ type Graph struct {
 	OutputNames []string
 	// Weights stand for the trainable initializers, in the order named.
 	Weights []*graph.Node
+	// Work is roughly the arithmetic of one row, in multiply-adds.
+	Work float64
 }
 
 // Model lowers m. The initializers named as trainable become weights that are
@@ -49,7 +51,7 @@ func Model(m *onnx.Model, trainable ...string) (*Graph, error) {
 		g.Outputs = append(g.Outputs, output)
 		g.OutputNames = append(g.OutputNames, info.Name)
 	}
-	if err := s.checkCost(g.Outputs); err != nil {
+	if err := s.measure(g); err != nil {
 		return nil, err
 	}
 	return g, nil

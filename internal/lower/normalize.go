@@ -42,8 +42,24 @@ func instanceNormalization(c *call) *value {
 	needRank(x, 3, graph.MaxRank)
 	x.keepRowsApart(1)
 	n, _, _ := c.standardize(x, 2)
-	n = graph.Mul(n, alongAxis(c.parameter(1, x.shape[1]), 1, x.rank()))
-	return x.with(graph.Add(n, alongAxis(c.parameter(2, x.shape[1]), 1, x.rank())))
+	return x.with(c.perChannel(n))
+}
+
+// perChannel applies the scale and the bias of each channel.
+func (c *call) perChannel(x *graph.Node) *graph.Node {
+	return addChannels(graph.Mul(x, alongAxis(c.parameter(1, x.Shape[1]), 1, len(x.Shape))), c.parameter(2, x.Shape[1]))
+}
+
+func groupNormalization(c *call) *value {
+	x, groups := c.float(0), c.integer("num_groups", 0)
+	c.only("stash_type", 1)
+	needRank(x, 2, graph.MaxRank)
+	x.keepRowsApart(span(1, x.rank())...)
+	if groups < 1 || x.shape[1]%groups != 0 {
+		refuse("attribute \"num_groups\" is %d, which does not fit shape %v", groups, x.shape)
+	}
+	n, _, _ := c.standardize(x.with(graph.Reshape(x.node(), x.shape[0], groups, graph.Size(x.shape[1:])/groups)), 2)
+	return x.with(c.perChannel(graph.Reshape(n, x.shape...)))
 }
 
 func layerNormalization(c *call) []*value {

@@ -178,6 +178,8 @@ func findLayer(name string) operator {
 		return single(5, batchNormalization)
 	case "InstanceNormalization":
 		return single(3, instanceNormalization)
+	case "GroupNormalization":
+		return single(3, groupNormalization)
 	case "LayerNormalization":
 		return operator{lower: layerNormalization, inputs: 3}
 	case "RMSNormalization":

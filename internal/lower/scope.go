@@ -69,6 +69,28 @@ func (s *Scope) Weight(t *onnx.Tensor) (err error) {
 // Shape returns the shape of a known value, with a free batch as 1.
 func (s *Scope) Shape(name string) []int { return slices.Clone(s.values[name].shape) }
 
+// Floats returns the elements of a known float32 value that depends on
+// constants alone, and nil for any other.
+func (s *Scope) Floats(name string) (values []float32, err error) {
+	defer graph.Catch(&err)
+	if v := s.lookup(name); v.kind == onnx.Float && v.constant() && v.batch == nil && v.probed == nil {
+		return s.evaluate(v.node()), nil
+	}
+	return nil, nil
+}
+
+// NonNegative reports whether a known value comes straight from a Relu.
+func (s *Scope) NonNegative(name string) bool {
+	n := s.values[name].node()
+	if n.Op == graph.OpReshape {
+		n = n.Args[0]
+	}
+	return reluInput(n) != nil
+}
+
+// Has reports whether a name is taken.
+func (s *Scope) Has(name string) bool { return s.values[name] != nil }
+
 // Add lowers a node, whose inputs must be known.
 func (s *Scope) Add(n *onnx.Node) (err error) {
 	defer describe(&err, n.String)

@@ -41,7 +41,7 @@ func computed(n *graph.Node, kind onnx.Type, batch *batchAxis) *value {
 }
 
 func (s *Scope) stored(t *onnx.Tensor) *value {
-	if t.Type.Size() == 0 || t.Type == onnx.Double {
+	if t.Type.Size() == 0 {
 		return &value{refusal: fmt.Sprintf("tensor %q is %v, which is not supported: export the model in float32", t.Name, t.Type)}
 	}
 	s.cost.largestStored = max(s.cost.largestStored, t.Len())
@@ -79,7 +79,7 @@ func (v *value) moved(n *graph.Node, batch *batchAxis) *value {
 // checkFinite refuses stored values that would spoil every answer. Infinity
 // has its uses as a bound.
 func (v *value) checkFinite(name string, allowInfinity bool) {
-	if v.tensor == nil || v.kind != onnx.Float {
+	if v.tensor == nil || v.kind != onnx.Float && v.kind != onnx.Double {
 		return
 	}
 	const exponent = 0xff << 23

@@ -15,7 +15,7 @@ func Decode(data []byte) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	for t := range m.tensors() {
+	for t := range m.Tensors() {
 		if t.external != nil {
 			return nil, fmt.Errorf("tensor %q is kept in a separate file: open the model by its path, or merge the two with holdfast export", t.Name)
 		}

@@ -40,8 +40,8 @@ func readLimited(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// tensors yields every stored tensor, those in attributes too.
-func (m *Model) tensors() iter.Seq[*Tensor] {
+// Tensors yields every stored tensor, those in attributes too.
+func (m *Model) Tensors() iter.Seq[*Tensor] {
 	return func(yield func(*Tensor) bool) {
 		for i := range m.Graph.Initializers {
 			if !yield(&m.Graph.Initializers[i]) {
@@ -59,7 +59,7 @@ func (m *Model) tensors() iter.Seq[*Tensor] {
 }
 
 func (m *Model) readExternal(dir string, room int) error {
-	for t := range m.tensors() {
+	for t := range m.Tensors() {
 		if t.external == nil {
 			continue
 		}
