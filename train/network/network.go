@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/holdfast/holdfast/internal/lower"
 	"github.com/holdfast/holdfast/internal/onnx"
@@ -24,6 +25,17 @@ const (
 	opset     = 17
 	irVersion = 8
 )
+
+const (
+	producer       = "holdfast"
+	constantPrefix = "constant"
+)
+
+// IsConstant reports whether a Builder made the named tensor of m as a
+// constant. Such values are exact by intent, and are never quantized.
+func IsConstant(m *onnx.Model, name string) bool {
+	return m.Producer == producer && strings.HasPrefix(name, constantPrefix+"_")
+}
 
 // Network is a finished graph.
 type Network struct {
@@ -138,7 +150,7 @@ func (b *Builder) Build() (*Network, error) {
 	if b.err != nil {
 		return nil, fmt.Errorf("building the network: %w", b.err)
 	}
-	model := (&onnx.Model{IRVersion: irVersion, Producer: "holdfast", Opset: opset, Graph: b.graph}).Clone()
+	model := (&onnx.Model{IRVersion: irVersion, Producer: producer, Opset: opset, Graph: b.graph}).Clone()
 	model.Graph.Prune()
 	weights := slices.DeleteFunc(slices.Clone(b.weights), func(name string) bool { return model.Graph.Initializer(name) == nil })
 	return &Network{Model: model, Weights: weights}, nil

@@ -62,7 +62,7 @@ func (b *Builder) Constant(values []float32, shape ...int) Value {
 	if len(shape) == 0 {
 		shape = []int{len(values)}
 	}
-	name := b.newName("constant")
+	name := b.newName(constantPrefix)
 	if b.checkShape(name, shape) && size(shape) != len(values) {
 		b.Fail(fmt.Errorf("%d values do not fill a constant of shape %v", len(values), shape))
 	}
@@ -71,7 +71,7 @@ func (b *Builder) Constant(values []float32, shape ...int) Value {
 
 // Scalar adds a fixed number.
 func (b *Builder) Scalar(value float32) Value {
-	return b.store(onnx.FloatTensor(b.newName("constant"), nil, []float32{value}), b.scope.Constant)
+	return b.store(onnx.FloatTensor(b.newName(constantPrefix), nil, []float32{value}), b.scope.Constant)
 }
 
 func (b *Builder) integers(values ...int) Value {

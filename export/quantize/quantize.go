@@ -1,0 +1,120 @@
+// Package quantize rewrites a float ONNX model as a standard int8 one.
+//
+// Weights get one scale for each output. Large dense layers also round their
+// input, with one scale for each row, taken from the row itself. No range is
+// calibrated, so nothing clips when the data shifts.
+package quantize
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/holdfast/holdfast/internal/lower"
+	"github.com/holdfast/holdfast/internal/onnx"
+)
+
+// Result is an int8 model.
+type Result struct {
+	// Model is the ONNX file.
+	Model []byte
+	// Layers is empty for a model that was already quantized, and is unchanged.
+	Layers []Layer
+}
+
+// Judge measures a candidate ONNX file against the float model. It returns the
+// error as a share of what is allowed, so that up to 1 passes.
+type Judge func(candidate []byte) (float64, error)
+
+// Model quantizes a self-contained ONNX file. With a nil judge, every layer
+// gets its fastest precision. Otherwise layers step back towards float32 until
+// the judge is content, those first that cost the most error for their size.
+func Model(model []byte, judge Judge) (*Result, error) {
+	m, err := onnx.Decode(model)
+	if err != nil {
+		return nil, err
+	}
+	if IsQuantized(m) {
+		return &Result{Model: model}, nil
+	}
+	s := &search{model: m, judge: judge}
+	if s.scope, err = lower.Open(m); err != nil {
+		return nil, err
+	}
+	if s.layers, err = findLayers(m, s.scope); err != nil {
+		return nil, err
+	}
+	if judge != nil {
+		if err := s.retreat(); err != nil {
+			return nil, err
+		}
+	}
+	result := &Result{Model: s.encode(s.layers...)}
+	for _, l := range s.layers {
+		result.Layers = append(result.Layers, Layer{Name: l.Name, Weights: l.Weights, Precision: l.Precision})
+	}
+	return result, nil
+}
+
+// IsQuantized reports whether a model already has int8 weights.
+func IsQuantized(m *onnx.Model) bool {
+	return slices.ContainsFunc(m.Graph.Initializers, func(t onnx.Tensor) bool { return t.Type == onnx.Int8 || t.Type == onnx.Uint8 })
+}
+
+type search struct {
+	model  *onnx.Model
+	scope  *lower.Scope
+	layers []*Layer
+	judge  Judge
+}
+
+// encode returns the model with only the given layers quantized.
+func (s *search) encode(layers ...*Layer) []byte {
+	return onnx.Encode(rewrite(s.model, s.scope, layers))
+}
+
+// concession is one layer's step down to a more exact precision.
+type concession struct {
+	layer *Layer
+	to    Precision
+	// gain is the squared error that the step removes, for each weight.
+	gain float64
+}
+
+func (s *search) retreat() error {
+	excess, err := s.judge(s.encode(s.layers...))
+	if err != nil || excess <= 1 {
+		return err
+	}
+	concessions, err := s.concessions()
+	if err != nil {
+		return err
+	}
+	for _, c := range concessions {
+		if c.to >= c.layer.Precision {
+			continue
+		}
+		c.layer.Precision = c.to
+		if excess, err := s.judge(s.encode(s.layers...)); err != nil || excess <= 1 {
+			return err
+		}
+	}
+	return nil
+}
+
+// concessions measures each layer alone, and lists the steps, best first.
+func (s *search) concessions() ([]concession, error) {
+	var list []concession
+	for _, l := range s.layers {
+		alone, previous := *l, 0.0
+		for alone.Precision = Int8Weights; alone.Precision <= l.Precision; alone.Precision++ {
+			excess, err := s.judge(s.encode(&alone))
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, concession{l, alone.Precision - 1, (excess*excess - previous) / float64(l.Weights)})
+			previous = excess * excess
+		}
+	}
+	slices.SortStableFunc(list, func(a, b concession) int { return cmp.Compare(b.gain, a.gain) })
+	return list, nil
+}

@@ -1,0 +1,131 @@
+package quantize
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/holdfast/holdfast/internal/graph"
+	"github.com/holdfast/holdfast/internal/lower"
+	"github.com/holdfast/holdfast/internal/onnx"
+	"github.com/holdfast/holdfast/train/network"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+const inputs = 200
+
+// mlp has a fixed layer, then one of each size: integer, int8 weights, too small.
+func mlp() []byte {
+	b := network.New(1)
+	x := b.MatMul(b.Input("x", inputs), b.Constant(normal(inputs*inputs, 0.1), inputs, inputs))
+	x = b.Relu(b.Dense("large", x, 200))
+	x = b.Relu(b.Dense("medium", x, 16))
+	b.Output("y", b.Dense("small", x, 2))
+	return must(b.Build()).Encode()
+}
+
+func normal(count int, deviation float64) []float32 {
+	random, values := rand.New(rand.NewPCG(1, 2)), make([]float32, count)
+	for i := range values {
+		values[i] = float32(deviation * random.NormFloat64())
+	}
+	return values
+}
+
+func answers(file []byte, x []float32) []float32 {
+	g := must(lower.Model(must(onnx.Decode(file))))
+	return graph.Eval(len(x)/inputs, map[*graph.Node][]float32{g.Input: x}, g.Outputs...)[0]
+}
+
+func relativeError(got, want []float32) float64 {
+	var difference, size float64
+	for i := range got {
+		difference, size = difference+math.Pow(float64(got[i]-want[i]), 2), size+math.Pow(float64(want[i]), 2)
+	}
+	return math.Sqrt(difference / size)
+}
+
+func precisions(r *Result) []Precision {
+	var list []Precision
+	for _, l := range r.Layers {
+		list = append(list, l.Precision)
+	}
+	return list
+}
+
+func TestEachLayerGetsItsFastestPrecision(t *testing.T) {
+	r := must(Model(mlp(), nil))
+	if got := precisions(r); !slices.Equal(got, []Precision{Int8, Int8Weights, Float}) {
+		t.Errorf("got %v", got)
+	}
+	g := must(lower.Model(must(onnx.Decode(r.Model))))
+	if !slices.ContainsFunc(graph.Sort(g.Outputs...), func(n *graph.Node) bool { return n.Op == graph.OpInt8Dense }) {
+		t.Error("the integer layer was not recognised when lowered")
+	}
+	if again := must(Model(r.Model, nil)); !bytes.Equal(again.Model, r.Model) {
+		t.Error("an int8 model was quantized again")
+	}
+}
+
+func TestShiftedInputsDoNotClip(t *testing.T) {
+	for _, opset := range []int64{11, 17, 21} {
+		m := must(onnx.Decode(mlp()))
+		m.Opset = opset
+		float := onnx.Encode(m)
+		quantized := must(Model(float, nil)).Model
+		for _, deviation := range []float64{1e-6, 1, 1e6} {
+			x := append(normal(8*inputs, deviation), make([]float32, inputs)...)
+			if e := relativeError(answers(quantized, x), answers(float, x)); !(e < 0.02) {
+				t.Errorf("opset %d, inputs of deviation %g: relative error %g", opset, deviation, e)
+			}
+		}
+	}
+}
+
+func TestAStrictJudgeMakesLayersRetreat(t *testing.T) {
+	float, x := mlp(), normal(8*inputs, 1)
+	want := answers(float, x)
+	unjudged := relativeError(answers(must(Model(float, nil)).Model, x), want)
+	for _, allowed := range []float64{0.9 * unjudged, 1e-9} {
+		r := must(Model(float, func(candidate []byte) (float64, error) {
+			return relativeError(answers(candidate, x), want) / allowed, nil
+		}))
+		if e := relativeError(answers(r.Model, x), want); e > allowed || (e == 0) != (allowed == 1e-9) {
+			t.Errorf("allowed %g: got %g with %v", allowed, e, precisions(r))
+		}
+	}
+}
+
+func TestRoundingStaysWithinALevel(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		weights := rapid.SliceOfN(rapid.Float32Range(-1e30, 1e30), 1, 300).Draw(t, "weights")
+		levels := make([]int8, len(weights))
+		scale := float64(roundTogether(levels, weights))
+		for i, w := range weights {
+			if levels[i] == -128 || !(math.Abs(float64(levels[i])-float64(w)/scale) <= 0.75) {
+				t.Fatalf("%v became %d times %v", w, levels[i], scale)
+			}
+		}
+	})
+}
+
+func TestRoundingErrorsCancel(t *testing.T) {
+	weights, levels := normal(1000, 1), make([]int8, 1000)
+	scale, total := float64(roundTogether(levels, weights)), 0.0
+	for i, w := range weights {
+		total += float64(levels[i]) - float64(w)/scale
+	}
+	if math.Abs(total) > 0.5 {
+		t.Errorf("the errors add up to %v levels", total)
+	}
+}
