@@ -1,0 +1,5 @@
+//go:build purego || !(amd64 || arm64 || arm)
+
+package kernel
+
+func vectorSets() []*Set { return nil }

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+)
+
+// The registers of a loop. The pointers that it moves follow them.
+const (
+	rRun reg = iota
+	rCount
+	rValues // the Call's values or the table of constants
+	rStreams
+)
+
+// stream is a pointer that moves along each run.
+type stream struct {
+	operand int // 0 to 3: dst, a, b, c
+	skip    int // multiples of AStride
+}
+
+// loop is an elementwise routine.
+type loop struct {
+	name          string
+	reads, writes []stream
+	modes         []string
+	temporaries   int
+	constants     bool // the body reads the table, not the Call's values
+	body          func(w *lane)
+}
+
+// lane collects the instructions for one vector of a run. Several lanes are
+// interleaved, so that an in-order core always has independent work.
+type lane struct {
+	machine
+	pool       *[]uint32
+	in, out, t []vec
+	steps      []code
+}
+
+func (w *lane) emit(c code)                { w.steps = append(w.steps, c) }
+func (w *lane) op(o op, d, a, b vec)       { w.emit(w.do(o, d, a, b)) }
+func (w *lane) value(d vec, i int) vec     { w.emit(w.splat(d, rValues, 4*i)); return d }
+func (w *lane) zero(d vec) vec             { w.op(xor, d, d, d); return d }
+func (w *lane) float(d vec, f float32) vec { return w.bits(d, math.Float32bits(f)) }
+
+func (w *lane) bits(d vec, bits uint32) vec {
+	if !slices.Contains(*w.pool, bits) {
+		*w.pool = append(*w.pool, bits)
+	}
+	return w.value(d, slices.Index(*w.pool, bits))
+}
+
+func (l loop) routine(m machine, pool *[]uint32) code {
+	c := join(m.argument(rValues, "call", 0), tableEnd(m, rRun, rCount, rValues, "Runs", offsetsShift), m.spill(0, rCount),
+		m.field(rCount, rValues, "Call_Mode"))
+	if l.constants {
+		c = join(c, m.address(rValues, "constants<>"))
+	}
+	for _, mode := range l.modes[1:] {
+		c = join(c, m.jumpIfConst(rCount, same, "const_"+mode, mode))
+	}
+	for _, mode := range l.modes {
+		c = join(c, l.variant(m, mode, pool), m.jump("done"))
+	}
+	return join(c[:len(c)-1], label("done"))
+}
+
+func (l loop) variant(m machine, mode string, pool *[]uint32) code {
+	t := m.traits()
+	streams := slices.Concat(l.reads, l.writes)
+	repeated, held := map[string]int{"Plain": -1, "RepeatA": 1, "RepeatB": 2}[mode], vec(t.vectors-1)
+	pointer := func(i int) reg { return rStreams + reg(i) }
+	moves := func(i int) bool { return i >= len(l.reads) || streams[i].operand != repeated }
+
+	c := label(mode)
+	for i, s := range streams {
+		c = join(c, m.argument(pointer(i), operands[s.operand], s.operand+1), m.int32At(rCount, rRun, 4*s.operand), m.sum(pointer(i), pointer(i), rCount))
+		if s.skip > 0 {
+			c = join(c, m.argument(rCount, "call", 0), m.field(rCount, rCount, "Call_AStride"),
+				each(s.skip, func(int) code { return m.sum(pointer(i), pointer(i), rCount) }))
+		}
+		if !moves(i) {
+			c = join(c, m.splat(held, pointer(i), 0))
+		}
+	}
+	c = join(c, m.argument(rCount, "call", 0), m.field(rCount, rCount, "Call_Length"))
+
+	// pass handles n whole vectors, or a partial one.
+	pass := func(n int, partial bool) (c code) {
+		lanes := make([]lane, n)
+		for u := range lanes {
+			var registers []vec
+			for i := range len(streams) + l.temporaries {
+				if registers = append(registers, vec(i*n+u)); !moves(i) {
+					registers[i] = held
+				}
+			}
+			lanes[u] = lane{machine: m, pool: pool, in: registers[:len(l.reads)], out: registers[len(l.reads):len(streams)], t: registers[len(streams):]}
+			l.body(&lanes[u])
+		}
+		var stores code
+		for i := range streams {
+			switch first := vec(i * n); {
+			case !moves(i):
+			case i < len(l.reads) && partial:
+				c, stores = join(c, m.loadPartial(first, pointer(i))), join(stores, m.advance(pointer(i), 4))
+			case i < len(l.reads):
+				c, stores = join(c, m.load(first, n, pointer(i), 0)), join(stores, m.advance(pointer(i), 4*n*t.width))
+			case partial:
+				stores = join(stores, m.storePartial(first, pointer(i)), m.advance(pointer(i), 4))
+			default:
+				stores = join(stores, m.store(first, n, pointer(i), 0), m.advance(pointer(i), 4*n*t.width))
+			}
+		}
+		return join(c, each(len(lanes[0].steps)*n, func(i int) code { return lanes[i%n].steps[i/n] }), stores)
+	}
+	while := func(count int, body code) code {
+		top, end := fmt.Sprint(mode, count), fmt.Sprint(mode, count, "End")
+		return join(m.jumpIfConst(rCount, below, fmt.Sprint(count), end), label(top), body,
+			m.plus(rCount, rCount, -count), m.jumpIfConst(rCount, notBelow, fmt.Sprint(count), top), label(end))
+	}
+	if n := min(4, (t.vectors-1)/(len(streams)+l.temporaries)); n > 1 {
+		c = join(c, while(n*t.width, pass(n, false)))
+	}
+	c = join(c, while(t.width, pass(1, false)))
+	if t.maskedTail {
+		c = join(c, m.jumpIfConst(rCount, same, "0", mode+"End"), m.setTail(rCount), pass(1, true), label(mode+"End"))
+	} else {
+		c = join(c, while(1, pass(1, true)))
+	}
+	return join(c, m.plus(rRun, rRun, 1<<offsetsShift), m.reload(rCount, 0), m.jumpIf(rRun, below, rCount, mode))
+}
+
+// transpose gathers four columns of width rows, then transposes each 128 bits.
+func transpose(m machine) code {
+	const run, end, from, to, fromStride, toStride, offset = 0, 1, 2, 3, 4, 5, 6
+	c := join(m.argument(to, "call", 0), tableEnd(m, run, end, to, "Runs", offsetsShift),
+		m.field(fromStride, to, "Call_AStride"), m.field(toStride, to, "Call_DstStride"),
+		label("block"), m.argument(from, "a", 2), m.int32At(offset, run, atA), m.sum(from, from, offset),
+		m.argument(to, "dst", 1), m.int32At(offset, run, atDst), m.sum(to, to, offset),
+		each(m.traits().width, func(row int) code { return join(m.loadQuad(vec(row%4), row/4, from), m.sum(from, from, fromStride)) }))
+	for _, v := range [][2]vec{{4, 0}, {0, 4}} {
+		d, s := v[0], v[1]
+		c = join(c, m.do(zipLow, d, s, s+2), m.do(zipHigh, d+1, s, s+2), m.do(zipLow, d+2, s+1, s+3), m.do(zipHigh, d+3, s+1, s+3))
+	}
+	return join(c,
+		each(4, func(i int) code {
+			return join(m.plus(offset, to, 0), m.store(vec(i), 1, offset, 0), m.sum(to, to, toStride))
+		}),
+		m.plus(run, run, 1<<offsetsShift), m.jumpIf(run, below, end, "block"))
+}

@@ -1,0 +1,299 @@
+package main
+
+import "fmt"
+
+// The places of the fields of kernel.Offsets and kernel.Step.
+const (
+	atDst, atA, atB, atC, offsetsShift = 0, 4, 8, 12, 4
+	stepA, stepB, stepShift            = 0, 4, 3
+	cacheLine                          = 64
+)
+
+// The stack slots of a product.
+const (
+	slotColumn = iota
+	slotColumnsEnd
+	slotRow
+	slotRowsEnd
+	slotStepsEnd
+	slotDst
+	slotA
+	slotB
+	slotC
+	slots
+)
+
+// The registers of a product's inner loop. Outside it they are all scratch.
+const (
+	rStep reg = iota
+	rEnd
+	rIndex // the step's offset in a
+	rNext  // the step's place in b
+	rBlock // the column block's place in b
+	rRow   // the first row's place in a
+)
+
+type family string
+
+const (
+	floats     family = "product"
+	paired     family = "paired"
+	int8Wide   family = "wide"
+	int8Single family = "single"
+)
+
+// tile writes the product that kernel.Tile describes. The sums take the first
+// vector registers, then come b's vectors, then a's factors.
+type tile struct {
+	machine
+	family
+	rows, vectors int
+}
+
+func (t tile) name() string {
+	return fmt.Sprintf("%s%dx%d%s", t.family, t.rows, t.vectors, t.traits().suffix)
+}
+func (t tile) integer() bool   { return t.family == int8Wide || t.family == int8Single }
+func (t tile) bytes() int      { return 4 * t.traits().width }
+func (t tile) at(i, j int) vec { return vec(i*t.vectors + j) }
+func (t tile) b(j int) vec     { return vec(t.rows*t.vectors + j) }
+
+// held is how many of b's vectors are in registers at once.
+func (t tile) held() int {
+	if t.rows == 1 && t.family != int8Wide {
+		return min(t.vectors, t.traits().vectors/8+1, 4)
+	}
+	return t.vectors
+}
+
+// spare is the first register after b's vectors and what goes with them.
+func (t tile) spare() vec {
+	if t.family == paired || t.family == int8Wide && t.traits().magnitudes {
+		return t.b(2 * t.held())
+	}
+	return t.b(t.held())
+}
+
+func (t tile) fits() bool {
+	needed := 1
+	if t.family == int8Single && t.traits().magnitudes {
+		needed = 2
+	}
+	return int(t.spare())+needed <= t.traits().vectors && t.rows <= t.traits().maxRows
+}
+
+// a alternates between two registers where it can, so that an in-order core
+// loads one row's factor while it works on the row before.
+func (t tile) a(i int) vec { return min(t.spare()+vec(i%2), vec(t.traits().vectors-1)) }
+
+// tableEnd loads the start and end of a table in the Call.
+func tableEnd(m machine, start, end, call reg, name string, shift int) code {
+	return join(
+		m.field(start, call, "Call_"+name),
+		m.field(end, call, fmt.Sprintf("Call_%s+%d", name, m.wordSize())),
+		m.sumShifted(end, start, end, shift))
+}
+
+func (t tile) routine() code {
+	c := join(t.argument(0, "call", 0),
+		tableEnd(t, 1, 2, 0, "Columns", offsetsShift), t.spill(slotColumn, 1), t.spill(slotColumnsEnd, 2),
+		tableEnd(t, 1, 2, 0, "Runs", offsetsShift), t.spill(slotRowsEnd, 2),
+		tableEnd(t, 1, 2, 0, "Steps", stepShift))
+	if t.integer() {
+		c = join(c, t.plus(2, 2, -1<<stepShift), t.prepareDot())
+	}
+	c = join(c, t.spill(slotStepsEnd, 2), label("column"), t.reload(1, slotColumn))
+	for i, name := range operands {
+		c = join(c, t.argument(2, name, i+1), t.int32At(3, 1, 4*i), t.sum(2, 2, 3), t.spill(slotDst+i, 2))
+	}
+	return join(c,
+		t.argument(0, "call", 0), t.field(1, 0, "Call_Runs"),
+		label("rows"), t.spill(slotRow, 1),
+		t.begin(), label("step"), t.step(), t.jumpIf(rStep, below, rEnd, "step"), t.scale(), t.finish(),
+		t.plus(1, 1, t.rows<<offsetsShift), t.reload(2, slotRowsEnd), t.jumpIf(1, below, 2, "rows"),
+		t.reload(1, slotColumn), t.plus(1, 1, 1<<offsetsShift), t.spill(slotColumn, 1),
+		t.reload(2, slotColumnsEnd), t.jumpIf(1, below, 2, "column"))
+}
+
+// eachRow points register 3 at each row of an operand in turn. Register 1 holds the rows.
+func (t tile) eachRow(slot, field int, do func(i int) code) code {
+	c := t.reload(2, slot)
+	for i := range t.rows {
+		c = join(c, t.int32At(3, 1, i<<offsetsShift+field), t.sum(3, 2, 3), do(i))
+	}
+	return c
+}
+
+// begin starts the sums. Register 0 holds the call and 1 the rows.
+func (t tile) begin() (c code) {
+	if t.family == floats {
+		// A gradient's tile comes from far memory; fetch it while the sums run.
+		c = join(t.field(2, 0, "Call_Mode"), t.jumpIfConst(2, different, "const_Accumulate", "start"),
+			t.eachRow(slotDst, atDst, func(int) (c code) {
+				for offset := 0; offset < t.vectors*t.bytes(); offset += cacheLine {
+					c = join(c, t.prefetch(3, offset))
+				}
+				return c
+			}), label("start"))
+	}
+	c = join(c, t.reload(2, slotA))
+	for i := range t.rows {
+		c = join(c, t.int32At(3, 1, i<<offsetsShift+atA), t.sum(rRow+reg(i), 2, 3))
+	}
+	c = join(c, t.field(rStep, 0, "Call_Steps"), t.reload(rEnd, slotStepsEnd), t.reload(rBlock, slotB), t.fetch())
+	for i := range t.rows {
+		for j := range t.vectors {
+			switch t.family {
+			case int8Wide:
+				c = join(c, t.splatIndexed(t.at(i, j), rRow+reg(i), rIndex))
+			case int8Single:
+				c = join(c, t.load(t.at(i, j), 1, rNext, j*t.bytes()))
+			default:
+				c = join(c, t.do(xor, t.at(i, j), t.at(i, j), t.at(i, j)))
+			}
+		}
+	}
+	if t.integer() {
+		c = join(c, t.next())
+	}
+	return c
+}
+
+// fetch reads the current step. It runs a step ahead, to hide its latency.
+func (t tile) fetch() code {
+	return join(t.int32At(rNext, rStep, stepB), t.int32At(rIndex, rStep, stepA), t.sum(rNext, rBlock, rNext))
+}
+
+func (t tile) next() code { return join(t.plus(rStep, rStep, 1<<stepShift), t.fetch()) }
+
+// chunks splits a row's vectors into groups that fit b's registers.
+func (t tile) chunks(do func(first, n int) code) (c code) {
+	for first := 0; first < t.vectors; first += t.held() {
+		c = join(c, do(first, min(t.held(), t.vectors-first)))
+	}
+	return c
+}
+
+func each(n int, do func(i int) code) (c code) {
+	for i := range n {
+		c = join(c, do(i))
+	}
+	return c
+}
+
+func (t tile) step() code {
+	loadA := func(i int) code {
+		if t.integer() {
+			return t.splatIndexed(t.a(i), rRow+reg(i), rIndex)
+		}
+		return t.factor(t.a(i), rRow+reg(i), rIndex)
+	}
+	companion := func(j int) vec { return t.b(t.held() + j) }
+	magnitudes := t.traits().magnitudes
+	term := func(i, first, j int) code {
+		switch t.family {
+		case paired:
+			return t.do(mulAdd, t.at(i, first+j), companion(j), t.b(j))
+		case int8Wide:
+			return t.dot(t.at(i, j), t.b(j), companion(j), t.a(i))
+		case int8Single:
+			return t.dot(t.at(i, first+j), t.a(0), t.a(1), t.b(j))
+		}
+		return t.mulAddFactor(t.at(i, first+j), t.b(j), t.a(i))
+	}
+
+	c := loadA(0)
+	switch {
+	case t.family == paired:
+		c = t.sum(rIndex, rRow, rIndex)
+	case t.family == int8Single && magnitudes:
+		c = join(c, t.magnitude(t.a(1), t.a(0)))
+	}
+	return join(c, t.chunks(func(first, n int) code {
+		c := t.load(t.b(0), n, rNext, first*t.bytes())
+		if t.family == paired {
+			c = join(c, t.load(companion(0), n, rIndex, first*t.bytes()))
+		}
+		if t.family == int8Wide && magnitudes {
+			c = join(c, each(n, func(j int) code { return t.magnitude(companion(j), t.b(j)) }))
+		}
+		return join(c, each(t.rows, func(i int) code {
+			terms := each(n, func(j int) code { return term(i, first, j) })
+			switch {
+			case i+1 < t.rows && t.a(i+1) != t.a(i):
+				return join(loadA(i+1), terms)
+			case i+1 < t.rows:
+				return join(terms, loadA(i+1))
+			case first+n == t.vectors:
+				return join(t.next(), terms)
+			}
+			return terms
+		}))
+	}))
+}
+
+// scale turns integer sums into floats, by the factors of the last step.
+func (t tile) scale() code {
+	if !t.integer() {
+		return nil
+	}
+	return each(t.rows, func(i int) code {
+		return join(t.fetch(), t.splatIndexed(t.a(0), rRow+reg(i), rIndex), each(t.vectors, func(j int) code {
+			sum := t.at(i, j)
+			return join(t.load(t.b(0), 1, rNext, j*t.bytes()), t.do(mul, t.b(0), t.b(0), t.a(0)),
+				t.do(toFloat, sum, sum, sum), t.do(mul, sum, sum, t.b(0)))
+		}))
+	})
+}
+
+// finish adds, clamps and stores. It leaves the call in register 0 and the rows in 1.
+func (t tile) finish() code {
+	addRow := func(i int) code {
+		return t.chunks(func(first, n int) code {
+			return join(t.load(t.b(0), n, 3, first*t.bytes()), each(n, func(j int) code {
+				return t.do(add, t.at(i, first+j), t.at(i, first+j), t.b(j))
+			}))
+		})
+	}
+	c := join(t.argument(0, "call", 0), t.reload(1, slotRow), t.field(4, 0, "Call_Mode"),
+		t.jumpIfConst(4, same, "const_Plain", "clamp"), t.jumpIfConst(4, same, "const_AddToRow", "addToRow"))
+	if !t.integer() {
+		c = join(c, t.jumpIfConst(4, same, "const_AddVector", "addVector"),
+			t.eachRow(slotDst, atDst, func(i int) code {
+				return join(t.plus(4, 3, 0), addRow(i), t.store(t.at(i, 0), t.vectors, 4, 0))
+			}), t.jump("stored"), label("addVector"))
+	}
+	low, high := t.b(0), t.a(0)
+	return join(c, t.eachRow(slotC, atC, addRow), t.jump("clamp"),
+		label("addToRow"), t.eachRow(slotC, atC, func(i int) code {
+			return join(t.splat(t.b(0), 3, 0), each(t.vectors, func(j int) code { return t.do(add, t.at(i, j), t.at(i, j), t.b(0)) }))
+		}),
+		label("clamp"), t.field(4, 0, "Call_Clamp"), t.jumpIfConst(4, same, "0", "store"),
+		t.splat(low, 0, 0), t.splat(high, 0, 4),
+		each(t.rows*t.vectors, func(v int) code { return t.do(maxOf, vec(v), low, vec(v)) }),
+		each(t.rows*t.vectors, func(v int) code { return t.do(minOf, vec(v), high, vec(v)) }),
+		label("store"), t.eachRow(slotDst, atDst, func(i int) code { return t.store(t.at(i, 0), t.vectors, 3, 0) }),
+		label("stored"))
+}
+
+// tiles lists the shapes of a family that fit a machine's registers.
+func tiles(m machine, f family) (list []tile) {
+	for rows := 1; rows <= 8; rows++ {
+		for _, vectors := range []int{1, 2, 3, 4, 6, 8, 16} {
+			t := tile{m, f, rows, vectors}
+			wanted := vectors <= 4 && rows != 7 || rows == 1
+			switch f {
+			case paired:
+				wanted = rows == 1 && vectors&(vectors-1) == 0 && vectors <= 8
+			case int8Single:
+				wanted = rows == 1 && vectors&(vectors-1) == 0
+			case int8Wide:
+				wanted = vectors&(vectors-1) == 0 && vectors <= 4 && (rows == 1 || rows == 4 || rows == 6)
+			}
+			if wanted && t.fits() {
+				list = append(list, t)
+			}
+		}
+	}
+	return list
+}
