@@ -1,0 +1,230 @@
+package engine
+
+import (
+	"math"
+	"slices"
+
+	"github.com/holdfast/holdfast/internal/graph"
+	"github.com/holdfast/holdfast/internal/kernel"
+)
+
+// orientation is a way to lay vectors over a product.
+type orientation struct {
+	tiles   kernel.Tiles
+	along   []int // the dims that vectors follow, innermost first; none wastes all but one value
+	span    int   // the floats that those dims cover, gaps included
+	swapped bool  // a and b change places
+	packed  bool  // the operands are first copied to lie along the vectors
+	paired  bool  // a varies along the vectors too
+	integer bool
+	inPlace bool // whole vectors fit the destination as it lies
+}
+
+// stride is the distance within the vectors between neighbours of dim d.
+func (o orientation) stride(dims []dim, d int) int {
+	if o.packed {
+		return 1
+	}
+	return dims[d].strides[inB]
+}
+
+// split sorts the other dims into a tile's rows, which share b, its columns and its sum.
+func (o orientation) split(dims []dim) (rows, columns, sum []dim) {
+	for d, loop := range dims {
+		switch {
+		case loop.n == 1 || slices.Contains(o.along, d):
+		case loop.strides[inDst] == 0:
+			sum = append(sum, loop)
+		case loop.strides[inB] == 0:
+			rows = append(rows, loop)
+		default:
+			columns = append(columns, loop)
+		}
+	}
+	return rows, columns, sum
+}
+
+func (p product) swapped() product {
+	p.dims = slices.Clone(p.dims)
+	for d := range p.dims {
+		s := &p.dims[d].strides
+		s[inA], s[inB] = s[inB], s[inA]
+	}
+	p.on[inA], p.on[inB] = p.on[inB], p.on[inA]
+	return p
+}
+
+// orient picks the cheapest orientation, and arranges p's operands for it.
+func (c *compiler) orient(p *product) orientation {
+	best, lowest := orientation{}, math.Inf(1)
+	for i, side := range []product{*p, p.swapped()} {
+		for _, o := range c.orientations(side) {
+			o.swapped = i == 1
+			if cost := c.cost(side, o); cost < lowest {
+				best, lowest = o, cost
+			}
+		}
+	}
+	if best.swapped {
+		*p = p.swapped()
+	}
+	for _, i := range best.toPack(p.dims) {
+		p.on[i] = c.pack(p.on[i], p.dims, i, best.along[0], best.tiles.Width)
+	}
+	// Weights that each step would fetch from another page are laid along the sum instead.
+	const farApart, fitsCache = 64, 1 << 13
+	rows, _, sum := best.split(p.dims)
+	if len(rows) > 0 && len(sum) > 0 && !best.paired && p.on[inA].buffer.scope <= graph.Shared {
+		if inner := sum[len(sum)-1]; inner.strides[inA] >= farApart && count(rows)*count(sum) > fitsCache {
+			p.on[inA] = c.pack(p.on[inA], p.dims, inA, slices.Index(p.dims, inner), align)
+		}
+	}
+	return best
+}
+
+func (o orientation) toPack(dims []dim) (operands []int) {
+	if o.packed && dims[o.along[0]].strides[inB] != 1 {
+		operands = append(operands, inB)
+	}
+	if o.paired && dims[o.along[0]].strides[inA] != 1 {
+		operands = append(operands, inA)
+	}
+	return operands
+}
+
+func (c *compiler) orientations(p product) (list []orientation) {
+	if p.lane < 0 {
+		list = append(list, orientation{tiles: c.set.Products, span: 1})
+	}
+	for d, loop := range p.dims {
+		if p.lane >= 0 && d != p.lane || loop.n == 1 || loop.strides[inDst] == 0 {
+			continue
+		}
+		o := orientation{tiles: c.set.Products, along: []int{d}, span: loop.n, packed: true, paired: loop.strides[inA] != 0}
+		if o.paired {
+			o.tiles = c.set.Paired
+		}
+		o.inPlace = p.settled && loop.strides[inDst] == 1 && loop.n%o.tiles.Width == 0
+		list = append(list, o)
+		if !p.settled && !o.paired && loop.strides[inB] > 0 {
+			list = append(list, runsOfB(p.dims, o)...)
+		}
+	}
+	return list
+}
+
+// runsOfB lets the vectors run through b as it lies, over more and more dims.
+// A convolution then treats its whole image as one row, and ignores the columns
+// that straddle an edge.
+func runsOfB(dims []dim, o orientation) (list []orientation) {
+	o.packed, o.span = false, 1
+	along := []int(nil)
+	for next := o.along[0]; next >= 0; {
+		along = append(along, next)
+		o.along, o.span = slices.Clone(along), o.span+(dims[next].n-1)*dims[next].strides[inB]
+		list = append(list, o)
+		next = -1
+		for d, loop := range dims {
+			s := loop.strides
+			if loop.n > 1 && s[inDst] != 0 && s[inA] == 0 && s[inB] >= o.span && (next < 0 || s[inB] < dims[next].strides[inB]) {
+				next = d
+			}
+		}
+	}
+	return list
+}
+
+// cost estimates the cycles of an orientation, with the copies that it needs.
+func (c *compiler) cost(p product, o orientation) float64 {
+	rows, columns, sum := o.split(p.dims)
+	if count(rows) > graph.MaxSize {
+		return math.MaxFloat64
+	}
+	_, cycles := cover(o.tiles, int(count(rows)), divideUp(o.span, o.tiles.Width))
+	const finishingSteps = 5
+	cycles *= count(columns) * (count(sum) + finishingSteps)
+	if o.paired {
+		cycles *= 2
+	}
+	for _, i := range o.toPack(p.dims) {
+		copying, _, size := packPlan(p.dims, i, o.along[0], o.tiles.Width)
+		_, done := c.packed[packingOf(p.on[i], copying)]
+		switch {
+		case done:
+		case p.on[i].buffer.scope == graph.Fixed:
+			cycles += size / 64 // made once, but read from farther away
+		case p.dims[o.along[0]].n >= o.tiles.Width:
+			cycles += size * 4 / float64(o.tiles.Width)
+		default:
+			cycles += 1.5 * count(copying)
+		}
+	}
+	if results := count(rows) * count(columns) * float64(o.span); p.settled && !o.inPlace {
+		if cycles += results / 4; len(o.along) == 0 || p.dims[o.along[0]].strides[inDst] != 1 {
+			cycles += results
+		}
+	}
+	return cycles
+}
+
+// block is a rectangle of a product that one shape of tile covers.
+type block struct {
+	tile            kernel.Tile
+	row, rows       int
+	vector, vectors int
+	call            kernel.Call
+}
+
+// cycles estimates one step of a tile: it is bound by multiplications, by loads
+// or by the latency of a sum. Among equals, fewer loads win.
+func cycles(t kernel.Tile) float64 {
+	loads := float64(t.Rows + t.Vectors + 2)
+	return max(float64(t.Rows*t.Vectors)/2, loads/2, 4) + loads/8
+}
+
+// cover finds the cheapest tiles for a product, and their cycles for each step:
+// one main shape, then the best for what is left below it and beside it.
+func cover(tiles kernel.Tiles, rows, vectors int) ([]block, float64) {
+	type plan struct {
+		main block
+		cost float64
+	}
+	known := map[[3]int]plan{}
+	// A width of 0 allows any tile.
+	var search func(rows, vectors, width int) plan
+	search = func(rows, vectors, width int) plan {
+		if rows == 0 || vectors == 0 {
+			return plan{}
+		}
+		key := [3]int{rows, vectors, width}
+		if best, ok := known[key]; ok {
+			return best
+		}
+		best := plan{cost: math.Inf(1)}
+		for _, t := range tiles.List {
+			if t.Rows > rows || t.Vectors > vectors || width != 0 && t.Vectors != width {
+				continue
+			}
+			down, across := rows/t.Rows, vectors/t.Vectors
+			main := block{tile: t, rows: down * t.Rows, vectors: across * t.Vectors}
+			cost := cycles(t)*float64(down)*float64(across) + search(rows-main.rows, main.vectors, t.Vectors).cost + search(rows, vectors-main.vectors, 0).cost
+			if cost < best.cost {
+				best = plan{main, cost}
+			}
+		}
+		known[key] = best
+		return best
+	}
+	var blocks []block
+	var collect func(row, rows, vector, vectors, width int)
+	collect = func(row, rows, vector, vectors, width int) {
+		if main := search(rows, vectors, width).main; main.rows > 0 {
+			main.row, main.vector = row, vector
+			blocks = append(blocks, main)
+			collect(row+main.rows, rows-main.rows, vector, main.vectors, main.tile.Vectors)
+			collect(row, rows, vector+main.vectors, vectors-main.vectors, 0)
+		}
+	}
+	collect(0, rows, 0, vectors, 0)
+	return blocks, search(rows, vectors, 0).cost
+}

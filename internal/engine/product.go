@@ -1,0 +1,202 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/holdfast/holdfast/internal/graph"
+	"github.com/holdfast/holdfast/internal/kernel"
+)
+
+// maxWork bounds the multiplications of one product for one row.
+const maxWork = 1 << 34
+
+// product is dst = Σ a·b over dims. The sum runs over those where dst stands still.
+type product struct {
+	dims []dim
+	on   [4]operand
+	// lane is the dim that vectors must follow, or -1 if any may.
+	lane int
+	// settled says that dst already has its strides. Otherwise they only order the dims.
+	settled bool
+}
+
+// productOf describes n, written to dst. Its dims are n's space, then the lanes.
+func (c *compiler) productOf(n *graph.Node, dst value, addend *value) product {
+	a, b := c.valueOf(n.Args[0]), value{}
+	if n.Op == graph.OpContract {
+		a, b = a.view(n.Reads[0]), c.valueOf(n.Args[1]).view(n.Reads[1])
+	} else {
+		b = c.scalar(1, n.Space)
+	}
+	values := []value{dst.view(n.Write), a, b}
+	if addend != nil {
+		values = append(values, addend.view(n.Write))
+	}
+	p := product{dims: loops(n.Space, 1, values...), lane: -1}
+	if count(p.dims) > maxWork {
+		panic(graph.Error("one operator needs more than the limit of 17 billion multiplications"))
+	}
+	if n.Scope == graph.PerRow || n.SumsRows {
+		p.dims[len(n.Space)].n = c.lanes
+	}
+	if dst.lane != 0 {
+		p.lane = len(n.Space)
+	}
+	copy(p.on[:], operands(values))
+	return p
+}
+
+// newProduct computes n, which fills its shape, in whatever layout is fastest.
+func (c *compiler) newProduct(n *graph.Node, f finish) value {
+	out := value{strides: graph.Strides(n.Shape)}
+	if c.lanesOf(n.Scope) > 1 {
+		out.lane = 1
+	}
+	p := c.productOf(n, out, f.addend)
+	o := c.orient(&p)
+	c.allocate(&p, o, n.Scope)
+	finished := f.addend == nil || addendMode(p.dims, o) != kernel.Plain
+	if finished {
+		c.multiply(p, o, f, false)
+	} else {
+		c.multiply(p, o, unclamped(), false)
+	}
+
+	// Dims that share an axis may have come apart.
+	order := writeOrder(n)
+	apart, shape := value{operand: p.on[inDst], lane: out.lane}, make([]int, len(order))
+	for i, d := range order {
+		apart.strides, shape[i] = append(apart.strides, p.dims[d].strides[inDst]), n.Space[d]
+	}
+	out = c.reshaped(apart, shape, n.Shape)
+	if finished {
+		return out
+	}
+	out = c.apply(kernel.Add, n.Scope, n.Shape, out, *f.addend)
+	if unclamped := unclamped(); f.low != unclamped.low {
+		out = c.apply(kernel.Max, n.Scope, n.Shape, out, c.scalar(f.low, n.Shape))
+	}
+	if unclamped := unclamped(); f.high != unclamped.high {
+		out = c.apply(kernel.Min, n.Scope, n.Shape, out, c.scalar(f.high, n.Shape))
+	}
+	return out
+}
+
+// addProduct adds n to dst: in place if whole vectors fit there.
+func (c *compiler) addProduct(dst value, n *graph.Node) {
+	p := c.productOf(n, dst, nil)
+	p.dims, p.settled = merge(p.dims), true
+	if p.lane >= 0 {
+		p.lane = len(p.dims) - 1
+	}
+	o := c.orient(&p)
+	if o.inPlace {
+		c.multiply(p, o, unclamped(), true)
+		return
+	}
+	target, final := p.on[inDst], slices.Clone(p.dims)
+	c.allocate(&p, o, dst.buffer.scope)
+	sums := p.on[inDst]
+	c.loop(kernel.Copy, []dim{{sums.buffer.size, [4]int{1}}}, sums, c.scalar(0, nil).operand)
+	c.multiply(p, o, unclamped(), true)
+	var adding []dim
+	for d, loop := range final {
+		if stride := loop.strides[inDst]; stride != 0 {
+			adding = append(adding, dim{loop.n, [4]int{stride, stride, p.dims[d].strides[inDst]}})
+		}
+	}
+	c.loop(kernel.Add, simplify(adding), target, target, sums)
+}
+
+// allocate gives a product a destination of its own. The dims that vectors
+// follow lie innermost, with b's strides and any gaps that b has.
+func (c *compiler) allocate(p *product, o orientation, scope graph.Scope) {
+	var outer []int
+	for d, loop := range p.dims {
+		if slices.Contains(o.along, d) {
+			p.dims[d].strides[inDst] = o.stride(p.dims, d)
+		} else if loop.strides[inDst] != 0 {
+			outer = append(outer, d)
+		}
+	}
+	slices.SortStableFunc(outer, func(a, b int) int { return abs(p.dims[a].strides[inDst]) - abs(p.dims[b].strides[inDst]) })
+	size := int64(roundUp(o.span, o.tiles.Width))
+	for _, d := range outer {
+		checkMemory(4 * size)
+		p.dims[d].strides[inDst] = int(size)
+		size *= int64(p.dims[d].n)
+	}
+	p.on[inDst] = operand{buffer: c.newBuffer(scope, size)}
+}
+
+// addendMode says how a tile can add operand c, or Plain if it cannot.
+func addendMode(dims []dim, o orientation) kernel.Mode {
+	switch {
+	case !slices.ContainsFunc(o.along, func(d int) bool { return dims[d].strides[inC] != 0 }):
+		return kernel.AddToRow
+	case !slices.ContainsFunc(o.along, func(d int) bool { return dims[d].strides[inC] != dims[d].strides[inDst] }):
+		return kernel.AddVector
+	}
+	return kernel.Plain
+}
+
+// multiply emits the tiles of an oriented product.
+func (c *compiler) multiply(p product, o orientation, f finish, accumulate bool) {
+	call := kernel.Call{Values: [8]float32{f.low, f.high}}
+	if f.clamps() {
+		call.Clamp = 1
+	}
+	vector := dim{strides: [4]int{inDst: 1, inB: 1}}
+	if o.paired {
+		vector.strides[inA] = 1
+	}
+	switch {
+	case accumulate:
+		call.Mode = kernel.Accumulate
+	case f.addend != nil:
+		if call.Mode = addendMode(p.dims, o); call.Mode == kernel.AddVector {
+			vector.strides[inC] = 1
+		}
+	}
+
+	rowDims, columnDims, sumDims := o.split(p.dims)
+	rows, planes, steps := c.table(rowDims), c.table(columnDims), c.stepTable(sumDims)
+	vectors := divideUp(o.span, o.tiles.Width)
+	skipZeros := p.on[inA].buffer.rectified && p.on[inB].buffer.scope == graph.Fixed && !o.paired && !o.integer &&
+		len(rows) == 1 && len(planes) == 1 && len(steps) >= 32 && vectors >= 4
+	if skipZeros {
+		c.program.maxSteps = max(c.program.maxSteps, len(steps))
+	}
+	// A long sum goes in pieces whose part of b stays in the first-level cache.
+	piece := len(steps)
+	if accumulate && p.lane < 0 {
+		piece = 256
+	}
+	blocks, _ := cover(o.tiles, len(rows), vectors)
+	for i, block := range blocks {
+		call.Runs, call.Columns = rows[block.row:block.row+block.rows], nil
+		c.tableBytes += 16 * int64(len(planes)) * int64(block.vectors)
+		checkMemory(c.tableBytes)
+		for _, plane := range planes {
+			for v := block.vector; v < block.vector+block.vectors; v += block.tile.Vectors {
+				call.Columns = append(call.Columns, moved(plane, vector, v*o.tiles.Width))
+			}
+		}
+		blocks[i].call = call
+	}
+	for terms := range slices.Chunk(steps, piece) {
+		for _, block := range blocks {
+			block.call.Steps = terms
+			c.emit(step{routine: block.tile.Run, call: block.call, skipZeros: skipZeros}, p.on[:]...)
+		}
+	}
+}
+
+func (c *compiler) stepTable(dims []dim) []kernel.Step {
+	table := c.table(dims)
+	steps := make([]kernel.Step, len(table), len(table)+1)
+	for i, o := range table {
+		steps[i] = kernel.Step{A: o.A, B: o.B}
+	}
+	return steps
+}
