@@ -1,0 +1,163 @@
+// Package runtime loads ONNX models and runs them on vector kernels chosen for
+// the processor. It is the bare network; runtime/stream adds the monitor.
+package runtime
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/holdfast/holdfast/internal/engine"
+	"github.com/holdfast/holdfast/internal/graph"
+	"github.com/holdfast/holdfast/internal/kernel"
+	"github.com/holdfast/holdfast/internal/lower"
+	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/internal/onnx"
+)
+
+// Manifest is the metadata of a model that Holdfast exported.
+type Manifest = manifest.Manifest
+
+// Output describes one output of a model, for one row.
+type Output struct {
+	Name  string
+	Shape []int // as declared, with a free batch as 1
+	Size  int
+}
+
+// Model is a loaded network. It is safe to share between goroutines.
+type Model struct {
+	manifest  *Manifest
+	network   *lower.Graph
+	kernels   *kernel.Set
+	inputSize int
+	outputs   []Output
+	// plans run from the most lanes down to one. The wider ones are compiled on first use.
+	plans []plan
+}
+
+type plan struct {
+	lanes   int
+	program func() (*engine.Program, error)
+}
+
+// Open loads an ONNX file, with any weights that it keeps in files beside it.
+func Open(path string) (*Model, error) {
+	file, err := onnx.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	m, err := newModel(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return m, nil
+}
+
+// Load loads a self-contained ONNX model from memory.
+func Load(data []byte) (*Model, error) {
+	file, err := onnx.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	return newModel(file)
+}
+
+func newModel(file *onnx.Model) (*Model, error) {
+	network, err := lower.Model(file)
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{network: network, kernels: kernel.Best(), inputSize: network.Input.Size()}
+	for i, n := range network.Outputs {
+		m.outputs = append(m.outputs, Output{network.OutputNames[i], n.Shape, n.Size()})
+	}
+	if m.inputSize == 0 || len(m.outputs) == 0 {
+		return nil, errors.New("the model has an empty input or no output")
+	}
+	if text, ok := file.Lookup(manifest.Key); ok {
+		if m.manifest, err = manifest.Parse(text); err != nil {
+			return nil, err
+		}
+		if err := m.checkManifest(); err != nil {
+			return nil, err
+		}
+	}
+
+	widest := engine.BestLanes(network.Outputs...)
+	stage := engine.Stage{Rows: []*graph.Node{network.Input}, Results: network.Outputs}
+	for _, lanes := range slices.Compact([]int{widest, min(widest, engine.MinLanes), 1}) {
+		m.plans = append(m.plans, plan{lanes, sync.OnceValues(func() (*engine.Program, error) {
+			return engine.Compile(m.kernels, lanes, stage)
+		})})
+	}
+	if _, err := m.plans[len(m.plans)-1].program(); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// checkManifest makes sure that readers of the manifest can trust its sizes.
+func (m *Model) checkManifest() error {
+	schema := &m.manifest.Schema
+	size := 1.0
+	for _, n := range schema.InputShape() {
+		size *= float64(max(n, 0))
+	}
+	if size != float64(m.inputSize) {
+		return fmt.Errorf("the model's metadata describes an input of shape %v, but its network takes %v", schema.InputShape(), m.InputShape())
+	}
+	if len(schema.Classes) == 0 {
+		if len(schema.Targets) != 0 && len(schema.Targets) != m.OutputSize() {
+			return fmt.Errorf("the model's metadata names %d targets, but its network gives %d", len(schema.Targets), m.OutputSize())
+		}
+		return nil
+	}
+	for i := range max(len(schema.Targets), 1) {
+		if i >= len(m.outputs) || m.outputs[i].Size != len(schema.Classes) {
+			return fmt.Errorf("the model's metadata names %d classes, which output %d of its network does not give", len(schema.Classes), i)
+		}
+	}
+	return nil
+}
+
+// Manifest is nil for a model made elsewhere. Do not change it.
+func (m *Model) Manifest() *Manifest { return m.manifest }
+
+// InputShape is the shape of the input as declared, with a free batch as 1.
+func (m *Model) InputShape() []int { return slices.Clone(m.network.Input.Shape) }
+
+// InputSize is the number of values in one input row.
+func (m *Model) InputSize() int { return m.inputSize }
+
+// OutputSize is the number of values in one row of the first output.
+func (m *Model) OutputSize() int { return m.outputs[0].Size }
+
+// Outputs describes every output.
+func (m *Model) Outputs() []Output { return slices.Clone(m.outputs) }
+
+// Kernels names the instruction set that the model runs on, such as "neon".
+func (m *Model) Kernels() string { return m.kernels.Name }
+
+// SelfTest checks that this machine reproduces the answers stored at export.
+func (m *Model) SelfTest() error {
+	if m.manifest == nil || m.manifest.SelfTest == nil || len(m.manifest.SelfTest.Output) == 0 {
+		return errors.New("the model has no self-test vectors: make it with holdfast export")
+	}
+	test := m.manifest.SelfTest
+	if len(test.Input)/m.inputSize*m.OutputSize() != len(test.Output) {
+		return errors.New("the model's self-test vectors do not fit its network")
+	}
+	got := make([]float32, len(test.Output))
+	if err := m.NewSession().Run(got, test.Input); err != nil {
+		return fmt.Errorf("self-test: %w", err)
+	}
+	for i, want := range test.Output {
+		if difference := math.Abs(float64(got[i] - want)); math.IsNaN(difference) || difference > float64(test.Tolerance) {
+			return fmt.Errorf("self-test row %d gives %g, but gave %g at export", i/m.OutputSize(), got[i], want)
+		}
+	}
+	return nil
+}
