@@ -1,0 +1,130 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/holdfast/holdfast/internal/array"
+	"github.com/holdfast/holdfast/internal/table"
+)
+
+// labelKey names the known answers in an array file, and in a table for a model
+// that does not name its target.
+const labelKey = "y"
+
+// arrayReader reads the rows of an .npy or .npz file as readings.
+type arrayReader struct {
+	*array.Reader
+	size, rows    int
+	buffer        []float32
+	labels, truth []float64
+	count         int
+}
+
+func openArrays(l *layout, file File) (*arrayReader, error) {
+	if file.Date != "" || file.Group != "" || len(file.Columns) > 0 {
+		return nil, fmt.Errorf("%s holds arrays, which have no columns to name with --date, --group or --column", file.Path)
+	}
+	x, err := array.Open(file.Path, table.GridKey)
+	if err != nil {
+		return nil, err
+	}
+	a := &arrayReader{Reader: x}
+	a.size, err = l.sizeOfRows(x.Shape(), x.RowSize())
+	if err == nil {
+		a.rows = x.Rows() / (a.size / x.RowSize())
+		a.buffer = make([]float32, a.size*chunkRows(a.size))
+	}
+	if err == nil && len(file.Labels) > 0 {
+		a.labels, err = a.loadAnswers(l, file.Path, file.Labels[0])
+	}
+	if err == nil && file.Truth {
+		a.truth, err = a.loadAnswers(l, file.Path, labelKey)
+	}
+	if err != nil {
+		x.Close()
+		return nil, fmt.Errorf("%s: %w", file.Path, err)
+	}
+	return a, nil
+}
+
+// sizeOfRows returns how many of an array's values go to the stream at a time.
+// Rows may be flat, but not of another shape, which would scramble a grid.
+func (l *layout) sizeOfRows(shape []int, rowSize int) (int, error) {
+	row, input := squeezed(shape[1:]), squeezed(l.inputShape)
+	fits := func(want []int) bool { return len(row) <= 1 || len(want) <= 1 || slices.Equal(row, want) }
+	switch {
+	case rowSize == l.readingSize && l.schema.Window > 0 && fits(squeezed(l.schema.Grid)):
+		return l.readingSize, nil
+	case rowSize == l.inputSize && fits(input):
+		return l.inputSize, nil
+	case len(input) > 0 && slices.Equal(row, input[1:]) && shape[0]%input[0] == 0 && l.task == "" && (len(row) > 0 || shape[0] == input[0]):
+		// The model has a fixed batch, and its whole input counts as one row.
+		return l.inputSize, nil
+	}
+	return 0, fmt.Errorf("the array has shape %v and the model reads rows of shape %v", shape, input)
+}
+
+func squeezed(shape []int) []int {
+	return slices.DeleteFunc(slices.Clone(shape), func(n int) bool { return n == 1 })
+}
+
+// loadAnswers reads an array of numbers or classes, with a row for each reading.
+func (a *arrayReader) loadAnswers(l *layout, path, name string) ([]float64, error) {
+	reader, err := array.Open(path, name)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	if reader.Rows() != a.rows {
+		return nil, fmt.Errorf("%s has %d rows for %d readings", name, reader.Rows(), a.rows)
+	}
+	classes := table.NewLabels(l.schema.Classes)
+	var answers []float64
+	if reader.IsText() {
+		if !l.classifies() {
+			return nil, errors.New("the known answers are text, and the model predicts numbers")
+		}
+		names, err := reader.ReadText()
+		for _, name := range names {
+			answers = append(answers, float64(classes.Find([]byte(name))))
+		}
+		return answers, err
+	}
+	numbers, err := reader.ReadAll()
+	if err != nil {
+		return nil, err
+	}
+	for _, number := range numbers.Data {
+		answer := float64(number)
+		if l.classifies() && !math.IsNaN(answer) {
+			answer = float64(classes.Find(strconv.AppendFloat(nil, answer, 'f', -1, 32)))
+		}
+		answers = append(answers, answer)
+	}
+	return answers, nil
+}
+
+func (a *arrayReader) notes() []string { return nil }
+
+func (a *arrayReader) fill(c *chunk) error {
+	rows, err := a.Read(a.buffer)
+	values := a.buffer[:rows*a.RowSize()/a.size*a.size]
+	for _, value := range values {
+		c.values = append(c.values, float64(value))
+	}
+	start := a.count
+	for at := range len(values) / a.size {
+		c.rows = append(c.rows, chunkRow{index: int64(a.count), at: at})
+		a.count++
+	}
+	if a.rows > 0 {
+		labels, truth := len(a.labels)/a.rows, len(a.truth)/a.rows
+		c.labels = append(c.labels, a.labels[start*labels:a.count*labels]...)
+		c.truth = append(c.truth, a.truth[start*truth:a.count*truth]...)
+	}
+	return err
+}

@@ -1,0 +1,104 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/runtime/monitor"
+)
+
+// layout is what a model's manifest says, checked against its graph.
+type layout struct {
+	task   string
+	schema *manifest.Schema
+	// calibration is nil for a model without a monitor.
+	calibration *monitor.Calibration
+	readingSize int
+	// names and categorical describe each value of a reading. A grid has no names.
+	names       []string
+	categorical []bool
+	categories  []span
+	// inputShape is as the model declares it, and inputSize its product.
+	inputShape []int
+	inputSize  int
+	outputs    []runtime.Output
+	// answers counts the leading outputs that go into a record.
+	answers int
+	// watched indexes the output that the monitor judges, or is -1.
+	watched int
+}
+
+// span locates a text column's values in a reading.
+type span struct{ start, end int }
+
+func newLayout(model *runtime.Model) (*layout, error) {
+	l := &layout{inputShape: model.InputShape(), inputSize: model.InputSize(), outputs: model.Outputs(), answers: 1, watched: -1}
+	l.schema = &manifest.Schema{Grid: []int{l.inputSize}}
+	if m := model.Manifest(); m != nil {
+		l.task, l.schema = m.Task, &m.Schema
+		if len(m.Monitor) > 0 {
+			var err error
+			if l.calibration, err = monitor.Parse(m.Monitor); err != nil {
+				return nil, err
+			}
+		}
+	}
+	l.readingSize = l.schema.ReadingSize()
+	if l.classifies() {
+		l.answers = max(1, len(l.schema.Targets))
+	}
+	if l.calibration != nil && l.calibration.Watched > 0 {
+		l.watched = slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == manifest.WatchedOutput })
+	}
+	if err := l.check(); err != nil {
+		return nil, fmt.Errorf("the model's metadata does not match its graph (%w): export it again", err)
+	}
+	l.categorical = make([]bool, l.readingSize)
+	for _, feature := range l.schema.Features {
+		if len(feature.Categories) > 0 {
+			l.categories = append(l.categories, span{len(l.names), len(l.names) + feature.Width()})
+		}
+		for range feature.Width() {
+			l.categorical[len(l.names)] = len(feature.Categories) > 0
+			l.names = append(l.names, feature.Name)
+		}
+	}
+	return l, nil
+}
+
+func (l *layout) classifies() bool { return len(l.schema.Classes) > 0 }
+
+func (l *layout) hasIntervals() bool {
+	return l.calibration != nil && len(l.calibration.Targets) > 0 && !l.classifies()
+}
+
+func (l *layout) check() error {
+	s, c := l.schema, l.calibration
+	switch {
+	case l.readingSize < 1 || l.inputSize%l.readingSize != 0 || l.inputSize/l.readingSize != max(1, s.Window):
+		return errors.New("the input has another size")
+	case len(s.Grid) > 0 && len(s.Features) > 0, s.Window < 0, s.Warmup < 0, s.Warmup > s.Window, s.PeriodDays < 0:
+		return errors.New("the readings are described in two ways")
+	case l.answers > len(l.outputs):
+		return errors.New("a target has no output")
+	case l.classifies() && slices.ContainsFunc(l.outputs[:l.answers], func(o runtime.Output) bool { return o.Size != len(s.Classes) }):
+		return errors.New("the number of classes differs")
+	case c == nil:
+		return nil
+	case c.Reading != l.readingSize, l.hasIntervals() && len(c.Targets) != l.outputs[0].Size,
+		c.Watched > 0 && (l.watched < 0 || l.outputs[l.watched].Size != c.Watched):
+		return errors.New("the monitor was calibrated for another model")
+	}
+	return nil
+}
+
+// blame appends the name of a reading's value, unless it is there already.
+func (l *layout) blame(channels []string, value int) []string {
+	if value >= len(l.names) || slices.Contains(channels, l.names[value]) {
+		return channels
+	}
+	return append(channels, l.names[value])
+}

@@ -1,0 +1,149 @@
+package stream
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/runtime/monitor"
+)
+
+// stateFormat is the version of the saved state that this release writes.
+const stateFormat = 1
+
+// ErrOtherTask reports a saved state that is not of this model's task.
+var ErrOtherTask = errors.New("the saved state belongs to another task")
+
+type savedStream struct {
+	Format int    `json:"format"`
+	Task   string `json:"task"`
+	Rows   int64  `json:"rows"`
+	// Input describes the windows. They carry over only to a model that agrees.
+	Input  savedInput    `json:"input"`
+	Series []savedSeries `json:"series"`
+}
+
+type savedInput struct {
+	// Values describes each value of a reading. A grid has only a Size.
+	Values     []string `json:"values,omitempty"`
+	Size       int      `json:"size"`
+	PeriodDays int      `json:"period_days,omitempty"`
+	Cumulative bool     `json:"cumulative,omitempty"`
+}
+
+type savedSeries struct {
+	// Group is bytes, which JSON keeps exactly even when they are not UTF-8.
+	Group   []byte          `json:"group,omitempty"`
+	Feed    feed            `json:"feed"`
+	Monitor json.RawMessage `json:"monitor,omitempty"`
+}
+
+func (s *Stream) input() savedInput {
+	in := savedInput{Size: s.readingSize, PeriodDays: s.schema.PeriodDays, Cumulative: s.options.Cumulative}
+	for _, feature := range s.schema.Features {
+		in.Values = append(append(in.Values, feature.Name), feature.Categories...)
+	}
+	return in
+}
+
+func (in savedInput) equal(other savedInput) bool {
+	return slices.Equal(in.Values, other.Values) && in.Size == other.Size &&
+		in.PeriodDays == other.PeriodDays && in.Cumulative == other.Cumulative
+}
+
+// Save returns the stream's state, as JSON: its row count and each group's
+// window, monitor and recalibration. Call Flush first.
+func (s *Stream) Save() ([]byte, error) {
+	if len(s.batch.rows) > 0 {
+		return nil, errors.New("the stream cannot be saved while readings wait: flush it first")
+	}
+	saved := savedStream{Format: stateFormat, Task: s.task, Rows: s.rows, Input: s.input()}
+	for _, group := range slices.Sorted(maps.Keys(s.groups)) {
+		series := s.groups[group]
+		one := savedSeries{Group: []byte(group), Feed: series.feed}
+		if series.monitor != nil {
+			var err error
+			if one.Monitor, err = series.monitor.Save(); err != nil {
+				return nil, err
+			}
+		}
+		saved.Series = append(saved.Series, one)
+	}
+	return json.Marshal(saved)
+}
+
+// Restore continues from a state that Save returned, and reports whether all of
+// it was kept. From another model of the same task it keeps the row count and,
+// if the columns agree, the windows; the monitor and recalibration start afresh.
+// On error the stream is unchanged.
+func (s *Stream) Restore(data []byte) (whole bool, err error) {
+	var saved savedStream
+	err = json.Unmarshal(data, &saved)
+	switch {
+	case saved.Format > stateFormat:
+		return false, fmt.Errorf("the saved state has format %d and this release reads up to %d: upgrade Holdfast", saved.Format, stateFormat)
+	case err != nil:
+		return false, fmt.Errorf("the saved state is damaged: %w", err)
+	case saved.Format < 1 || saved.Rows < 0 || len(saved.Series) > MaxGroups:
+		return false, errors.New("the saved state is damaged, or is not a stream's")
+	case saved.Task != s.task:
+		return false, fmt.Errorf("%w: it is of %q and the model of %q", ErrOtherTask, saved.Task, s.task)
+	case len(s.batch.rows) > 0:
+		return false, errors.New("the stream cannot be restored while readings wait: flush it first")
+	}
+	if whole = saved.Input.equal(s.input()); !whole {
+		saved.Series = nil
+	}
+	groups := map[string]*series{}
+	for _, one := range saved.Series {
+		series := s.newSeries(string(one.Group))
+		if series.feed = one.Feed; !series.feed.fit(s.readingSize, s.schema.Window) {
+			return false, errors.New("the saved state is damaged: a window has the wrong size")
+		}
+		if series.monitor == nil || one.Monitor == nil {
+			whole = whole && one.Monitor == nil
+		} else if err := series.monitor.Restore(one.Monitor); errors.Is(err, monitor.ErrOtherModel) {
+			whole = false
+		} else if err != nil {
+			return false, err
+		}
+		groups[series.group] = series
+	}
+	s.groups, s.latest, s.rows, s.recent.rows = groups, nil, saved.Rows, nil
+	return whole, nil
+}
+
+// Successor returns a stream that continues this one with another model of the
+// same task, as Restore does. This stream can go on beside it. Call Flush first.
+func (s *Stream) Successor(model *runtime.Model) (*Stream, error) {
+	next, err := New(model, s.options)
+	if err != nil {
+		return nil, err
+	}
+	state, err := s.Save()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := next.Restore(state); err != nil {
+		return nil, err
+	}
+	return next, nil
+}
+
+// fit brings a saved feed to a model's window, keeping its newest readings. It
+// reports whether the feed is sound.
+func (f *feed) fit(size, window int) bool {
+	if len(f.Window)%size != 0 || f.Held < 0 || f.Held > len(f.Window)/size || f.Elapsed < 0 ||
+		len(f.Totals) != 0 && len(f.Totals) != size {
+		return false
+	}
+	if f.Held = min(f.Held, window); f.Held == 0 {
+		return true
+	}
+	held := f.Window[len(f.Window)-f.Held*size:]
+	f.Window = append(slices.Repeat(held[:size], window-f.Held), held...)
+	return true
+}
