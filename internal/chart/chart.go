@@ -45,6 +45,8 @@ type Chart struct {
 	// Groups name the positions 0, 1, ... of the X axis.
 	Groups []string
 	LogY   bool
+	// TimeX labels X, which is then in Unix seconds, with dates.
+	TimeX bool
 	// Diagonal adds the line Y = X.
 	Diagonal bool
 	// Width and Height are in points. Zero means 420 by 280.
@@ -128,6 +130,9 @@ func (c Chart) finishAxes(p *plot.Plot) {
 	if len(c.Groups) > 0 {
 		p.NominalX(c.Groups...)
 		p.X.Min, p.X.Max = -0.5, float64(len(c.Groups))-0.5
+	}
+	if c.TimeX {
+		p.X.Tick.Marker = plot.TimeTicks{Format: "2 Jan 2006"}
 	}
 	if c.Diagonal {
 		p.X.Min, p.X.Max = min(p.X.Min, p.Y.Min), max(p.X.Max, p.Y.Max)
