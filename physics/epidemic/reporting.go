@@ -10,7 +10,7 @@ func expectedCases(r random, infections []float64, meanCases float64) []float64 
 		total += share
 	}
 	scale := meanCases * float64(len(infections)) / total
-	drift, spread := r.rough(len(infections), r.logUniform(3, 40)), r.logUniform(0.02, 0.2)
+	drift, spread := r.rough(len(infections), r.logUniform(2, 30)), r.logUniform(0.04, 0.25)
 	delay, found := r.uniform(1, 5), infections[0]
 	cases := make([]float64, len(infections))
 	for t := range cases {

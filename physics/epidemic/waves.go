@@ -11,6 +11,7 @@ type disease struct {
 	immunity     span // days
 	drift        span // spread of the log contact rate
 	driftDays    span // how long a drift lasts
+	events span // spread of its brief changes
 	season       span // amplitude of the yearly cycle in log contact rate
 	festival     span // rise in log contact rate before the year's main holiday
 	caution      span // how strongly people avoid contact when cases are high
@@ -23,12 +24,12 @@ var (
 	pandemic = disease{
 		reproduction: span{1.3, 2.4}, recovery: span{0.15, 0.3}, immunity: span{90, 365},
 		drift: span{0.05, 0.25}, driftDays: span{5, 25}, season: span{0, 0.2}, festival: span{0, 0.2},
-		caution: span{0, 0.5}, measures: span{0, 3}, variants: span{0, 3}, strains: 1,
+		events: span{0.03, 0.25}, caution: span{0, 0.5}, measures: span{0, 3}, variants: span{0, 3}, strains: 1,
 	}
 	seasonal = disease{
 		reproduction: span{1.2, 1.8}, recovery: span{0.25, 0.45}, immunity: span{300, 1200},
 		drift: span{0.02, 0.1}, driftDays: span{5, 25}, season: span{0.1, 0.3}, festival: span{0, 0.25},
-		variants: span{0, 1}, strains: 2,
+		events: span{0.02, 0.15}, variants: span{0, 1}, strains: 2,
 	}
 	// explosive lies outside the ranges of the other two, to test on.
 	explosive = disease{
@@ -51,6 +52,8 @@ func (d *disease) contact(r random, days int) []float64 {
 	contact := r.smooth(days, r.within(d.driftDays))
 	drift, season, festival := r.within(d.drift), r.within(d.season), r.within(d.festival)
 	measures, peak, holiday := r.within(d.measures), r.uniform(0, daysInYear), r.uniform(-20, 30)
+	// Weather and gatherings come and go within days.
+	events, eventful := r.rough(days, r.uniform(2, 10)), r.within(d.events)
 	var restriction, obeyed float64
 	for t := range contact {
 		if r.chance(measures / daysInYear) {
@@ -62,7 +65,7 @@ func (d *disease) contact(r random, days int) []float64 {
 		sinceHoliday := math.Remainder(float64(t)-peak-holiday, daysInYear)
 		gathering := bell(sinceHoliday/7+1) - bell(sinceHoliday/7-1)
 		cycle := math.Cos(2 * math.Pi * (float64(t) - peak) / daysInYear)
-		contact[t] = drift*contact[t] + season*cycle + festival*gathering - obeyed
+		contact[t] = drift*contact[t] + eventful*events[t] + season*cycle + festival*gathering - obeyed
 	}
 	return contact
 }
