@@ -34,7 +34,7 @@ type office struct {
 
 func newOffice(r random, careless float64) *office {
 	o := &office{
-		noise: r.logUniform(0.03, 0.25), holidays: r.uniform(0, 0.035), madeUp: r.uniform(0.3, 1),
+		noise: r.logUniform(0.03, 0.25), holidays: r.uniform(0.01, 0.045), madeUp: r.uniform(0.3, 1),
 		late: careless * r.logUniform(0.002, 0.15), dumps: careless * r.logUniform(0.001, 0.02), offset: r.IntN(7),
 	}
 	weekend, spread := r.uniform(0, 1.1), r.uniform(0, 0.15)
@@ -49,11 +49,11 @@ func newOffice(r random, careless float64) *office {
 
 // activity returns how busy the office is each day, relative to the need.
 func (o *office) activity(r random, days int) []float64 {
-	busy, postponed := make([]float64, days), 0.0
+	busy, postponed, catchUpDays := make([]float64, days), 0.0, r.uniform(1.5, 6)
 	for t := range busy {
 		usual := o.weekday[(t+o.offset)%7]
-		busy[t] = usual + postponed/2
-		postponed /= 2
+		busy[t] = usual + postponed/catchUpDays
+		postponed -= postponed / catchUpDays
 		if r.chance(o.holidays) {
 			busy[t] = min(usual, o.weekday[0]*r.uniform(0.5, 1))
 			postponed += o.madeUp * (usual - busy[t])

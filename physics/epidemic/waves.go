@@ -24,12 +24,12 @@ var (
 	pandemic = disease{
 		reproduction: span{1.3, 2.4}, recovery: span{0.15, 0.3}, immunity: span{90, 365},
 		drift: span{0.05, 0.25}, driftDays: span{5, 25}, season: span{0, 0.2}, festival: span{0, 0.2},
-		events: span{0.03, 0.25}, caution: span{0, 0.5}, measures: span{0, 3}, variants: span{0, 3}, strains: 1,
+		events: span{0.08, 0.35}, caution: span{0, 0.5}, measures: span{0, 3}, variants: span{0, 3}, strains: 1,
 	}
 	seasonal = disease{
 		reproduction: span{1.2, 1.8}, recovery: span{0.25, 0.45}, immunity: span{300, 1200},
 		drift: span{0.02, 0.1}, driftDays: span{5, 25}, season: span{0.1, 0.3}, festival: span{0, 0.25},
-		events: span{0.02, 0.15}, variants: span{0, 1}, strains: 2,
+		events: span{0.04, 0.2}, variants: span{0, 1}, strains: 2,
 	}
 	// explosive lies outside the ranges of the other two, to test on.
 	explosive = disease{
