@@ -36,6 +36,8 @@ func root() *cli.Command {
 		EnableShellCompletion: true,
 		Commands: []*cli.Command{
 			// One line for each command.
+			predictCommand(),
+			evalCommand(),
 			mechanicsCommand(),
 		},
 	}

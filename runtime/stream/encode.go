@@ -16,6 +16,7 @@ const (
 )
 
 // Field is something that the caller adds to a record, such as its time.
+// One without a value is absent.
 type Field struct {
 	Name  string
 	Value []byte
@@ -100,7 +101,7 @@ func (e *Encoder) Append(dst []byte, r *Record, extra ...Field) []byte {
 		e.verdict(r)
 	}
 	for _, f := range extra {
-		if !l.field(f.Name, "", true) {
+		if !l.field(f.Name, "", len(f.Value) > 0) {
 			continue
 		}
 		if f.Number {

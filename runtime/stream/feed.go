@@ -66,7 +66,7 @@ func (f *feed) advance(schema *manifest.Schema, date time.Time) error {
 
 func (f *feed) periodsUntil(date time.Time, period int) (int, error) {
 	days := dayNumber(date) - dayNumber(f.Date)
-	periods := (days + period/2) / period
+	periods := PeriodsBetween(f.Date, date, period)
 	switch {
 	case days <= 0:
 		return 0, fmt.Errorf("%w: two readings are dated %s; if they are of different places, name that column with --group, else add them up",
@@ -80,6 +80,12 @@ func (f *feed) periodsUntil(date time.Time, period int) (int, error) {
 		f.Sparse++
 	}
 	return periods, nil
+}
+
+// PeriodsBetween is the nearest whole number of periods, each of some days,
+// from one date to a later one.
+func PeriodsBetween(from, to time.Time, days int) int {
+	return (dayNumber(to) - dayNumber(from) + days/2) / days
 }
 
 // dayNumber counts calendar days, so that the hour of a report does not matter.
@@ -108,6 +114,9 @@ func (f *feed) difference(dst []float32, totals []float64, categorical []bool) b
 	f.Totals = append(f.Totals[:0], totals...)
 	if !known {
 		f.Elapsed = 0
+		for i := range dst {
+			dst[i] = nan
+		}
 	}
 	return known
 }

@@ -54,7 +54,8 @@ type Record struct {
 	// Channels are the columns at fault or to blame, and Reason explains a fault.
 	Channels []string
 	Reason   string
-	// Values is the reading as the model saw it, after differencing.
+	// Values is the reading as the model saw it, after differencing. A group's
+	// first running total has no difference, and is NaN.
 	Values []float32
 	// Truth holds the known answers, when Replay is asked for them.
 	Truth []float64

@@ -1,0 +1,202 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/google/renameio/v2/maybe"
+	"github.com/urfave/cli/v3"
+
+	"github.com/holdfast/holdfast/models"
+	"github.com/holdfast/holdfast/runtime/stream"
+)
+
+func predictCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "predict",
+		Usage:     "write a judged prediction for each row of a file or of standard input",
+		ArgsUsage: "MODEL [FILE|-]",
+		Description: `MODEL is an ONNX file or a built-in name: ` + strings.Join(models.Names(), ", ") + `.
+
+Examples:
+   holdfast predict run/model.int8.onnx 2014.csv --labels lab_nox --state plant.state
+   holdfast predict polarity-daily cases.csv --column count=total --cumulative --group region`,
+		DisableSliceFlagSeparator: true,
+		Flags: append(feedFlags(), labelsFlag(), formatFlag(),
+			&cli.BoolFlag{Name: "probabilities", Usage: "add the probability of every class"},
+			&cli.StringFlag{Name: "state", TakesFile: true, Usage: "continue from the windows, monitor and recalibration in `FILE`, and save them there"},
+		),
+		Action: predict,
+	}
+}
+
+// feedFlags say how a table holds its readings. feedOf reads them.
+func feedFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringSliceFlag{Name: "column", Usage: "read the model's NAME from the column COL, as `NAME=COL`; may be repeated"},
+		&cli.StringFlag{Name: "date", Usage: "read the rows in the order of the dates in `COL`"},
+		&cli.StringFlag{Name: "group", Usage: "follow each value of `COL` as a series of its own"},
+		&cli.BoolFlag{Name: "cumulative", Usage: "the readings are running totals"},
+	}
+}
+
+func labelsFlag() cli.Flag {
+	return &cli.StringFlag{Name: "labels", Usage: "correct later predictions from the occasional reference values in `COL`"}
+}
+
+func formatFlag() cli.Flag {
+	return &cli.StringFlag{Name: "format", Value: "csv", Usage: "write records as `FORMAT`: csv or jsonl"}
+}
+
+func formatOf(cmd *cli.Command) (stream.Format, error) {
+	switch strings.ToLower(cmd.String("format")) {
+	case "csv":
+		return stream.CSV, nil
+	case "jsonl":
+		return stream.JSONLines, nil
+	}
+	return 0, fmt.Errorf("--format is csv or jsonl, not %q", cmd.String("format"))
+}
+
+func feedOf(cmd *cli.Command, path string) (stream.File, stream.Options, error) {
+	file := stream.File{Path: path, Columns: map[string]string{}, Date: cmd.String("date"), Group: cmd.String("group")}
+	for _, pair := range cmd.StringSlice("column") {
+		name, column, _ := strings.Cut(pair, "=")
+		if name == "" || column == "" {
+			return file, stream.Options{}, fmt.Errorf("--column takes NAME=COL, such as count=new_cases, not %q", pair)
+		}
+		file.Columns[name] = column
+	}
+	if labels := cmd.String("labels"); labels != "" {
+		file.Labels = []string{labels}
+	}
+	return file, stream.Options{Cumulative: cmd.Bool("cumulative")}, nil
+}
+
+// newStream starts a stream of the command's model for one of its files.
+func newStream(cmd *cli.Command, path string) (*stream.Stream, stream.File, error) {
+	file, options, err := feedOf(cmd, path)
+	if err != nil {
+		return nil, file, err
+	}
+	model, err := models.Open(cmd.Args().First())
+	if err != nil {
+		return nil, file, err
+	}
+	s, err := stream.New(model, options)
+	if err == nil && len(file.Labels) > 0 && len(s.Schema().Targets) > 1 {
+		file.Labels = strings.Split(file.Labels[0], ",")
+	}
+	return s, file, err
+}
+
+func predict(ctx context.Context, cmd *cli.Command) error {
+	if cmd.NArg() < 1 || cmd.NArg() > 2 {
+		return errors.New("predict takes a model and one file: holdfast predict MODEL [FILE|-]")
+	}
+	format, err := formatOf(cmd)
+	if err != nil {
+		return err
+	}
+	s, file, err := newStream(cmd, cmp.Or(cmd.Args().Get(1), "-"))
+	if err != nil {
+		return err
+	}
+	statePath := cmd.String("state")
+	if err := restoreState(s, statePath); err != nil {
+		return err
+	}
+	encoder := s.NewEncoder(format)
+	encoder.Probabilities = cmd.Bool("probabilities")
+	err = writeRecords(ctx, s, file, encoder, noFields)
+	// An interrupt is how a live stream ends. After any other failure the old
+	// state is kept, so that the same input can be run again.
+	if interrupted := errors.Is(err, context.Canceled); err == nil || interrupted {
+		if err := saveState(s, statePath); err != nil || !interrupted {
+			return err
+		}
+		return errors.New("interrupted")
+	}
+	return err
+}
+
+func noFields(int64) []stream.Field { return nil }
+
+// writeRecords replays a file to standard output, adding each row's extra fields.
+func writeRecords(ctx context.Context, s *stream.Stream, file stream.File, encoder *stream.Encoder, extra func(row int64) []stream.Field) error {
+	source, err := s.Open(file)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	encoder.Dated, encoder.Grouped = source.Dated, source.Grouped
+	out := bufio.NewWriterSize(os.Stdout, 64<<10)
+	line := encoder.AppendHeader(nil, extra(0)...)
+	if _, err := out.Write(line); err != nil {
+		return err
+	}
+	var unanswered int64
+	var first string
+	err = s.Replay(ctx, source, func(r *stream.Record) error {
+		if r.Status == stream.Fault && !r.Predicted() {
+			if unanswered++; unanswered == 1 {
+				first = strings.TrimSpace(fmt.Sprintf("row %d, %s %s", r.Row, r.Reason, strings.Join(r.Channels, ", ")))
+			}
+		}
+		line = encoder.Append(line[:0], r, extra(r.Row)...)
+		_, err := out.Write(line)
+		return err
+	}, out.Flush)
+	if err := cmp.Or(out.Flush(), err); err != nil {
+		return err
+	}
+	printNotes(source.Notes())
+	if unanswered > 0 {
+		fmt.Fprintf(os.Stderr, "rows with a fault and no prediction: %d (the first: %s)\n", unanswered, first)
+	}
+	return nil
+}
+
+func printNotes(notes []string) {
+	for _, note := range notes {
+		fmt.Fprintln(os.Stderr, note)
+	}
+}
+
+func restoreState(s *stream.Stream, path string) error {
+	if path == "" {
+		return nil
+	}
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		// Saving now shows a bad path before the work is done.
+		return saveState(s, path)
+	} else if err != nil {
+		return err
+	}
+	whole, err := s.Restore(data)
+	if err != nil {
+		return fmt.Errorf("%s: %w; name another file to start afresh", path, err)
+	}
+	if !whole {
+		return fmt.Errorf("%s was saved by another model or with other options, and would be overwritten: name another file to start afresh", path)
+	}
+	return nil
+}
+
+func saveState(s *stream.Stream, path string) error {
+	if path == "" {
+		return nil
+	}
+	data, err := s.Save()
+	if err != nil {
+		return err
+	}
+	return maybe.WriteFile(path, data, 0o644)
+}
