@@ -54,7 +54,8 @@ func (b *Builder) Reshape(x Value, shape ...int) Value {
 	case x.perRow && len(shape) == 1:
 		return b.node("Flatten", []Value{x}, onnx.IntAttribute("axis", 1))
 	case x.perRow:
-		shape = slices.Insert(shape, 0, -1)
+		// Zero keeps the batch. onnx-go gets -1 wrong.
+		shape = slices.Insert(shape, 0, 0)
 	}
 	return b.node("Reshape", []Value{x, b.integers(shape...)})
 }

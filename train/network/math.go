@@ -39,24 +39,36 @@ func (b *Builder) Scale(x Value, factor float32) Value { return b.Mul(x, b.Scala
 // Shift is x plus a number.
 func (b *Builder) Shift(x Value, amount float32) Value { return b.Add(x, b.Scalar(amount)) }
 
+// binary lays its operands out so that onnx-go too broadcasts them rightly. It
+// manages scalars and matrices, but guesses the axis of a vector.
 func (b *Builder) binary(op string, x, y Value) Value {
-	rank := max(len(x.shape), len(y.shape))
-	perRow := x.perRow || y.perRow
-	return b.node(op, []Value{b.aligned(x, rank, perRow), b.aligned(y, rank, perRow)})
+	if t := b.fixed(y); t != nil && x.perRow && len(x.shape) > 1 && len(y.shape) == 1 && y.Size() > 1 && y.Size() == x.shape[len(x.shape)-1] {
+		return b.Reshape(b.binary(op, b.Flatten(x), b.Constant(slices.Repeat(t.Floats(), x.Size()/y.Size()))), x.shape...)
+	}
+	rank, perRow := max(len(x.shape), len(y.shape)), x.perRow || y.perRow
+	aligned := func(v Value) Value {
+		switch t := b.fixed(v); {
+		case v.perRow:
+			// Without these axes, its batch would meet an axis of the other's row.
+			return b.Reshape(v, append(slices.Repeat([]int{1}, rank-len(v.shape)), v.shape...)...)
+		case t == nil || !perRow:
+			return v
+		case rank == 1:
+			return b.Constant(t.Floats(), 1, v.Size())
+		case v.Size() == 1:
+			return b.Scalar(t.Floats()[0])
+		}
+		return v
+	}
+	return b.node(op, []Value{aligned(x), aligned(y)})
 }
 
-// aligned gives v leading axes of length 1, so that it broadcasts against rows
-// of the given rank and never against the batch.
-func (b *Builder) aligned(v Value, rank int, perRow bool) Value {
-	shape := append(slices.Repeat([]int{1}, rank-len(v.shape)), v.shape...)
-	if v.perRow {
-		return b.Reshape(v, shape...)
+// fixed returns the tensor of a value made by Constant or Scalar, and otherwise nil.
+func (b *Builder) fixed(v Value) *onnx.Tensor {
+	if v.perRow || slices.Contains(b.weights, v.name) {
+		return nil
 	}
-	// onnx-go mistakes a vector's axis for the batch when their lengths agree.
-	if t := b.graph.Initializer(v.name); perRow && t != nil && !slices.Contains(b.weights, v.name) {
-		return b.Constant(t.Floats(), append([]int{1}, shape...)...)
-	}
-	return v
+	return b.graph.Initializer(v.name)
 }
 
 // Apply applies an ONNX activation by name, such as "Elu" or "LeakyRelu", with
