@@ -1,0 +1,91 @@
+package descent
+
+import (
+	"github.com/holdfast/holdfast/internal/engine"
+	"github.com/holdfast/holdfast/internal/graph"
+)
+
+// objective is a method's graph, in stages.
+type objective struct {
+	net    Network
+	stages []engine.Stage
+
+	target *graph.Node // values, or each target's class as one 1 among 0s
+	share  *graph.Node // the row's part in the mean risk; 0 for padding
+	// measures are the row's loss and, for IRM, its derivative by a multiplier on the outputs.
+	measures *graph.Node
+	// stakes weigh the measures in the second stage.
+	stakes *graph.Node
+}
+
+func flat(n *graph.Node) *graph.Node { return graph.Reshape(n, n.Size()) }
+
+func newObjective(net Network, o Options) objective {
+	obj := objective{net: net, share: graph.Input(1)}
+	loss := obj.loss(o.Classify)
+	obj.measures = loss
+	if o.Method == IRM {
+		var slopes []*graph.Node
+		for i, g := range graph.Gradients([]*graph.Node{loss}, []*graph.Node{graph.Scalar(1)}, net.Outputs) {
+			slopes = append(slopes, flat(graph.Mul(g, net.Outputs[i])))
+		}
+		obj.measures = graph.Concat(0, loss, graph.Sum(graph.Concat(0, slopes...), 0))
+	}
+
+	first := engine.Stage{Rows: []*graph.Node{net.Input, obj.target, obj.share}, Shared: net.Weights, Results: []*graph.Node{obj.measures}}
+	var second engine.Stage
+	var terms, seeds []*graph.Node
+	if net.Extra != nil {
+		terms, seeds = []*graph.Node{flat(net.Extra)}, []*graph.Node{obj.share}
+	}
+	switch o.Method {
+	case ERM:
+		first.Totals = obj.gradients(append(terms, loss), append(seeds, obj.share))
+		obj.stages = []engine.Stage{first}
+		return obj
+	case IGA:
+		// The gradient of gradient·direction is the Hessian times that direction.
+		first.Totals = obj.gradients([]*graph.Node{loss}, []*graph.Node{obj.share})
+		for i, w := range net.Weights {
+			second.Shared = append(second.Shared, graph.Weight(w.Shape...))
+			if i == 0 || !o.Authors {
+				terms, seeds = append(terms, first.Totals[i]), append(seeds, second.Shared[i])
+			}
+		}
+	default:
+		obj.stakes = graph.Input(obj.measures.Shape...)
+		second.Rows = []*graph.Node{obj.stakes}
+		terms, seeds = append(terms, obj.measures), append(seeds, obj.stakes)
+	}
+	second.Totals = obj.gradients(terms, seeds)
+	obj.stages = []engine.Stage{first, second}
+	return obj
+}
+
+// loss declares the target, and averages the loss over the targets.
+func (obj *objective) loss(classify bool) *graph.Node {
+	var parts []*graph.Node
+	for _, out := range obj.net.Outputs {
+		if out = flat(out); classify {
+			out = graph.LogSoftmax(out, 0)
+		}
+		parts = append(parts, out)
+	}
+	all := graph.Concat(0, parts...)
+	obj.target = graph.Input(all.Shape...)
+	if classify {
+		return graph.Scale(graph.Sum(graph.Mul(all, obj.target), 0), -1/float32(len(parts)))
+	}
+	miss := graph.Sub(all, obj.target)
+	return graph.Scale(graph.Sum(graph.Mul(miss, miss), 0), 1/float32(all.Size()))
+}
+
+func (obj *objective) gradients(terms, seeds []*graph.Node) []*graph.Node {
+	gradients := graph.Gradients(terms, seeds, obj.net.Weights)
+	for i, g := range gradients {
+		if g == nil {
+			gradients[i] = graph.Broadcast(graph.Scalar(0), obj.net.Weights[i].Shape)
+		}
+	}
+	return gradients
+}
