@@ -122,7 +122,7 @@ func replay(tb testing.TB, s *stream.Stream, file stream.File, format stream.For
 func push(tb testing.TB, s *stream.Stream, readings []stream.Reading, flushEvery int) (lines []string) {
 	tb.Helper()
 	encoder := s.NewEncoder(stream.JSONLines)
-	emit := func(r *stream.Record) error {
+	var emit stream.Emit = func(r *stream.Record) error {
 		lines = append(lines, string(encoder.Append(nil, r)))
 		return nil
 	}

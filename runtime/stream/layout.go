@@ -75,17 +75,12 @@ func (l *layout) hasIntervals() bool {
 	return l.calibration != nil && len(l.calibration.Targets) > 0 && !l.classifies()
 }
 
+// check covers what loading the model has not.
 func (l *layout) check() error {
 	s, c := l.schema, l.calibration
 	switch {
-	case l.readingSize < 1 || l.inputSize%l.readingSize != 0 || l.inputSize/l.readingSize != max(1, s.Window):
-		return errors.New("the input has another size")
 	case len(s.Grid) > 0 && len(s.Features) > 0, s.Window < 0, s.Warmup < 0, s.Warmup > s.Window, s.PeriodDays < 0:
-		return errors.New("the readings are described in two ways")
-	case l.answers > len(l.outputs):
-		return errors.New("a target has no output")
-	case l.classifies() && slices.ContainsFunc(l.outputs[:l.answers], func(o runtime.Output) bool { return o.Size != len(s.Classes) }):
-		return errors.New("the number of classes differs")
+		return errors.New("its description of the readings contradicts itself")
 	case c == nil:
 		return nil
 	case c.Reading != l.readingSize, l.hasIntervals() && len(c.Targets) != l.outputs[0].Size,

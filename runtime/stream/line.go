@@ -2,7 +2,6 @@ package stream
 
 import (
 	"bytes"
-	"strconv"
 	"unicode/utf8"
 )
 
@@ -55,9 +54,7 @@ func beginField[T text](l *line, name string, suffix T, present bool) bool {
 	return present && !l.header
 }
 
-func (l *line) number(value float32) {
-	l.buf = strconv.AppendFloat(l.buf, float64(value), 'g', -1, 32)
-}
+func (l *line) number(value float32) { l.buf = appendNumber(l.buf, value) }
 
 // numbers writes a number or an array in JSON, and a column for each in CSV.
 func (l *line) numbers(name string, columns []string, values []float32) {

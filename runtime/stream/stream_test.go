@@ -63,7 +63,7 @@ func TestAWarmStreamDoesNotAllocate(t *testing.T) {
 	csv, jsonl, line := s.NewEncoder(stream.CSV), s.NewEncoder(stream.JSONLines), make([]byte, 0, 1024)
 	csv.Grouped, jsonl.Grouped = true, true
 	device := []byte(`pump "7"`)
-	emit := func(r *stream.Record) error {
+	var emit stream.Emit = func(r *stream.Record) error {
 		jsonl.Append(csv.Append(line, r), r, stream.Field{Name: "device", Value: device})
 		return nil
 	}
@@ -142,9 +142,7 @@ func TestAModelMadeElsewhere(t *testing.T) {
 
 func TestMetadataThatDisagreesWithTheGraphIsRefused(t *testing.T) {
 	for _, schema := range []manifest.Schema{
-		{}, {Features: features("a")}, {Features: features("a", "b"), Window: 2},
-		{Features: features("a", "b"), Classes: []string{"x", "y"}},
-		{Features: features("a", "b"), Classes: []string{"x"}, Targets: []string{"s", "t"}},
+		{Features: features("a", "b"), Window: -1}, {Features: features("a"), Window: 2, Warmup: 3}, {Features: features("a", "b"), PeriodDays: -1},
 	} {
 		if _, err := stream.New(linear(t, &manifest.Manifest{Schema: schema}, []int{2}, []float32{1, 1}), stream.Options{}); err == nil {
 			t.Errorf("%+v was accepted", schema)
@@ -194,4 +192,24 @@ func TestEvaluate(t *testing.T) {
 	if e.Scored != 4 || *e.Accuracy != 0.5 {
 		t.Errorf("accuracy %v on %d rows, want 0.5 on 4", *e.Accuracy, e.Scored)
 	}
+}
+
+func BenchmarkReplay(b *testing.B) {
+	const rows = 100_000
+	text, r := []byte("a,b\n"), rand.New(rand.NewPCG(1, 0))
+	for range rows {
+		text = fmt.Appendf(text, "%.4f,%.4f\n", r.NormFloat64(), r.NormFloat64())
+	}
+	s, file := start(b, plant(b, 1, 0), stream.Options{}), stream.File{Path: write(b, string(text))}
+	encoder, line := s.NewEncoder(stream.CSV), []byte(nil)
+	for b.Loop() {
+		source, err := s.Open(file)
+		check(b, err)
+		check(b, s.Replay(b.Context(), source, func(r *stream.Record) error {
+			line = encoder.Append(line[:0], r)
+			return nil
+		}, nil))
+		check(b, source.Close())
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/rows/float64(b.N), "ns/row")
 }
