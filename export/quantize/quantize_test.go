@@ -24,11 +24,12 @@ func must[T any](value T, err error) T {
 
 const inputs = 200
 
-// mlp has a fixed layer, then one of each size: integer, int8 weights, too small.
+// mlp has a fixed layer, then layers of each size: integer, int8 weights, too small.
 func mlp() []byte {
 	b := network.New(1)
 	x := b.MatMul(b.Input("x", inputs), b.Constant(normal(inputs*inputs, 0.1), inputs, inputs))
 	x = b.Relu(b.Dense("large", x, 200))
+	x = b.Relu(b.Dense("positive", x, 200))
 	x = b.Relu(b.Dense("medium", x, 16))
 	b.Output("y", b.Dense("small", x, 2))
 	return must(b.Build()).Encode()
@@ -65,12 +66,12 @@ func precisions(r *Result) []Precision {
 
 func TestEachLayerGetsItsFastestPrecision(t *testing.T) {
 	r := must(Model(mlp(), nil))
-	if got := precisions(r); !slices.Equal(got, []Precision{Int8, Int8Weights, Float}) {
+	if got := precisions(r); !slices.Equal(got, []Precision{Int8, Int8, Int8Weights, Float}) {
 		t.Errorf("got %v", got)
 	}
 	g := must(lower.Model(must(onnx.Decode(r.Model))))
-	if !slices.ContainsFunc(graph.Sort(g.Outputs...), func(n *graph.Node) bool { return n.Op == graph.OpInt8Dense }) {
-		t.Error("the integer layer was not recognised when lowered")
+	if fused := slices.DeleteFunc(graph.Sort(g.Outputs...), func(n *graph.Node) bool { return n.Op != graph.OpInt8Dense }); len(fused) != 2 {
+		t.Errorf("%d of the 2 integer layers were recognised when lowered", len(fused))
 	}
 	if again := must(Model(r.Model, nil)); !bytes.Equal(again.Model, r.Model) {
 		t.Error("an int8 model was quantized again")

@@ -112,19 +112,29 @@ func (r *rewriter) integerWeights(l *Layer) integerWeights {
 // changes another's answer. Package lower recognises this very pattern.
 func (r *rewriter) integerDense(n *onnx.Node, weights integerWeights) {
 	x := n.Inputs[0]
-	magnitude := x
-	if !r.scope.NonNegative(x) {
-		magnitude = r.apply("Abs", x)
+	var scale, sums string
+	if r.scope.NonNegative(x) {
+		// With no negative values, all 256 levels can go to the positive ones.
+		scale = r.rowScale(x, 255)
+		levels := r.cast(r.apply("Sub", r.apply("Round", r.apply("Div", x, scale)), r.scalar(128)), onnx.Int8)
+		sums = r.apply("MatMulInteger", levels, weights.levels, r.store(onnx.IntTensor("zero", onnx.Int8, nil, []int{-128})))
+	} else {
+		scale = r.rowScale(r.apply("Abs", x), 127)
+		sums = r.apply("MatMulInteger", r.cast(r.apply("Round", r.apply("Div", x, scale)), onnx.Int8), weights.levels)
 	}
-	// The tiny term spares a row of zeros from being divided by zero.
-	scale := r.apply("Add", r.apply("Mul", r.largest(magnitude), r.scalar(1.0/127)), r.scalar(1e-30))
-	levels := r.cast(r.apply("Round", r.apply("Div", x, scale)), onnx.Int8)
-	sums := r.cast(r.apply("MatMulInteger", levels, weights.levels), onnx.Float)
-	y := r.apply("Mul", sums, r.apply("Mul", scale, weights.scales))
+	// The scales are applied one after the other. Given their product, ONNX
+	// Runtime 1.24 fuses the pattern into an operator that gives other answers.
+	y := r.apply("Mul", r.apply("Mul", r.cast(sums, onnx.Float), weights.scales), scale)
 	if len(n.Inputs) > 2 && n.Inputs[2] != "" {
 		r.apply("Add", y, n.Inputs[2])
 	}
 	r.Graph.Nodes[len(r.Graph.Nodes)-1].Outputs = n.Outputs
+}
+
+// rowScale is the spacing of levels that reach each row's largest magnitude.
+func (r *rewriter) rowScale(magnitudes string, levels float32) string {
+	// The tiny term spares a row of zeros from being divided by zero.
+	return r.apply("Add", r.apply("Mul", r.largest(magnitudes), r.scalar(1/levels)), r.scalar(1e-30))
 }
 
 // largest is the maximum along the last axis.

@@ -160,9 +160,11 @@ func (c *call) convert(to onnx.Type) *value {
 		return computed(not(not(x.node())), to, x.batch)
 	case to == onnx.Float:
 		return &value{kind: to, shape: x.shape, build: x.node, batch: x.batch, product: x.product}
-	case x.kind == onnx.Float && !isMap(x.node(), kernel.Round):
-		return computed(truncate(x.node()), to, x.batch)
-	case x.kind != onnx.Float && x.kind != onnx.Bool && to != onnx.Int32 && to != onnx.Int64:
+	case x.kind == onnx.Float:
+		if round, _ := wholeSteps(x.node()); round == nil {
+			return computed(truncate(x.node()), to, x.batch)
+		}
+	case x.kind != onnx.Bool && to != onnx.Int32 && to != onnx.Int64:
 		refuse("attribute \"to\" is %v, which may not hold every %v", to, x.kind)
 	}
 	return computed(x.node(), to, x.batch)

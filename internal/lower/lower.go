@@ -7,6 +7,7 @@
 package lower
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -104,6 +105,8 @@ func (s *Scope) output(name string) (n *graph.Node, err error) {
 	switch {
 	case v.kind != onnx.Float:
 		refuse("it is %v, and only float32 outputs are supported", v.kind)
+	case v.size() == 0:
+		refuse("%s leaves it empty", cmp.Or(s.empty[name], "the model"))
 	case v.probed != nil:
 		refuse(usesBatchSize)
 	}

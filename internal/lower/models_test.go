@@ -29,19 +29,21 @@ func outputStep(m *onnx.Model) float64 {
 	return 0
 }
 
-// checkAnswers compares the first rows of a model's answers with recorded ones.
-func checkAnswers(t *testing.T, stem, inputs string, rows int) {
+// checkAnswers compares a model's answers with recorded ones.
+func checkAnswers(t *testing.T, stem, inputs string) {
 	t.Helper()
 	m, x, y := must(onnx.ReadFile(stem+".onnx")), must(array.Load(inputs, "x")), must(array.Load(stem+"_y.npy", "x"))
-	_, outputs := run(t, m, rows, x.Data[:rows*len(x.Row(0))])
-	checkClose(t, outputs[0], y.Data[:rows*len(y.Row(0))], 2e-5+2*outputStep(m), 1e-4)
+	for _, copies := range []int{1, 1 + 64/x.Rows()} {
+		_, outputs := run(t, m, copies*x.Rows(), slices.Repeat(x.Data, copies))
+		checkClose(t, outputs[0], slices.Repeat(y.Data, copies), 2e-5+2*outputStep(m), 1e-4)
+	}
 }
 
 func TestBenchmarkModelsAnswerAsONNXRuntime(t *testing.T) {
 	for _, name := range []string{"tiny", "mlp", "lenet", "lstm"} {
 		for _, variant := range []string{name, name + "_int8"} {
 			t.Run(variant, func(t *testing.T) {
-				checkAnswers(t, testenv.Data(t, "onnx", variant), testenv.Data(t, "onnx", name+"_x.npy"), 8)
+				checkAnswers(t, testenv.Data(t, "onnx", variant), testenv.Data(t, "onnx", name+"_x.npy"))
 			})
 		}
 	}
@@ -65,7 +67,7 @@ func TestPyTorchExportsAnswerAsONNXRuntime(t *testing.T) {
 	}
 	for _, path := range answers {
 		stem := strings.TrimSuffix(path, "_y.npy")
-		t.Run(filepath.Base(stem), func(t *testing.T) { checkAnswers(t, stem, stem+"_x.npy", 5) })
+		t.Run(filepath.Base(stem), func(t *testing.T) { checkAnswers(t, stem, stem+"_x.npy") })
 	}
 }
 

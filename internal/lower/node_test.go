@@ -13,10 +13,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast/holdfast/internal/graph"
-	"github.com/holdfast/holdfast/internal/lower"
 	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/internal/testenv"
+	"github.com/holdfast/holdfast/runtime"
 )
 
 func must[T any](value T, err error) T {
@@ -26,14 +25,26 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// run lowers a model and evaluates every output for some rows.
-func run(t *testing.T, m *onnx.Model, rows int, input []float32) (*lower.Graph, [][]float32) {
+// run loads a model as the runtime does, and returns every output for some rows.
+// Passing through Encode gives the writer the same tests.
+func run(t *testing.T, m *onnx.Model, rows int, input []float32) (*runtime.Model, [][]float32) {
 	t.Helper()
-	g, err := lower.Model(m)
+	model, err := runtime.Load(onnx.Encode(m))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return g, graph.Eval(rows, map[*graph.Node][]float32{g.Input: input}, g.Outputs...)
+	outputs := outputsFor(model, rows)
+	if err := model.NewSession().RunAll(outputs, input); err != nil {
+		t.Fatal(err)
+	}
+	return model, outputs
+}
+
+func outputsFor(model *runtime.Model, rows int) (outputs [][]float32) {
+	for _, output := range model.Outputs() {
+		outputs = append(outputs, make([]float32, rows*output.Size))
+	}
+	return outputs
 }
 
 func checkClose(t *testing.T, got, want []float32, absolute, relative float64) {
@@ -87,14 +98,22 @@ func TestONNXNodeTests(t *testing.T) {
 		count++
 		t.Run(path.Base(dir), func(t *testing.T) {
 			m, input := frozen(files, dir)
-			// Passing through Encode gives the writer the same tests.
-			g, outputs := run(t, must(onnx.Decode(onnx.Encode(m))), 1, input.Floats())
-			for i, got := range outputs {
-				want := must(onnx.DecodeTensor(files[fmt.Sprintf("%s/test_data_set_0/output_%d.pb", dir, i)]))
-				if !slices.Equal(g.Outputs[i].Shape, want.Dims) {
-					t.Fatalf("output %d has shape %v, want %v", i, g.Outputs[i].Shape, want.Dims)
+			if input.Len() == 0 || path.Base(dir) == "test_slice_start_out_of_bounds" {
+				if _, err := runtime.Load(onnx.Encode(m)); err == nil || !strings.Contains(err.Error(), m.Graph.Nodes[0].String()) {
+					t.Errorf("an empty tensor must be refused by operator, and got %v", err)
 				}
-				checkClose(t, got, want.Floats(), 1e-6, 1e-3)
+				return
+			}
+			// One row and a batch take different paths through the engine.
+			for _, rows := range []int{1, 70} {
+				model, outputs := run(t, m, rows, slices.Repeat(input.Floats(), rows))
+				for i, got := range outputs {
+					want := must(onnx.DecodeTensor(files[fmt.Sprintf("%s/test_data_set_0/output_%d.pb", dir, i)]))
+					if shape := model.Outputs()[i].Shape; !slices.Equal(shape, want.Dims) {
+						t.Fatalf("output %d has shape %v, want %v", i, shape, want.Dims)
+					}
+					checkClose(t, got, slices.Repeat(want.Floats(), rows), 1e-6, 1e-3)
+				}
 			}
 		})
 	}

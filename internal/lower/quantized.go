@@ -29,12 +29,6 @@ type int8Weights struct {
 	axis   int
 }
 
-// integerProduct marks a value as round(x/scale) times stored int8 weights.
-type integerProduct struct {
-	x, scale *graph.Node
-	weights  *onnx.Tensor
-}
-
 // quantization is the scales and zero points of a QuantizeLinear or
 // DequantizeLinear: one of each, or one for each index along an axis.
 type quantization struct {
@@ -208,63 +202,4 @@ func quantizedDense(a, b *value, flipped bool) *value {
 	layer.ZeroPoint = a.grid.zeroPoint
 	shape := append(slices.Clone(a.shape[:a.rank()-1]), len(layer.Scales))
 	return a.with(graph.Reshape(graph.Int8Dense(a.grid.source, graph.Scalar(a.grid.scale), layer), shape...))
-}
-
-// matMulInteger is computed in floats, unless scaledProduct fuses it.
-func matMulInteger(c *call) *value {
-	a, b := c.arg(0), c.arg(1)
-	if a.kind.Size() != 1 || b.kind.Size() != 1 {
-		refuse("its inputs must be int8 or uint8")
-	}
-	centred := func(i int) *value {
-		v := c.args[i]
-		if c.optional(i+2) == nil {
-			return v
-		}
-		zeros := c.data(i + 2)
-		if len(zeros) != 1 && (i == 0 || c.args[i+2].rank() != 1) {
-			refuse("input %q must be one zero point, or one for each column of the weights", c.source.Inputs[i+2])
-		}
-		return v.with(graph.Sub(v.node(), graph.Broadcast(graph.Const(zeros, len(zeros)), v.shape)))
-	}
-	if len(c.args) == 2 && a.kind == onnx.Int8 && b.kind == onnx.Int8 && b.tensor != nil && b.rank() == 2 && isVector(a, b.shape[0]) {
-		if n := a.node(); isMap(n, kernel.Round) && isMap(n.Args[0], kernel.Div) {
-			return &value{
-				kind: onnx.Int32, shape: append(slices.Clone(a.shape[:a.rank()-1]), b.shape[1]), batch: a.batch,
-				build:   func() *graph.Node { return matrixProduct(a, b).node() },
-				product: &integerProduct{x: n.Args[0].Args[0], scale: unbroadcast(n.Args[0].Args[1]), weights: b.tensor},
-			}
-		}
-	}
-	y := matrixProduct(centred(0), centred(1))
-	return computed(y.node(), onnx.Int32, y.batch)
-}
-
-// unbroadcast returns the one value that n repeats, or else n.
-func unbroadcast(n *graph.Node) *graph.Node {
-	if n.Op == graph.OpView && n.Args[0].Size() == 1 {
-		return n.Args[0]
-	}
-	return n
-}
-
-// scaledProduct recognises the end of the pattern that Holdfast exports,
-//
-//	Cast(MatMulInteger(Cast(Round(x / scale)), weights)) * (scale * weightScales)
-//
-// and returns it as one integer kernel, or else nil.
-func (c *call) scaledProduct(sums, factor *value) *value {
-	p := sums.product
-	if p == nil || sums.kind != onnx.Float || !slices.Equal(sums.shape, factor.shape) || p.scale.Size() != 1 {
-		return nil
-	}
-	n := factor.node()
-	if !isMap(n, kernel.Mul) || unbroadcast(n.Args[0]) != p.scale || n.Args[1].Scope != graph.Fixed {
-		return nil
-	}
-	layer := int8Layer(p.weights, false, c.evaluate(n.Args[1]))
-	if layer == nil {
-		return nil
-	}
-	return combined(graph.Reshape(graph.Int8Dense(p.x, p.scale, layer), sums.shape...), onnx.Float, sums, factor)
 }

@@ -15,12 +15,14 @@ type Scope struct {
 	values map[string]*value
 	// stacks maps a recurrent layer's joined output to its steps.
 	stacks map[*graph.Node][]*graph.Node
-	cost   cost
+	// empty names the node behind each value that has no elements.
+	empty map[string]string
+	cost  cost
 }
 
 // NewScope returns an empty scope for the given version of the operators.
 func NewScope(opset int) *Scope {
-	return &Scope{opset: opset, values: map[string]*value{}, stacks: map[*graph.Node][]*graph.Node{}}
+	return &Scope{opset: opset, values: map[string]*value{}, stacks: map[*graph.Node][]*graph.Node{}, empty: map[string]string{}}
 }
 
 // Input declares the model's one input.
@@ -107,6 +109,9 @@ func (s *Scope) Add(n *onnx.Node) (err error) {
 		if name != "" {
 			c.args[i] = s.lookup(name)
 			c.args[i].checkFinite(name, op.allowsInfinity)
+			if c.args[i].built == s.input && s.input != nil && s.input.Size() == 0 {
+				refuse("its input %q, of shape %v, is empty", name, s.input.Shape)
+			}
 		}
 	}
 	results := c.apply(op)
@@ -115,6 +120,9 @@ func (s *Scope) Add(n *onnx.Node) (err error) {
 		case name == "":
 		case i < len(results):
 			s.define(name, results[i])
+			if results[i].size() == 0 {
+				s.empty[name] = n.String()
+			}
 		default:
 			// Exporters list outputs that nothing reads, so only a use is refused.
 			s.define(name, &value{refusal: fmt.Sprintf("output %d of %v is not supported", i+1, n)})
