@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/holdfast/holdfast/export"
+	"github.com/holdfast/holdfast/models"
+)
+
+func inspectCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "inspect",
+		Usage:     "show what a model reads, answers and contains, and run its self-test",
+		ArgsUsage: "MODEL",
+		Description: `Example:
+   holdfast inspect run/model.int8.onnx`,
+		Flags:  []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON"}},
+		Action: inspect,
+	}
+}
+
+func inspect(_ context.Context, cmd *cli.Command) error {
+	if cmd.NArg() != 1 {
+		return errors.New("name one model: an ONNX file or a built-in name")
+	}
+	file, err := models.Read(cmd.Args().First())
+	if err != nil {
+		return err
+	}
+	summary, err := export.Summarize(file)
+	if err != nil {
+		return fmt.Errorf("%s: %w", cmd.Args().First(), err)
+	}
+	if cmd.Bool("json") {
+		return json.NewEncoder(os.Stdout).Encode(summary)
+	}
+	return printSummary(os.Stdout, summary)
+}
+
+func printSummary(out io.Writer, s *export.Summary) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	line := func(label string, items ...string) {
+		if len(items) > 0 {
+			fmt.Fprintf(w, "%s\t%s\n", label, strings.Join(items, ", "))
+		}
+	}
+	shape := func(lengths []int) string {
+		if s.FreeBatch && len(lengths) > 0 && lengths[0] == 1 {
+			return strings.Replace(fmt.Sprint(lengths), "1", "N", 1)
+		}
+		return fmt.Sprint(lengths)
+	}
+	line("input", shape(s.InputShape))
+	for _, output := range s.Outputs {
+		line("output", output.Name+" "+shape(output.Shape))
+	}
+	if s.Schema != nil {
+		line("task", s.Task)
+		line("version", fmt.Sprint(s.Version))
+		var features []string
+		for _, f := range s.Schema.Features {
+			if len(f.Categories) > 0 {
+				f.Name += " (" + strings.Join(f.Categories, " | ") + ")"
+			}
+			features = append(features, f.Name)
+		}
+		line("features", features...)
+		if s.Schema.Window > 0 {
+			line("window", fmt.Sprint(s.Schema.Window, " rows"))
+		}
+		line("missing", s.Schema.Missing...)
+		line("targets", s.Schema.Targets...)
+		line("classes", s.Schema.Classes...)
+	}
+	switch budget := fmt.Sprintf("one false alarm in %d rows", s.FalseAlarmEvery); {
+	case s.FalseAlarmEvery == 0:
+		line("monitor", "none: add one with holdfast export MODEL --data FILE --out DIR")
+	case s.Intervals:
+		line("monitor", budget, "90% intervals")
+	default:
+		line("monitor", budget)
+	}
+	if s.SelfTested {
+		line("self-test", "passed")
+	}
+	line("stored", tally(s.Stored)...)
+	line("operators", tally(s.Operators)...)
+	line("format", fmt.Sprintf("ONNX opset %d, written by %q", s.Opset, s.Producer))
+	return w.Flush()
+}
+
+func tally(counts map[string]int) []string {
+	var items []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		items = append(items, fmt.Sprint(counts[name], " ", name))
+	}
+	return items
+}

@@ -1,0 +1,147 @@
+package export
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/holdfast/holdfast/internal/array"
+	"github.com/holdfast/holdfast/internal/onnx"
+	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/train/dataset"
+)
+
+// FromFile reads any ONNX model, and files of the data that it should expect.
+//
+// A table's columns are the model's inputs, in order, unless opts says otherwise.
+// When they fill only the last axis of the input, the model reads a window of
+// rows. Naming targets gives a regressor intervals, which hold only if it was
+// not fitted on those rows. A model that Holdfast exported keeps its own
+// columns and task, and is calibrated afresh.
+func FromFile(path string, dataPaths []string, opts dataset.Options) (*Source, error) {
+	if len(dataPaths) == 0 {
+		return nil, errors.New("name a file of typical inputs with --data")
+	}
+	m, err := onnx.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	// Older files list weights among the inputs, where they could not be replaced.
+	m.Graph.Inputs = slices.DeleteFunc(m.Graph.Inputs, func(v onnx.ValueInfo) bool { return m.Graph.Initializer(v.Name) != nil })
+	m.IRVersion = max(m.IRVersion, 4)
+	m.Graph.Prune()
+	source := &Source{Model: onnx.Encode(m), Task: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))}
+	model, err := runtime.Load(source.Model)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if known := model.Manifest(); known != nil {
+		source.Task = known.Task
+		source.Data, err = loadKnown(known.Schema, dataPaths, opts)
+		return source, err
+	}
+	schema, err := schemaFor(model, dataPaths[0], opts)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dataPaths[0], err)
+	}
+	source.Data, err = dataset.LoadAs(schema, dataPaths, opts)
+	return source, err
+}
+
+// loadKnown reads files for one of Holdfast's models, with labels if they have them.
+func loadKnown(schema dataset.Schema, paths []string, opts dataset.Options) (*dataset.Set, error) {
+	if len(opts.Features)+len(opts.Targets) > 0 {
+		return nil, errors.New("the model already names its columns: leave out --features and --target")
+	}
+	set, err := dataset.LoadAs(schema, paths, opts)
+	if !errors.Is(err, table.ErrNoColumn) && !errors.Is(err, array.ErrNoArray) {
+		return set, err
+	}
+	unlabelled := schema
+	unlabelled.Targets = nil
+	if set, err = dataset.LoadAs(unlabelled, paths, opts); err != nil {
+		return nil, err
+	}
+	set.Targets = schema.Targets
+	set.Notes = append(set.Notes, "the data has no labels, so the new model gives no intervals")
+	return set, nil
+}
+
+// schemaFor matches a model made elsewhere to a file of its data.
+func schemaFor(model *runtime.Model, path string, opts dataset.Options) (dataset.Schema, error) {
+	schema := dataset.Schema{Targets: opts.Targets, Missing: opts.Missing}
+	shape := model.InputShape()
+	for len(shape) > 1 && shape[0] == 1 {
+		shape = shape[1:]
+	}
+	if len(shape) == 0 {
+		shape = []int{1}
+	}
+	if array.Is(path) {
+		schema.Grid = shape
+		return schema, nil
+	}
+	names, isGrid, err := inputColumns(path, opts)
+	switch {
+	case err != nil:
+		return schema, err
+	case isGrid:
+		schema.Grid = shape
+		return schema, nil
+	case len(names) == model.InputSize():
+	case len(shape) == 2 && len(names) == shape[1]:
+		schema.Window = shape[0]
+	default:
+		return schema, fmt.Errorf("its %d columns (%s) do not fit the model's input of shape %v: choose among them with --features or --ignore",
+			len(names), table.List(names), shape)
+	}
+	for _, name := range names {
+		schema.Features = append(schema.Features, dataset.Feature{Name: name})
+	}
+	return schema, nil
+}
+
+// inputColumns lists the columns of a table that have no other role and do not
+// hold dates, or reports that each row is one array.
+func inputColumns(path string, opts dataset.Options) (names []string, isGrid bool, err error) {
+	if len(opts.Features) > 0 {
+		return opts.Features, false, nil
+	}
+	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
+		return nil, false, errors.New("it cannot be read twice: name the model's columns with --features")
+	}
+	reader, err := table.Open(path, table.Options{Missing: opts.Missing})
+	if err != nil {
+		return nil, false, err
+	}
+	defer reader.Close()
+	first, err := reader.Next()
+	if err != nil {
+		return nil, false, fmt.Errorf("it has no rows: %w", err)
+	}
+	columns := reader.Columns()
+	claimed := make([]bool, len(columns))
+	for _, name := range slices.Concat(opts.Ignore, opts.Targets, []string{opts.Env, opts.Date, opts.Group}) {
+		if name == "" {
+			continue
+		}
+		column, err := table.Find(columns, name)
+		if err != nil {
+			return nil, false, err
+		}
+		claimed[column] = true
+	}
+	for column, name := range columns {
+		if name == table.GridKey && first.ArrayShape(column) != nil {
+			return nil, true, nil
+		}
+		if !claimed[column] && name != table.RowNames && !table.IsDate(first.Text(column)) {
+			names = append(names, name)
+		}
+	}
+	return names, false, nil
+}
