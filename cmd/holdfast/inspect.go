@@ -15,6 +15,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/holdfast/holdfast/export"
+	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/models"
 )
 
@@ -34,7 +35,7 @@ func inspect(_ context.Context, cmd *cli.Command) error {
 	if cmd.NArg() != 1 {
 		return errors.New("name one model: an ONNX file or a built-in name")
 	}
-	file, err := models.Read(cmd.Args().First())
+	file, err := selfContained(cmd.Args().First())
 	if err != nil {
 		return err
 	}
@@ -46,6 +47,18 @@ func inspect(_ context.Context, cmd *cli.Command) error {
 		return json.NewEncoder(os.Stdout).Encode(summary)
 	}
 	return printSummary(os.Stdout, summary)
+}
+
+// selfContained reads a model, merged with any weights that it keeps beside it.
+func selfContained(name string) ([]byte, error) {
+	if info, err := os.Stat(name); err != nil || info.IsDir() {
+		return models.Read(name)
+	}
+	m, err := onnx.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	return onnx.Encode(m), nil
 }
 
 func printSummary(out io.Writer, s *export.Summary) error {
