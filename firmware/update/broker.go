@@ -1,0 +1,212 @@
+package update
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/mqtt"
+	"github.com/holdfast/holdfast/internal/onnx"
+	"github.com/holdfast/holdfast/internal/retry"
+)
+
+// chunkPatience is how long to wait for one piece of a model.
+const chunkPatience = time.Minute
+
+// link is a device's part in a fleet: it reports, and takes what is on offer.
+type link struct {
+	*Updater
+	topics Topics
+	// offers holds the broker's offers, by topic.
+	offers map[string]*pending
+}
+
+type pending struct {
+	Offer
+	// due is when to fetch the model, or zero once it is refused for good.
+	due  time.Time
+	wait backoff
+}
+
+func (u *Updater) follow(ctx context.Context) {
+	l := &link{Updater: u, topics: TopicsUnder(u.Broker.Topic), offers: map[string]*pending{}}
+	var last string
+	retry.Do(ctx, func() error { return l.session(ctx) }, func(err error) {
+		if err.Error() != last {
+			last = err.Error()
+			u.Log.Warn("no link to the fleet's broker", "why", err)
+		}
+	})
+}
+
+func (l *link) session(ctx context.Context) error {
+	online := func(text string) mqtt.Message {
+		return mqtt.Message{Topic: l.topics.Online(l.Device), Payload: []byte(text), Retain: true}
+	}
+	// With a steady identifier the broker ends a dead connection, and publishes
+	// its will, before the new one says that the device is online.
+	conn, err := mqtt.Dial(ctx, *l.Broker, mqtt.Options{ClientID: l.topics.Online(l.Device), Will: new(online("false"))})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer func() {
+		parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_ = conn.Publish(parting, online("false")) // on a broken link the will says it
+	}()
+	topics := l.offerTopics()
+	for _, topic := range topics {
+		if err := conn.Subscribe(topic, true); err != nil {
+			return err
+		}
+	}
+	known := l.offers
+	l.offers = map[string]*pending{}
+	if err := conn.Publish(ctx, online("true")); err != nil {
+		return err
+	}
+	for reported := []byte(nil); ctx.Err() == nil; {
+		report, err := json.Marshal(l.Report())
+		if err == nil && !bytes.Equal(report, reported) {
+			err = conn.Publish(ctx, mqtt.Message{Topic: l.topics.Report(l.Device), Payload: report, Retain: true})
+		}
+		if reported = report; err == nil {
+			err = l.listen(ctx, conn, known)
+		}
+		if err != nil {
+			return err
+		}
+		for _, s := range l.slots {
+			l.consider(ctx, s)
+		}
+	}
+	return nil
+}
+
+func (l *link) offerTopics() (topics []string) {
+	for _, s := range l.slots {
+		if len(l.Keys) > 0 && s.task != "" {
+			topics = append(topics, l.topics.Offer(s.task, Staged), l.topics.Offer(s.task, All))
+		}
+	}
+	return topics
+}
+
+// listen takes in offers for one tick. Those known from an earlier connection
+// keep their history, so that a refused model is not fetched again.
+func (l *link) listen(ctx context.Context, conn *mqtt.Conn, known map[string]*pending) error {
+	ctx, cancel := context.WithTimeout(ctx, tick)
+	defer cancel()
+	for {
+		messages, err := conn.Receive(ctx)
+		if err != nil {
+			if ctx.Err() != nil {
+				return nil
+			}
+			return err
+		}
+		for _, m := range messages {
+			if err := conn.Ack([]uint16{m.ID}, nil); err != nil {
+				return err
+			}
+			delete(l.offers, m.Topic)
+			p := &pending{due: time.Now()}
+			switch {
+			case len(m.Payload) == 0 && !m.TooLarge: // withdrawn
+			case json.Unmarshal(m.Payload, &p.Offer) != nil || p.Format != WireFormat:
+				l.refuse("the message on "+m.Topic, Refusal{}, errors.New("it is not an offer that this release reads"))
+			case m.Retain && known[m.Topic] != nil && known[m.Topic].Offer == p.Offer:
+				l.offers[m.Topic] = known[m.Topic]
+			default:
+				l.offers[m.Topic] = p
+			}
+		}
+	}
+}
+
+// consider takes the newest offer that the slot wants, if it is due. It is
+// asked again and again, since a rollback can make an older offer wanted.
+func (l *link) consider(ctx context.Context, s *Slot) {
+	for _, stage := range []Stage{Staged, All} {
+		p := l.offers[l.topics.Offer(s.task, stage)]
+		if p == nil || Rank(l.Device) > p.Reach || p.due.IsZero() || time.Now().Before(p.due) {
+			continue
+		}
+		err := s.wants(p.Release)
+		if err == nil {
+			if err = l.fetch(ctx, p.Offer); err != nil {
+				p.due = p.wait.after(err)
+			}
+		} else if errors.Is(err, errRejected) {
+			continue // the slot reports it
+		}
+		if err == nil || errors.Is(err, errHeld) || ctx.Err() != nil {
+			return
+		}
+		l.refuse(fmt.Sprintf("the offer of version %d", p.Version), Refusal{Release: p.Release, Signature: Digest([]byte(p.Signature))}, err)
+	}
+}
+
+func (l *link) fetch(ctx context.Context, offer Offer) error {
+	if offer.Size > onnx.MaxFileSize {
+		return errTooLarge
+	}
+	if _, err := signer(l.Keys, []byte(offer.Signature)); err != nil {
+		return err
+	}
+	path := filepath.Join(l.Dir, "download")
+	defer os.Remove(path)
+	if err := l.download(ctx, offer, path); err != nil {
+		return temporary{fmt.Errorf("it cannot be fetched: %w", err)}
+	}
+	return l.Receive(path, []byte(offer.Signature))
+}
+
+// download asks for one chunk at a time, on a connection of its own, so that
+// neither memory nor the link to the broker fills up.
+func (l *link) download(ctx context.Context, offer Offer, path string) error {
+	if err := os.MkdirAll(l.Dir, 0o750); err != nil {
+		return err
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	conn, err := mqtt.Dial(ctx, *l.Broker, mqtt.Options{MaxMessage: ChunkSize})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for n := range offer.Chunks() {
+		chunk, err := receiveOne(ctx, conn, l.topics.Chunk(offer.Digest, n))
+		if err != nil {
+			return fmt.Errorf("part %d of %d: %w", n+1, offer.Chunks(), err)
+		}
+		if _, err := file.Write(chunk); err != nil {
+			return err
+		}
+	}
+	return file.Close()
+}
+
+func receiveOne(ctx context.Context, conn *mqtt.Conn, topic string) (payload []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, chunkPatience)
+	defer cancel()
+	for err = conn.Subscribe(topic, true); err == nil && len(payload) == 0; {
+		var messages []mqtt.Message
+		messages, err = conn.Receive(ctx)
+		for _, m := range messages {
+			if err = conn.Ack([]uint16{m.ID}, nil); m.Topic == topic {
+				payload = m.Payload
+			}
+		}
+	}
+	return payload, err
+}

@@ -1,0 +1,296 @@
+package update
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime"
+)
+
+// crashLimit is how often the agent may go down with one model on trial. The
+// first time may have had another cause.
+const crashLimit = 3
+
+// Model is a model that a slot runs.
+type Model struct {
+	*runtime.Model
+	Release
+
+	// The rest is a trial's.
+	progress *entry
+	counted  time.Time // up to when progress.Elapsed holds the time
+	missed   int64     // readings that it could not answer in shadow
+}
+
+// Slot is the place of one model in the agent. It holds the last good model
+// and the newer ones on trial.
+type Slot struct {
+	updater   *Updater
+	name, dir string
+	task      string
+	log       *slog.Logger
+	supplies  func(columns []string) error
+	// frozen says why the slot takes no update, or is nil.
+	frozen error
+
+	// disk orders the writers. Inference never takes it, so a slow card
+	// cannot hold up a reading.
+	disk sync.Mutex
+
+	mu     sync.Mutex
+	ledger *ledger
+	dirty  bool
+	good   *Model
+	// trials holds at most one model on probation, then at most one in shadow.
+	trials []*Model
+}
+
+// Open returns the slot of that name, with the newest sound model among its
+// earlier updates and installed, the model that the settings name. Supplies says
+// whether the sources can feed a model that reads those columns.
+func (u *Updater) Open(name string, installed *runtime.Model, supplies func(columns []string) error) *Slot {
+	s := &Slot{
+		updater: u, name: name, dir: filepath.Join(u.Dir, "models", name), supplies: supplies,
+		log: u.Log.With("pipeline", name), ledger: new(ledger), good: &Model{Model: installed},
+	}
+	u.slots = append(u.slots, s)
+	described := installed.Manifest()
+	if described == nil {
+		s.frozen = errors.New("the installed model has no task or version: export it with `holdfast export`")
+		return s
+	}
+	s.task, s.good.Version = described.Task, described.Version
+	if len(u.Keys) == 0 {
+		return s
+	}
+	var err error
+	if s.ledger, err = readLedger(s.dir); err != nil {
+		s.log.Warn("earlier updates are forgotten", "why", err)
+		if errors.Is(err, errLaterFormat) {
+			s.frozen = err
+		}
+	}
+	s.resumeGood()
+	s.resumeTrials()
+	return s
+}
+
+func (s *Slot) resumeGood() {
+	for _, digest := range s.ledger.Good {
+		m, err := s.loadStored(digest)
+		if err == nil {
+			s.good = m
+			return
+		}
+		s.log.Warn("passing over a stored update", "file", s.path(digest), "why", err)
+	}
+}
+
+func (s *Slot) resumeTrials() {
+	entries := slices.Clone(s.ledger.Trials)
+	if len(entries) == 0 {
+		return
+	}
+	if s.ledger.Boot == bootID() {
+		for _, e := range entries {
+			e.enter(Shadow)
+		}
+		newest := entries[len(entries)-1]
+		if newest.Crashes++; newest.Crashes >= crashLimit {
+			s.reject(newest, fmt.Sprintf("the agent crashed %d times while trying it", crashLimit))
+			entries = entries[:len(entries)-1]
+		} else {
+			s.log.Warn("the agent went down with an update on trial, which returns to shadow", "version", newest.Version)
+		}
+	}
+	// Loading may be what crashes, so the way back is on disk before it.
+	s.ledger.Boot = bootID()
+	if err := s.write(); err != nil {
+		s.log.Warn("the update on trial waits for the next start", "why", err)
+		s.ledger.Boot = ""
+		return
+	}
+	for _, e := range entries {
+		m, err := s.loadStored(e.Digest)
+		if err != nil {
+			s.log.Warn("dropping the update on trial", "version", e.Version, "why", err)
+			s.drop(e)
+			continue
+		}
+		s.admit(m, e)
+	}
+}
+
+func (s *Slot) path(digest string) string { return filepath.Join(s.dir, digest+".onnx") }
+
+// loadStored checks the signature again, which finds a file that the card has
+// damaged and one whose key is no longer trusted.
+func (s *Slot) loadStored(digest string) (*Model, error) {
+	signature, err := ReadSignature(s.path(digest))
+	if err != nil {
+		return nil, err
+	}
+	data, err := ReadSigned(s.path(digest), signature, s.updater.Keys)
+	if err != nil {
+		return nil, err
+	}
+	described, err := Describe(data)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.suits(described); err != nil {
+		return nil, err
+	}
+	if described.Version <= s.good.Version {
+		return nil, fmt.Errorf("version %d has replaced it", s.good.Version)
+	}
+	return load(data, digest)
+}
+
+func load(data []byte, digest string) (m *Model, err error) {
+	defer survive(&err)
+	model, err := runtime.Load(data)
+	if err != nil {
+		return nil, fmt.Errorf("it does not load: %w", err)
+	}
+	if err := model.SelfTest(); err != nil {
+		return nil, fmt.Errorf("it fails its self-test: %w", err)
+	}
+	return &Model{Model: model, Release: Release{model.Manifest().Version, digest}}, nil
+}
+
+// survive turns a panic in a new model into an error.
+func survive(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("it crashed: %v", cause)
+	}
+}
+
+// suits refuses a model that answers another question than the good one.
+func (s *Slot) suits(offered *manifest.Manifest) error {
+	current := s.good.Manifest()
+	switch {
+	case offered.Task != s.task:
+		return fmt.Errorf("it is for the task %q, not %q", offered.Task, s.task)
+	case !slices.Equal(offered.Targets, current.Targets):
+		return fmt.Errorf("it predicts %q, and the running model %q", offered.Targets, current.Targets)
+	case (len(offered.Classes) > 0) != (len(current.Classes) > 0):
+		return errors.New("one of it and the running model is a classifier, and the other is not")
+	case offered.PeriodDays != current.PeriodDays:
+		return fmt.Errorf("it reads a value every %d days, and the running model every %d", offered.PeriodDays, current.PeriodDays)
+	}
+	if _, err := unite(&current.Schema, &offered.Schema); err != nil {
+		return err
+	}
+	return s.supplies(table.Expected(&offered.Schema, nil))
+}
+
+var (
+	errHeld     = errors.New("the device has this very model already")
+	errRejected = errors.New("it was rolled back before")
+)
+
+// wants returns nil for a model that is worth trying.
+func (s *Slot) wants(offered Release) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range s.ledger.Rejected {
+		if r.Digest == offered.Digest {
+			return fmt.Errorf("%w: %s", errRejected, r.Reason)
+		}
+	}
+	held := append([]*Model{s.good}, s.trials...)
+	if slices.ContainsFunc(held, func(m *Model) bool { return m.Release == offered }) {
+		return errHeld
+	}
+	if newest := held[len(held)-1].Version; offered.Version <= newest {
+		return fmt.Errorf("its version, %d, is not newer than the device's, %d: to go back on purpose, use `holdfast firmware sign --renew`", offered.Version, newest)
+	}
+	return s.frozen
+}
+
+// try stores a verified model, runs its self-test and starts it in shadow.
+func (s *Slot) try(data, signature []byte, described *manifest.Manifest) error {
+	s.disk.Lock()
+	defer s.disk.Unlock()
+	e := &entry{Digest: Digest(data), Version: described.Version, Phase: Shadow}
+	s.mu.Lock()
+	err := s.suits(described)
+	s.mu.Unlock()
+	if err == nil {
+		err = s.wants(Release{e.Version, e.Digest})
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.store(e, data, signature); err != nil {
+		s.locked(func() { s.drop(e) })
+		return temporary{fmt.Errorf("it cannot be stored: %w", err)}
+	}
+	m, err := load(data, e.Digest)
+	s.locked(func() {
+		if err != nil {
+			s.reject(e, err.Error())
+		} else {
+			s.admit(m, e)
+		}
+	})
+	return err
+}
+
+func (s *Slot) store(e *entry, data, signature []byte) error {
+	if err := os.MkdirAll(s.dir, 0o750); err != nil {
+		return err
+	}
+	if err := writeFile(s.path(e.Digest), data); err != nil {
+		return err
+	}
+	if err := writeFile(s.path(e.Digest)+SignatureSuffix, signature); err != nil {
+		return err
+	}
+	s.locked(func() {
+		s.ledger.Trials = slices.DeleteFunc(s.ledger.Trials, func(old *entry) bool { return old.Digest == e.Digest })
+		s.ledger.Trials, s.ledger.Boot = append(s.ledger.Trials, e), bootID()
+	})
+	return s.write()
+}
+
+func (s *Slot) locked(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
+}
+
+// write puts the ledger on disk. The caller holds s.disk.
+func (s *Slot) write() error {
+	s.mu.Lock()
+	snapshot := s.ledger.clone()
+	s.dirty = false
+	s.mu.Unlock()
+	err := snapshot.write(s.dir)
+	if err != nil {
+		s.locked(func() { s.dirty = true })
+	}
+	return err
+}
+
+// save writes the ledger if it has changed or, with progress, if a trial runs.
+func (s *Slot) save(progress bool) error {
+	s.disk.Lock()
+	defer s.disk.Unlock()
+	s.mu.Lock()
+	due := s.dirty || progress && len(s.trials) > 0
+	s.mu.Unlock()
+	if !due {
+		return nil
+	}
+	return s.write()
+}

@@ -1,0 +1,63 @@
+package update
+
+// Phase is how far a trial has come.
+type Phase string
+
+const (
+	// Shadow runs beside the model that answers, and its records go nowhere.
+	Shadow Phase = "shadow"
+	// Probation answers, while the good model runs beside it, ready to take over.
+	Probation Phase = "probation"
+)
+
+// Status is what one slot runs.
+type Status struct {
+	Name string `json:"name"`
+	Task string `json:"task"`
+	// Good is the last model known to be good.
+	Good Release `json:"good"`
+	// Trials are newer models that may yet be dropped, oldest first.
+	Trials []Trial `json:"trials,omitempty"`
+	// Rejected are the newer models that failed here, oldest first.
+	Rejected []Refusal `json:"rejected,omitempty"`
+}
+
+// Release identifies a model.
+type Release struct {
+	Version int64  `json:"version,omitempty"`
+	Digest  string `json:"digest,omitempty"`
+}
+
+// Trial is a model that is being tried.
+type Trial struct {
+	Release
+	Phase Phase `json:"phase"`
+}
+
+// Refusal says why a model does not run. Its Release is as much as is known.
+type Refusal struct {
+	Release
+	// Signature is the digest of an offer's signature, which tells a refused
+	// offer from the same model signed anew.
+	Signature string `json:"signature,omitempty"`
+	Reason    string `json:"reason"`
+}
+
+// Answering is the model whose records go out.
+func (s Status) Answering() Release {
+	if len(s.Trials) > 0 && s.Trials[0].Phase == Probation {
+		return s.Trials[0].Release
+	}
+	return s.Good
+}
+
+// Status describes the slot.
+func (s *Slot) Status() Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	status := Status{Name: s.name, Task: s.task, Good: s.good.Release, Rejected: s.ledger.clone().Rejected}
+	for _, m := range s.trials {
+		status.Trials = append(status.Trials, Trial{m.Release, m.progress.Phase})
+	}
+	return status
+}

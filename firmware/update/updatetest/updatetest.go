@@ -1,0 +1,109 @@
+// Package updatetest makes small models and signs them, for tests of updates.
+package updatetest
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"aead.dev/minisign"
+
+	"github.com/holdfast/holdfast/firmware/fleet"
+	"github.com/holdfast/holdfast/firmware/update"
+	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/train/network"
+)
+
+// Model describes a model that predicts y as the sum of its inputs, plus Bias.
+type Model struct {
+	Version int64
+	// Task defaults to "y", and Features to the columns a and b.
+	Task     string
+	Features []manifest.Feature
+	Window   int
+	Bias     float32
+	// Classes makes it a classifier: the second class if the sum is positive.
+	Classes []string
+	// Fragile makes its answer NaN where the sum is below -100.
+	Fragile bool
+	// Miscalculates makes it fail its self-test.
+	Miscalculates bool
+	// Padding adds that many bytes to its file.
+	Padding int
+}
+
+// Encode returns the model's file.
+func (m Model) Encode(tb testing.TB) []byte {
+	tb.Helper()
+	described := manifest.Manifest{Format: manifest.Format, Task: cmp.Or(m.Task, "y"), Version: m.Version}
+	described.Schema = manifest.Schema{Features: m.Features, Window: m.Window, Targets: []string{"y"}, Classes: m.Classes}
+	if m.Features == nil {
+		described.Features = []manifest.Feature{{Name: "a"}, {Name: "b"}}
+	}
+	b := network.New(1)
+	sum := b.Reshape(b.Sum(b.Flatten(b.Input("x", described.InputShape()...)), 0), 1)
+	y := b.Shift(sum, m.Bias)
+	if m.Fragile {
+		y = b.Add(y, b.Sub(b.Log(b.Shift(sum, 100)), b.Log(b.Shift(sum, 100))))
+	}
+	described.SelfTest = &manifest.SelfTest{Input: make([]float32, described.ReadingSize()*max(1, m.Window)), Output: []float32{m.Bias}, Tolerance: 1e-3}
+	if m.Classes != nil {
+		y = b.Concat(0, b.Neg(y), y)
+		described.SelfTest.Output = []float32{-m.Bias, m.Bias}
+	}
+	if m.Miscalculates {
+		described.SelfTest.Output[0]++
+	}
+	b.Output("y", y)
+	net, err := b.Build()
+	text, textErr := json.Marshal(described)
+	if err = cmp.Or(err, textErr); err != nil {
+		tb.Fatal(err)
+	}
+	net.Model.Set(manifest.Key, string(text))
+	net.Model.Set("padding", strings.Repeat("-", m.Padding))
+	return net.Encode()
+}
+
+// Signer holds a key pair.
+type Signer struct {
+	Public minisign.PublicKey
+	secret minisign.PrivateKey
+	tb     testing.TB
+}
+
+// NewSigner makes a key pair.
+func NewSigner(tb testing.TB) *Signer {
+	tb.Helper()
+	public, secret, err := minisign.GenerateKey(nil)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return &Signer{public, secret, tb}
+}
+
+// Sign returns a model's file and its signature.
+func (s *Signer) Sign(m Model) (model, signature []byte) {
+	s.tb.Helper()
+	model = m.Encode(s.tb)
+	described, err := update.Describe(model)
+	if err != nil {
+		s.tb.Fatal(err)
+	}
+	return model, fleet.Sign(s.secret, model, described)
+}
+
+// Write saves a model at path and, unless it is nil, its signature beside it.
+func Write(tb testing.TB, path string, model, signature []byte) {
+	tb.Helper()
+	err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, model, 0o644))
+	if err == nil && signature != nil {
+		err = os.WriteFile(path+update.SignatureSuffix, signature, 0o644)
+	}
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
