@@ -40,6 +40,7 @@ func root() *cli.Command {
 			evalCommand(),
 			inspectCommand(),
 			firmwareCommand(),
+			trainCommand(),
 			mechanicsCommand(),
 		},
 	}

@@ -1,0 +1,132 @@
+package train
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// blendSize is how many networks an automatic choice averages.
+const blendSize = 5
+
+// entry is a candidate, with free or clamped inputs, and how well it did.
+type entry struct {
+	candidate
+	clamped bool
+	full    trial
+	// validation and heldOut are its answers on the search's scored rows.
+	validation, heldOut [][]float32
+	// score is the risk expected in the next environment, charge included.
+	score, charge float64
+}
+
+func (e *entry) name() string {
+	if e.clamped {
+		return e.candidate.name() + ", clamped"
+	}
+	return e.candidate.name()
+}
+
+// choice is the outcome of a search.
+type choice struct {
+	// entries are all that were fitted, best first.
+	entries  []*entry
+	diverged []string
+	// picks are averaged, and blend is how that average did. An entry that is
+	// picked twice is fitted from two seeds.
+	picks    []*entry
+	blend    *entry
+	fallback *entry
+}
+
+func (s *search) choose(trials []trial) (*choice, error) {
+	c := &choice{}
+	for i, candidate := range s.candidates {
+		own := trials[i*(len(s.folds)+1):][:len(s.folds)+1]
+		before := len(c.entries)
+		for variant, clamped := range s.clampings() {
+			if slices.ContainsFunc(own, func(t trial) bool { return t.Diverged != "" }) {
+				break
+			}
+			e := &entry{candidate: candidate, clamped: clamped, full: own[0], validation: own[0].Answers[variant]}
+			for _, fold := range own[1:] {
+				e.heldOut = append(e.heldOut, fold.Answers[variant][0])
+			}
+			if s.rate(e); !math.IsNaN(e.score) && !math.IsInf(e.score, 0) {
+				c.entries = append(c.entries, e)
+			}
+		}
+		if len(c.entries) == before {
+			c.diverged = append(c.diverged, candidate.name())
+		}
+	}
+	slices.SortStableFunc(c.entries, func(a, b *entry) int { return cmp.Compare(a.score, b.score) })
+	eligible := slices.DeleteFunc(slices.Clone(c.entries), func(e *entry) bool { return e.reference })
+	if len(eligible) == 0 {
+		return nil, divergence("training diverged for every candidate: lower --rate, or look for extreme values in the data")
+	}
+	c.picks, c.blend = eligible[:1:1], eligible[0]
+	if s.blends() {
+		s.extend(c, eligible)
+	}
+	return c, nil
+}
+
+// rate scores an entry by its risk where it was not fitted, and its instability.
+func (s *search) rate(e *entry) {
+	switch e.score = cautious(s.risks(e.validation, s.validation)); {
+	case s.folds == nil:
+	case len(s.groups) == 2:
+		// Holding out one of two leaves no penalty at work, so only the
+		// validation rows can tell the methods apart.
+		e.score = (e.score + cautious(s.risks(e.heldOut, s.heldOut))) / 2
+	default:
+		e.score = cautious(s.risks(e.heldOut, s.heldOut))
+	}
+	if s.Method != ERM && !s.Paper {
+		e.charge = s.instabilityCharge(e.validation, s.validation)
+	}
+	e.score += e.charge
+}
+
+// extend grows the best entry into an average, each time adding whichever helps
+// most (Caruana's ensemble selection), and gives it a fallback.
+func (s *search) extend(c *choice, eligible []*entry) {
+	best := eligible[0]
+	// An average can hide a little of a bad member from the score, but not from
+	// a far environment. Nor may inputs that were found unstable come back.
+	eligible = slices.DeleteFunc(eligible, func(e *entry) bool {
+		return best.unstable != nil && e.unstable == nil || e.charge > best.charge+best.score/4
+	})
+	for len(c.picks) < blendSize {
+		var pick, blend *entry
+		for _, e := range eligible {
+			if e.score > 1.5*best.score {
+				break
+			}
+			share := 1 / float32(len(c.picks)+1)
+			mixed := &entry{validation: mix(c.blend.validation, e.validation, share), heldOut: mix(c.blend.heldOut, e.heldOut, share)}
+			if s.rate(mixed); blend == nil || mixed.score < blend.score {
+				pick, blend = e, mixed
+			}
+		}
+		c.picks, c.blend = append(c.picks, pick), blend
+	}
+	isLinear := func(e *entry) bool { return e.net.kind == kindLinear }
+	flexible := slices.ContainsFunc(c.picks, func(e *entry) bool { return !isLinear(e) })
+	if i := slices.IndexFunc(eligible, isLinear); i >= 0 && flexible && len(s.shape) == 1 {
+		c.fallback = eligible[i]
+	}
+}
+
+// mix returns a moved towards b by the given share.
+func mix(a, b [][]float32, share float32) [][]float32 {
+	mixed := make([][]float32, len(a))
+	for p := range a {
+		mixed[p] = make([]float32, len(a[p]))
+		for i, x := range a[p] {
+			mixed[p][i] = x + share*(b[p][i]-x)
+		}
+	}
+	return mixed
+}
