@@ -4,7 +4,7 @@ test-exports: ## check PyTorch's exports, in every opset and from both exporters
 	go test ./internal/lower -timeout 30m -run PyTorchExports -all-exports
 
 fuzz-onnx: ## fuzz the model loader for ten minutes
-	go test ./internal/lower -run '^$$' -fuzz FuzzLoad -fuzztime 10m -fuzzminimizetime 2s -parallel 1
+	go test ./internal/lower -run '^$$' -fuzz FuzzLoad -fuzztime 10m -fuzzminimizetime 20x -parallel 1
 
 test-real-data: ## train, export and predict on the turbine and uniaxial data, against ONNX Runtime and emulated arm64
 	go test ./export -timeout 60m -v -run RealData -real-data

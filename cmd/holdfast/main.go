@@ -38,6 +38,7 @@ func root() *cli.Command {
 			// One line for each command.
 			predictCommand(),
 			evalCommand(),
+			exportCommand(),
 			inspectCommand(),
 			firmwareCommand(),
 			trainCommand(),

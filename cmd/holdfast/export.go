@@ -1,0 +1,154 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"text/tabwriter"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/holdfast/holdfast/export"
+	"github.com/holdfast/holdfast/export/quantize"
+	"github.com/holdfast/holdfast/train"
+	"github.com/holdfast/holdfast/train/dataset"
+)
+
+func exportCommand() *cli.Command {
+	const elsewhere = "for a model made elsewhere:"
+	return &cli.Command{
+		Name:      "export",
+		Usage:     "write a trained model as float and int8 ONNX files, with a monitor",
+		ArgsUsage: "DIR | MODEL.onnx --data FILE... --out DIR",
+		Description: `Writes model.onnx and model.int8.onnx, and compares both with the trained model.
+
+Examples:
+   holdfast export run
+   holdfast export pytorch.onnx --data readings.csv --out run`,
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "out", TakesFile: true, Usage: "write the files to `DIR`", DefaultText: "the run's folder"},
+			&cli.IntFlag{Name: "false-alarm-every", Value: 1000, Usage: "allow the monitor one false alarm in `ROWS`", Validator: atLeastOne[int]},
+			&cli.StringFlag{Name: "task-name", Usage: "the job's `NAME`, which an update must share", DefaultText: "the targets"},
+			&cli.Int64Flag{Name: "model-version", Usage: "a number `N` that grows with each update", DefaultText: "the time", Validator: atLeastOne[int64]},
+			&cli.StringSliceFlag{Name: "data", TakesFile: true, Category: elsewhere, Usage: "a `FILE` of typical inputs"},
+			&cli.StringSliceFlag{Name: "features", Category: elsewhere, Usage: "the input columns `A,B`, in the model's order", DefaultText: "all"},
+			&cli.StringSliceFlag{Name: "ignore", Category: elsewhere, Usage: "columns `A,B` that are not inputs"},
+			&cli.StringSliceFlag{Name: "target", Category: elsewhere, Usage: "the labels' column `COL`, for intervals"},
+			&cli.StringFlag{Name: "env", Category: elsewhere, Usage: "the column `COL` that names each row's environment"},
+			&cli.StringFlag{Name: "date", Category: elsewhere, Usage: "sort each file by the column `COL`"},
+			&cli.StringFlag{Name: "group", Category: elsewhere, Usage: "the column `COL` tells series apart, so that no window mixes them"},
+			&cli.StringSliceFlag{Name: "missing", Category: elsewhere, Usage: "a `MARK` for a missing value"},
+		},
+		Action: runExport,
+	}
+}
+
+func atLeastOne[T int | int64](n T) error {
+	if n < 1 {
+		return errors.New("it must be at least 1")
+	}
+	return nil
+}
+
+func runExport(ctx context.Context, cmd *cli.Command) error {
+	source, out, err := exportSource(cmd)
+	if err != nil {
+		return err
+	}
+	result, err := export.Export(ctx, source, export.Options{
+		FalseAlarmEvery: cmd.Int("false-alarm-every"), Task: cmd.String("task-name"), Version: cmd.Int64("model-version"),
+	})
+	if err != nil {
+		return err
+	}
+	if err := result.Write(out); err != nil {
+		return err
+	}
+	for _, note := range result.Notes {
+		fmt.Fprintln(os.Stderr, "note:", note)
+	}
+	return printExport(os.Stdout, result, out)
+}
+
+func exportSource(cmd *cli.Command) (source *export.Source, out string, err error) {
+	if !cmd.Args().Present() {
+		return nil, "", errors.New("name the folder that train wrote, or an ONNX model with --data and --out")
+	}
+	path, out := cmd.Args().First(), cmd.String("out")
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, "", err
+	}
+	if info.IsDir() {
+		for _, name := range []string{"data", "features", "ignore", "target", "env", "date", "group", "missing"} {
+			if cmd.IsSet(name) {
+				return nil, "", fmt.Errorf("--%s is for a model file, and %s is a folder: name its %s to calibrate on other data", name, path, export.FloatFile)
+			}
+		}
+		if cmd.NArg() > 1 {
+			return nil, "", errors.New("name one folder at a time")
+		}
+		run, err := train.Open(path)
+		if err != nil {
+			return nil, "", err
+		}
+		return export.FromRun(run), cmp.Or(out, path), nil
+	}
+	if !cmd.IsSet("data") || out == "" {
+		return nil, "", errors.New("a model file needs --data, a file of typical inputs, and --out, a folder")
+	}
+	// A shell's pattern after --data leaves the other files as arguments.
+	source, err = export.FromFile(path, append(cmd.StringSlice("data"), cmd.Args().Tail()...), dataset.Options{
+		Features: cmd.StringSlice("features"), Ignore: cmd.StringSlice("ignore"), Targets: cmd.StringSlice("target"),
+		Env: cmd.String("env"), Date: cmd.String("date"), Group: cmd.String("group"), Missing: cmd.StringSlice("missing"),
+	})
+	if err != nil {
+		return nil, "", err
+	}
+	for _, name := range []string{export.FloatFile, export.Int8File} {
+		if target, err := os.Stat(filepath.Join(out, name)); err == nil && os.SameFile(info, target) {
+			return nil, "", fmt.Errorf("the export would replace %s: choose another folder for --out", path)
+		}
+	}
+	for _, note := range source.Data.Notes {
+		fmt.Fprintln(os.Stderr, "note:", note)
+	}
+	return source, out, nil
+}
+
+func printExport(out io.Writer, r *export.Result, dir string) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprint(w, "environment\trows")
+	if r.Metric != "" {
+		fmt.Fprintf(w, "\ttrained %s\tfloat\tint8", r.Metric)
+	}
+	fmt.Fprintln(w, "\tfloat differs by\tint8 differs by")
+	for _, c := range r.Comparisons {
+		fmt.Fprintf(w, "%s\t%d", c.Environment, c.Rows)
+		if r.Metric != "" {
+			fmt.Fprintf(w, "\t%.4g\t%.4g\t%.4g", c.Trained, c.Float, c.Int8)
+		}
+		fmt.Fprintf(w, "\t%.2g\t%.2g\n", c.FloatDifference, c.Int8Difference)
+	}
+	fmt.Fprintf(w, "\n%v\n", r.SecondReader)
+	var weights, rounded, integer int
+	for _, l := range r.Layers {
+		if weights += l.Weights; l.Precision != quantize.Float {
+			rounded += l.Weights
+		}
+		if l.Precision == quantize.Int8 {
+			integer += l.Weights
+		}
+	}
+	if weights > 0 {
+		fmt.Fprintf(w, "int8 holds %d of %d weights, and multiplies %d of them in integers\n", rounded, weights, integer)
+	}
+	fmt.Fprintf(w, "\nwrote %s\t%d bytes\n", filepath.Join(dir, export.FloatFile), len(r.Float))
+	fmt.Fprintf(w, "wrote %s\t%d bytes\n", filepath.Join(dir, export.Int8File), len(r.Int8))
+	fmt.Fprintf(w, "task %q, version %d\n", r.Task, r.Version)
+	return w.Flush()
+}
