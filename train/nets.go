@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/holdfast/holdfast/train/dataset"
 	"github.com/holdfast/holdfast/train/network"
 )
 
@@ -23,6 +24,8 @@ type Net struct {
 	// LogTargets makes the network answer, and be judged on, the logarithms of
 	// the targets. The model undoes that.
 	LogTargets bool
+	// Check, if set, refuses data that the network cannot model.
+	Check func(*dataset.Set) error
 	// Recipe holds the network's defaults.
 	Recipe Recipe
 
@@ -71,6 +74,8 @@ func ParseNet(name string) (Net, error) {
 		return Net{}, nil
 	case base == "linear":
 		return Linear(), nil
+	case base == "energy":
+		return Energy(), nil
 	case base == "lenet":
 		return LeNet(), nil
 	case base == "lstm":

@@ -190,6 +190,11 @@ func newTrainer(set *dataset.Set, o Options) (*trainer, error) {
 	case len(set.Environments) == 1 && o.Method != "" && o.Method != ERM:
 		return nil, fmt.Errorf("%s compares environments, and the data has one: give a file for each, name their column with --env, or use --method erm", o.Method)
 	}
+	if o.Net.Check != nil {
+		if err := o.Net.Check(set); err != nil {
+			return nil, err
+		}
+	}
 	t := &trainer{Options: o, set: set, shape: set.InputShape()}
 	if err := t.split(); err != nil {
 		return nil, err

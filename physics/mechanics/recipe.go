@@ -17,7 +17,8 @@ type Recipe struct {
 	Draw int
 }
 
-func atContrast(contrast float64, bitmaps [][]float32) Recipe {
+// AtContrast is the environment of all the bitmaps at one contrast.
+func AtContrast(contrast float64, bitmaps [][]float32) Recipe {
 	return Recipe{Name: fmt.Sprintf("s%g", contrast), Bitmaps: bitmaps, Contrast: contrast}
 }
 
@@ -35,9 +36,9 @@ func paperRecipes(train, test [][]float32) ([]Recipe, error) {
 	}
 	even, odd := every(2, train), every(2, train[1:])
 	return []Recipe{
-		atContrast(100, test[:2500]), atContrast(90, even[:2500]),
-		atContrast(75, odd[10000:12000]), atContrast(50, odd[4000:6000]),
-		atContrast(25, odd[:2000]), atContrast(10, even[4000:6000]),
+		AtContrast(100, test[:2500]), AtContrast(90, even[:2500]),
+		AtContrast(75, odd[10000:12000]), AtContrast(50, odd[4000:6000]),
+		AtContrast(25, odd[:2000]), AtContrast(10, even[4000:6000]),
 		withBias(15, 9800, even), withBias(-2, 200, odd),
 		withBias(-5, 2000, every(3, test)), withBias(-10, 2000, every(3, test[1:])), withBias(1, 2000, every(3, test[2:])),
 	}, nil
@@ -59,9 +60,9 @@ func pooledRecipes(bitmaps [][]float32) ([]Recipe, error) {
 		taken, rest = rest[:scaled(n)], rest[scaled(n):]
 		return taken
 	}
-	recipes := []Recipe{atContrast(100, take(2500)), atContrast(90, take(2500))}
+	recipes := []Recipe{AtContrast(100, take(2500)), AtContrast(90, take(2500))}
 	for _, contrast := range []float64{75, 50, 25, 10} {
-		recipes = append(recipes, atContrast(contrast, take(2000)))
+		recipes = append(recipes, AtContrast(contrast, take(2000)))
 	}
 	rest = bitmaps
 	for _, bias := range []float64{-5, -10, 1} {
@@ -83,7 +84,7 @@ func contrastRecipes(bitmaps [][]float32, contrasts []float64) ([]Recipe, error)
 		if slices.Contains(contrasts[:i], contrast) {
 			return nil, fmt.Errorf("the contrast %g is named twice", contrast)
 		}
-		recipes = append(recipes, atContrast(contrast, every(len(contrasts), bitmaps[i:])))
+		recipes = append(recipes, AtContrast(contrast, every(len(contrasts), bitmaps[i:])))
 	}
 	return recipes, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast/holdfast/internal/array"
 	"github.com/holdfast/holdfast/physics/mechanics/fem"
+	"github.com/holdfast/holdfast/train/dataset"
 )
 
 // Set is the labelled blocks of one environment.
@@ -128,4 +129,13 @@ func importFolder(dir string) (sets []Set, _ error) {
 		return nil, fmt.Errorf("%s has no file named *%s", dir, inputSuffix)
 	}
 	return sets, nil
+}
+
+// Dataset makes each set an environment for training.
+func Dataset(sets ...Set) *dataset.Set {
+	data := &dataset.Set{Schema: dataset.Schema{Grid: []int{fem.Side, fem.Side}, Targets: []string{"energy"}}}
+	for _, set := range sets {
+		data.Environments = append(data.Environments, dataset.Environment{Name: set.Name, Rows: len(set.Blocks), X: slices.Concat(set.Blocks...), Y: set.Energies})
+	}
+	return data
 }
