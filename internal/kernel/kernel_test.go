@@ -1,0 +1,260 @@
+package kernel
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+	"unsafe"
+)
+
+var extremes = []float32{
+	0, float32(math.Copysign(0, -1)), 1, -1, 0.5, 1.5, -2.5, 1e-20, -1e-6, 20, -20, 87, -87, 100, -200, 1e18, -1e18,
+	math.MaxFloat32, -math.MaxFloat32, float32(math.Inf(1)), float32(math.Inf(-1)), float32(math.NaN()),
+}
+
+// memory is a routine's four operands. Tests compare all of it, so a stray write shows.
+type memory [4][]float32
+
+func newMemory(size int, fill func() float32) (m memory) {
+	for i := range m {
+		for range size {
+			m[i] = append(m[i], fill())
+		}
+	}
+	return m
+}
+
+func (m memory) after(routine Routine, call Call) memory {
+	var at [4]unsafe.Pointer
+	for i := range m {
+		m[i] = slices.Clone(m[i])
+		at[i] = unsafe.Pointer(&m[i][0])
+	}
+	routine(&call, at[0], at[1], at[2], at[3])
+	return m
+}
+
+// mustMatch allows an error of tolerance, relative to the larger of the value and floor.
+func mustMatch(t *testing.T, what string, got, want memory, tolerance, floor float64) {
+	t.Helper()
+	for i := range got {
+		for j, w := range want[i] {
+			g := got[i][j]
+			same := math.Float32bits(g) == math.Float32bits(w) || tolerance > 0 && math.IsNaN(float64(g)) && math.IsNaN(float64(w))
+			near := tolerance > 0 && !math.IsInf(float64(w), 0) && math.Abs(float64(g)-float64(w)) <= tolerance*max(math.Abs(float64(w)), floor)
+			if !same && !near {
+				t.Fatalf("%s: operand %d, value %d is %g, want %g", what, i, j, g, w)
+			}
+		}
+	}
+}
+
+func eachSet(t *testing.T, do func(t *testing.T, set, plain *Set, random *rand.Rand)) {
+	for _, set := range Sets() {
+		t.Run(set.Name, func(t *testing.T) { do(t, set, portable(), rand.New(rand.NewPCG(1, 2))) })
+	}
+}
+
+// TestTheExpectedSetIsChosen keeps an emulated run from passing on the fallback unnoticed.
+func TestTheExpectedSetIsChosen(t *testing.T) {
+	want := os.Getenv("HOLDFAST_EXPECT_KERNELS")
+	if want == "" {
+		t.Setenv("HOLDFAST_KERNELS", "go")
+		want = "go"
+	}
+	if got := Best().Name; got != want {
+		t.Fatalf("chose %s, want %s", got, want)
+	}
+}
+
+func TestLoops(t *testing.T) {
+	eachSet(t, func(t *testing.T, set, plain *Set, random *rand.Rand) {
+		for f := range funcCount {
+			modes := []Mode{Plain, RepeatA, RepeatB}
+			if f == Copy {
+				modes = modes[:2]
+			} else if !f.Binary() {
+				modes = modes[:1]
+			}
+			for _, mode := range modes {
+				for _, length := range []int{1, 3, 4, 7, 8, 15, 16, 17, 33, 64, 95, 150} {
+					m := newMemory(2*length+20, func() float32 {
+						if random.IntN(2) == 0 {
+							return extremes[random.IntN(len(extremes))]
+						}
+						return float32(3 * random.NormFloat64())
+					})
+					second := int32(4 * (length + 5))
+					call := Call{Runs: []Offsets{{4, 8, 12, 0}, {second, second + 4, 0, 0}}, Length: length, Mode: mode}
+					floor := 1e-30
+					if f == Erf {
+						floor = 1
+					}
+					mustMatch(t, fmt.Sprint("function ", f, " mode ", mode, " length ", length), m.after(set.Loops[f], call), m.after(plain.Loops[f], call), 1e-6, floor)
+				}
+			}
+		}
+	})
+}
+
+// productCall scatters two tiles of rows and two column blocks over memory.
+func productCall(random *rand.Rand, tile Tile, width, terms int) (call Call, size int) {
+	block := tile.Vectors * width
+	anywhere := func() int32 { return 4 * random.Int32N(64) }
+	for row := range 2 * tile.Rows {
+		call.Runs = append(call.Runs, Offsets{Dst: int32(4 * (1 + row*(2*block+portableWidth))), A: anywhere(), C: anywhere()})
+	}
+	for column := range 2 {
+		call.Columns = append(call.Columns, Offsets{int32(4 * column * block), anywhere(), anywhere(), anywhere()})
+	}
+	call.Steps = make([]Step, terms, terms+1)
+	for i := range call.Steps {
+		call.Steps[i] = Step{anywhere(), anywhere()}
+	}
+	return call, 2*tile.Rows*(2*block+portableWidth) + block + 256
+}
+
+// inPlainGo computes a tile one value at a time with the portable product.
+func inPlainGo(plain Routine, block int, paired bool) Routine {
+	return func(call *Call, dst, a, b, c unsafe.Pointer) {
+		for _, column := range call.Columns {
+			for _, row := range call.Runs {
+				for j := int32(0); j < 4*int32(block); j += 4 {
+					one, out := *call, vector{*at[float32](dst, row.Dst+column.Dst+j)}
+					one.Runs, one.Columns = []Offsets{{A: row.A + column.A, C: row.C + column.C}}, []Offsets{{B: column.B + j}}
+					if paired {
+						one.Columns[0].A = j
+					}
+					if call.Mode == AddVector {
+						one.Columns[0].C = j
+					}
+					plain(&one, unsafe.Pointer(&out), a, b, c)
+					*at[float32](dst, row.Dst+column.Dst+j) = out[0]
+				}
+			}
+		}
+	}
+}
+
+func TestProducts(t *testing.T) {
+	eachSet(t, func(t *testing.T, set, plain *Set, random *rand.Rand) {
+		for paired, family := range map[bool][2]Tiles{false: {set.Products, plain.Products}, true: {set.Paired, plain.Paired}} {
+			for _, tile := range family[0].List {
+				for i, mode := range []Mode{Plain, AddToRow, AddVector, Accumulate} {
+					call, size := productCall(random, tile, family[0].Width, 1+random.IntN(5))
+					if call.Mode = mode; mode != Accumulate && (i+tile.Rows)%2 == 0 {
+						call.Clamp, call.Values = 1, [8]float32{-1, 2}
+					}
+					m := newMemory(size, func() float32 { return float32(random.NormFloat64()) })
+					m[1+random.IntN(3)][64+random.IntN(64)] = extremes[len(extremes)-1-random.IntN(3)]
+					want := m.after(inPlainGo(family[1].List[0].Run, tile.Vectors*family[0].Width, paired), call)
+					mustMatch(t, fmt.Sprint("tile ", tile.Rows, "×", tile.Vectors, " mode ", mode), m.after(tile.Run, call), want, 2e-6, 4)
+				}
+			}
+		}
+	})
+}
+
+func bytesOf(values []float32) []int8 {
+	return unsafe.Slice((*int8)(unsafe.Pointer(&values[0])), 4*len(values))
+}
+
+func TestInt8ProductsAreExact(t *testing.T) {
+	patterns := [][2][]int8{{{-128}, {-127}}, {{127}, {127}}, {{-128}, {127}}, {{-128, 127, 0, 5, -77}, {127, -127, 1, -30, 64, 0, 9}}}
+	eachSet(t, func(t *testing.T, set, _ *Set, _ *rand.Rand) {
+		for weightsAt, tiles := range map[int]Tiles{1: set.Int8.Wide, 2: set.Int8.Single} {
+			for _, tile := range tiles.List {
+				for i, pattern := range patterns {
+					checkInt8(t, set, tile, tile.Vectors*tiles.Width, weightsAt, []int{1, 1024}[(i+tile.Rows)%2], pattern)
+				}
+			}
+		}
+	})
+}
+
+// checkInt8 compares a tile with sums in int64. Each term has a slot in a and in b.
+func checkInt8(t *testing.T, set *Set, tile Tile, block, weightsAt, groups int, pattern [2][]int8) {
+	t.Helper()
+	const start = 1000
+	slot, activationsAt := max(block, tile.Rows), 3-weightsAt
+	call := Call{Columns: []Offsets{{}}, Steps: make([]Step, groups+2, groups+3), Mode: AddToRow}
+	for k := range call.Steps {
+		call.Steps[k] = Step{int32(4 * slot * min(k, 1+k%3)), int32(4 * slot * min(k, 1+k%3))}
+	}
+	call.Steps[groups+1] = Step{int32(16 * slot), int32(16 * slot)}
+	m := newMemory(max(5*slot, tile.Rows*block), func() float32 { return 0.5 })
+	for i := 4 * slot; i < 16*slot; i++ {
+		bytesOf(m[activationsAt])[i], bytesOf(m[weightsAt])[i] = pattern[0][i%len(pattern[0])]+int8(set.Int8.ByteOffset), pattern[1][i%len(pattern[1])]
+	}
+	for i := range slot {
+		m[weightsAt][i] = math.Float32frombits(start)
+	}
+	want := m.after(func(*Call, unsafe.Pointer, unsafe.Pointer, unsafe.Pointer, unsafe.Pointer) {}, call)
+	for row := range tile.Rows {
+		call.Runs = append(call.Runs, Offsets{Dst: int32(4 * row * block), A: int32(4 * row)})
+		for j := range block {
+			sum, place := int64(start), [3]int{1: 4 * row, 2: 4 * j}
+			for _, step := range call.Steps[1 : groups+1] {
+				for k := range 4 {
+					activation := int64(pattern[0][(int(step.A)+place[activationsAt]+k)%len(pattern[0])]) + int64(set.Int8.ByteOffset)
+					sum += activation * int64(bytesOf(m[weightsAt])[int(step.A)+place[weightsAt]+k])
+				}
+			}
+			want[0][row*block+j] = float32(sum)/4 + 0.5
+		}
+	}
+	mustMatch(t, fmt.Sprint("tile ", tile.Rows, "×", tile.Vectors, " ", pattern), m.after(tile.Run, call), want, 0, 0)
+}
+
+func TestTranspose(t *testing.T) {
+	eachSet(t, func(t *testing.T, set, _ *Set, random *rand.Rand) {
+		const aStride, dstStride = 9, 21
+		m := newMemory(200, random.Float32)
+		call := Call{Runs: []Offsets{{Dst: 4, A: 8}, {Dst: 4 + 16*dstStride, A: 24}}, AStride: 4 * aStride, DstStride: 4 * dstStride}
+		got := m.after(set.Transpose, call)
+		for row := range set.Width {
+			for column := range 8 {
+				m[0][1+column*dstStride+row] = m[1][2+row*aStride+column]
+			}
+		}
+		mustMatch(t, "transpose", got, m, 0, 0)
+	})
+}
+
+func TestQuantize(t *testing.T) {
+	eachSet(t, func(t *testing.T, set, plain *Set, random *rand.Rand) {
+		for _, length := range []int{1, 5, 16, 37, 100} {
+			for _, mode := range []Mode{Plain, RepeatB} {
+				m := newMemory(4*length+8, func() float32 { return float32(random.IntN(2000)-1000) / 4 })
+				for i := range m[2] {
+					m[2][i] = []float32{0.5, 1, 3, 1e-30}[random.IntN(4)]
+				}
+				call := Call{Values: Quantizing(random.IntN(256)-128, 128*random.IntN(2)), Runs: []Offsets{{4, 8, 12, 0}}, Length: length, Mode: mode, AStride: 4 * length}
+				mustMatch(t, fmt.Sprint("length ", length), m.after(set.Quantize, call), m.after(plain.Quantize, call), 0, 0)
+			}
+		}
+	})
+}
+
+func TestAdam(t *testing.T) {
+	eachSet(t, func(t *testing.T, set, plain *Set, random *rand.Rand) {
+		for _, length := range []int{1, 7, 16, 67} {
+			m := newMemory(length+8, func() float32 { return []float32{0, 1e-35, random.Float32(), 1e6}[random.IntN(4)] })
+			call := Call{Values: AdamStep(3, 0.01, 0.1), Runs: []Offsets{{4, 8, 12, 16}}, Length: length}
+			mustMatch(t, fmt.Sprint("length ", length), m.after(set.Adam, call), m.after(plain.Adam, call), 1e-5, 1e-3)
+		}
+	})
+}
+
+func TestNonZeroKeepsTheStepsThatCount(t *testing.T) {
+	a, steps := []float32{0, 2, 0, -1}, []Step{{0, 10}, {4, 20}, {8, 30}, {12, 40}}
+	if got := NonZero(make([]Step, 5), steps, unsafe.Pointer(&a[0])); !slices.Equal(got, []Step{{4, 20}, {12, 40}}) {
+		t.Errorf("kept %v", got)
+	}
+	if got := NonZero(make([]Step, 5), steps[:1], unsafe.Pointer(&a[0])); !slices.Equal(got, steps[:1]) {
+		t.Errorf("kept %v of zeros alone", got)
+	}
+}
