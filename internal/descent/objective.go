@@ -1,6 +1,8 @@
 package descent
 
 import (
+	"slices"
+
 	"github.com/holdfast/holdfast/internal/engine"
 	"github.com/holdfast/holdfast/internal/graph"
 )
@@ -21,13 +23,17 @@ type objective struct {
 func flat(n *graph.Node) *graph.Node { return graph.Reshape(n, n.Size()) }
 
 func newObjective(net Network, o Options) objective {
+	net.Outputs = slices.Clone(net.Outputs)
+	for i, out := range net.Outputs {
+		net.Outputs[i] = flat(out)
+	}
 	obj := objective{net: net, share: graph.Input(1)}
 	loss := obj.loss(o.Classify)
 	obj.measures = loss
 	if o.Method == IRM {
 		var slopes []*graph.Node
 		for i, g := range graph.Gradients([]*graph.Node{loss}, []*graph.Node{graph.Scalar(1)}, net.Outputs) {
-			slopes = append(slopes, flat(graph.Mul(g, net.Outputs[i])))
+			slopes = append(slopes, graph.Mul(g, net.Outputs[i]))
 		}
 		obj.measures = graph.Concat(0, loss, graph.Sum(graph.Concat(0, slopes...), 0))
 	}
@@ -66,7 +72,7 @@ func newObjective(net Network, o Options) objective {
 func (obj *objective) loss(classify bool) *graph.Node {
 	var parts []*graph.Node
 	for _, out := range obj.net.Outputs {
-		if out = flat(out); classify {
+		if classify {
 			out = graph.LogSoftmax(out, 0)
 		}
 		parts = append(parts, out)
