@@ -57,8 +57,11 @@ func (s *Set) chooseTargets(sources []*source, opts Options) error {
 	}
 	var classes table.Labels
 	for _, c := range targets {
-		if c.manyNumbers || opts.Task == "" && text && !c.isText() {
-			return fmt.Errorf("cannot classify %q: it holds numbers, not at most 1,000 classes; train it apart with --task regress", c.name)
+		if opts.Task == "" && text && !c.isText() {
+			return fmt.Errorf("%q holds numbers and another target holds classes: train a model for each", c.name)
+		}
+		if c.manyNumbers {
+			return fmt.Errorf("%q has more than the limit of 1,000 classes: predict its numbers with --task regress", c.name)
 		}
 		for _, name := range c.labels.Names {
 			// A stray word among numbered classes is a bad cell, unless classes were asked for.
