@@ -45,6 +45,8 @@ type Pipeline struct {
 	From []string `toml:"sources"`
 	// Rename maps a model's column to the channel that supplies it.
 	Rename map[string]string `toml:"column"`
+	// Inputs name the values of a model that names none itself, in order.
+	Inputs []string `toml:"inputs"`
 	// Labels, Date and Group name channels, as the flags of predict do.
 	Labels     string `toml:"labels"`
 	Date       string `toml:"date"`
@@ -59,7 +61,8 @@ type Source struct {
 	// Name defaults to the URL's scheme, numbered from the second of a kind.
 	Name string `toml:"name"`
 	URL  string `toml:"url"`
-	// MaxAge is how long a value stays usable.
+	// MaxAge is how long a value stays usable. With it, a source that is not its
+	// pipeline's first makes no rows, and its values join the rows of others.
 	MaxAge Duration `toml:"max_age"`
 	// Every is the time between two polls of a Modbus or kernel sensor.
 	Every Duration `toml:"every"`
@@ -91,6 +94,7 @@ type Channel struct {
 	Table   string  `toml:"table"`
 	Type    string  `toml:"type"`
 	Order   string  `toml:"order"`
+	Unit    *uint8  `toml:"unit"` // if not the source's
 }
 
 // Sink is somewhere that records go.

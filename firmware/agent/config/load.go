@@ -42,7 +42,7 @@ func Parse(text []byte) (*Settings, error) {
 		return nil, explain(err)
 	}
 	if s.Device != "" {
-		if err := checkName("device", s.Device); err != nil {
+		if err := CheckName("device", s.Device); err != nil {
 			return nil, err
 		}
 	}
@@ -71,7 +71,8 @@ func explain(err error) error {
 // Names become file names, topic levels and metric labels.
 var plainName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]{0,63}$`)
 
-func checkName(what, name string) error {
+// CheckName refuses a name that is not plain.
+func CheckName(what, name string) error {
 	if !plainName.MatchString(name) {
 		return fmt.Errorf("%s %q: a name is up to 64 letters, digits, spaces, dots, dashes and underscores", what, name)
 	}
@@ -96,7 +97,7 @@ func (s *Settings) completePipelines() error {
 		}
 		stem, _, _ := strings.Cut(filepath.Base(p.Model), ".")
 		p.Name = cmp.Or(p.Name, stem)
-		if err := checkName("pipeline", p.Name); err != nil {
+		if err := CheckName("pipeline", p.Name); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(s.Pipelines[:i], func(q Pipeline) bool { return q.Name == p.Name }) {

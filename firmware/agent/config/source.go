@@ -67,11 +67,11 @@ func (s *Settings) completeSources() error {
 			scheme = fmt.Sprint(scheme, "-", seen[scheme])
 		}
 		source.Name = cmp.Or(source.Name, scheme)
-		if err := checkName("source", source.Name); err != nil {
+		if err := CheckName("source", source.Name); err != nil {
 			return err
 		}
 		for _, other := range s.Sources[:i] {
-			if other.Name == source.Name || other.URL == source.URL && !source.Polled() {
+			if other.Name == source.Name || other.URL == source.URL && (!source.Polled() || Scheme(source.URL) == "modbus-rtu") {
 				return fmt.Errorf("sources %s and %s have the same name or url: several pipelines can share one source", other.Name, source.Name)
 			}
 		}
@@ -164,6 +164,9 @@ func (s *Settings) Source(name string) *Source {
 // the pipeline's sources cannot supply. A source that is sent named values may
 // supply anything. A grid is the one column "x".
 func (s *Settings) Supplies(p Pipeline, columns []string) error {
+	if len(p.Inputs) > 0 {
+		columns = p.Inputs
+	}
 	for column := range p.Rename {
 		if !slices.Contains(columns, column) {
 			return fmt.Errorf("pipeline %s: column.%s is not one of the model's columns, %q", p.Name, column, columns)

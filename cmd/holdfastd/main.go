@@ -1,0 +1,82 @@
+// Holdfastd is the device agent: live sensors in, judged predictions out.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/holdfast/holdfast/firmware/agent"
+	"github.com/holdfast/holdfast/firmware/agent/config"
+	"github.com/holdfast/holdfast/internal/version"
+)
+
+const usage = `holdfastd runs Holdfast models on live sensors, and says when not to trust them.
+
+Usage:
+  holdfastd --config FILE           run until stopped
+  holdfastd --config FILE --check   check the settings, and print one reading from each source
+  holdfastd --version
+
+Options:
+  --config FILE   the settings, in TOML (default /etc/holdfast/holdfast.toml)
+  --wait TIME     how long --check waits for a reading (default 5s)
+
+The smallest settings:
+  model = "model.int8.onnx"
+  state = "state"
+
+  [[source]]
+  url = "stdin:"
+`
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "holdfastd:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	flags := flag.NewFlagSet("holdfastd", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	file := flags.String("config", "/etc/holdfast/holdfast.toml", "")
+	check := flags.Bool("check", false, "")
+	wait := flags.Duration("wait", 5*time.Second, "")
+	showVersion := flags.Bool("version", false, "")
+	switch err := flags.Parse(os.Args[1:]); {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Print(usage)
+		return nil
+	case err != nil:
+		return fmt.Errorf("%w: see holdfastd --help", err)
+	case flags.NArg() > 0:
+		return fmt.Errorf("unexpected %q: name the settings with --config FILE", flags.Arg(0))
+	case *showVersion:
+		fmt.Println("holdfastd version", version.String())
+		return nil
+	}
+	settings, err := config.Load(*file)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	options := agent.Options{Stdin: os.Stdin, Stdout: os.Stdout, Log: slog.Default()}
+	if *check {
+		return agent.Check(ctx, settings, options, *wait)
+	}
+	// In a shell's pipeline the agent ends with its reader. As a service it spools.
+	if !slices.ContainsFunc(settings.Sources, func(s config.Source) bool { return config.Scheme(s.URL) == "stdin" }) {
+		signal.Ignore(syscall.SIGPIPE)
+	}
+	return agent.Run(ctx, settings, options)
+}

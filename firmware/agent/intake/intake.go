@@ -1,0 +1,254 @@
+// Package intake turns the messages of a pipeline's sources into readings: it
+// decodes them, scales channels, and joins sources by name.
+//
+// While an update is on trial several models run, and their columns may
+// differ. So a row becomes a reading on demand, for each model's schema.
+package intake
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/holdfast/holdfast/firmware/agent/config"
+	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime/stream"
+	"github.com/holdfast/holdfast/sensors"
+)
+
+const (
+	// Stale is the reason of a fault whose channel has been silent past its max_age.
+	Stale = "stale"
+	// Unplaced is the group of readings that fit in no series, such as one whose
+	// date cannot be read. There they get a row and a record, and spoil no window.
+	Unplaced = "\x00unplaced"
+	// Latest stands for the row of a label that names none.
+	Latest = -1
+
+	mostViews = 4
+)
+
+// Kind says what a message turned out to be.
+type Kind int
+
+// The kinds of message.
+const (
+	Nothing Kind = iota // a header, a comment, or values that wait to be joined
+	Row
+	Label // for an earlier row
+)
+
+// Intake serves one pipeline, from one goroutine at a time. It holds one
+// message, from Next until the next call of that.
+type Intake struct {
+	settings config.Pipeline
+	feeders  []*feeder
+	views    []*view // the most recently made last
+	groups   table.Labels
+
+	from    *feeder
+	now     time.Time
+	date    time.Time
+	group   string
+	refusal string // why the row is Unplaced
+	silent  bool
+}
+
+// New returns a pipeline's intake, or why the settings do not suit the schema.
+func New(settings *config.Settings, pipeline config.Pipeline, schema *manifest.Schema) (*Intake, error) {
+	in := &Intake{settings: pipeline}
+	for i, name := range pipeline.From {
+		in.feeders = append(in.feeders, newFeeder(settings.Source(name), i, pipeline, schema))
+	}
+	return in, in.view(schema).err
+}
+
+// Dated reports whether readings may have dates.
+func (in *Intake) Dated() bool { return in.feeders[0].date >= 0 }
+
+// Joins reports whether a source only adds its values to the rows of others.
+func (in *Intake) Joins(source string) bool {
+	return in.feeders[slices.Index(in.settings.From, source)].joins
+}
+
+// Named returns a schema with the pipeline's names for its unnamed inputs.
+func (in *Intake) Named(schema *manifest.Schema) *manifest.Schema { return in.view(schema).named }
+
+// Begin starts on a batch from a source, which arrived at now.
+func (in *Intake) Begin(source string, fresh bool, now time.Time) {
+	in.from, in.now = in.feeders[slices.Index(in.settings.From, source)], now
+	if fresh {
+		in.from.forgetHeader()
+	}
+}
+
+// Skim reads a message only for the columns that it may name.
+func (in *Intake) Skim(message sensors.Message) { in.from.decode(message) }
+
+// Next reads a message, in the light of the schema of the model that answers.
+// The error says why a row is unreadable; it is a row all the same.
+func (in *Intake) Next(message sensors.Message, schema *manifest.Schema) (Kind, error) {
+	f, v := in.from, in.view(schema)
+	if !f.decode(message) {
+		return Nothing, nil
+	}
+	in.refusal, in.silent = "", false
+	if f.joins {
+		f.remember(in.now)
+		for _, v := range in.views {
+			v.hold(f)
+		}
+	}
+	switch _, namesRow := f.labelRow(); {
+	case f.hasLabel() && (f.joins || (namesRow || f.index > 0) && !v.hasValues(f)):
+		return Label, nil
+	case f.joins:
+		return Nothing, f.row.Err
+	}
+	in.place()
+	return Row, f.row.Err
+}
+
+// Silence makes the row that stands for a first source that has gone quiet.
+func (in *Intake) Silence(now time.Time) {
+	in.from, in.now, in.silent = in.feeders[0], now, true
+	in.date, in.group, in.refusal = time.Time{}, "", ""
+	if in.from.dated || in.from.group >= 0 {
+		in.refusal = Stale
+	}
+}
+
+// Refuse makes the row Unplaced, for a reason.
+func (in *Intake) Refuse(reason string) { in.refusal = reason }
+
+// Place returns the row's date and group, as far as they could be read.
+func (in *Intake) Place() (time.Time, string) { return in.date, in.group }
+
+func (in *Intake) place() {
+	f, row := in.from, in.from.row
+	in.date, in.group = time.Time{}, ""
+	if row.Err != nil {
+		if f.group >= 0 || f.dated {
+			in.refusal = table.Unreadable.String()
+		}
+		return
+	}
+	if f.group >= 0 {
+		in.group = in.groupName(row.Text(f.group))
+	}
+	// A model of dated readings takes dates unasked, once one has come.
+	if f.dated = f.dated || f.date >= 0 && len(row.Text(f.date)) > 0; f.dated {
+		var err error
+		if in.date, err = f.dates.Parse(row.Text(f.date)); err != nil {
+			in.date, in.refusal = time.Time{}, fmt.Sprint(cmp.Or(in.settings.Date, dateColumn), " ", err)
+		}
+	}
+}
+
+// groupName gives all spellings of a group one name.
+func (in *Intake) groupName(text []byte) string {
+	if len(in.groups.Names) < stream.MaxGroups {
+		return in.groups.Names[in.groups.Add(text)]
+	} else if i := in.groups.Find(text); i >= 0 {
+		return in.groups.Names[i]
+	}
+	return string(text)
+}
+
+// Reading returns the row as a model's reading, valid until the next call.
+func (in *Intake) Reading(schema *manifest.Schema) *stream.Reading {
+	v := in.view(schema)
+	r := &v.reading
+	r.Date, r.Group, r.Reason, r.Labels = in.date, in.group, "", nil
+	switch {
+	case in.refusal != "" || v.err != nil:
+		fillNaN(r.Values)
+		r.Date, r.Group, r.Reason = time.Time{}, Unplaced, in.refusal
+	case in.silent:
+		fillNaN(r.Values)
+		v.join(in.now)
+		r.Reason = Stale
+	default:
+		if faults := v.encode(in.from); len(faults) > 0 {
+			v.join(in.now)
+			r.Reason = v.reason(faults)
+		}
+		if in.from.hasLabel() {
+			r.Labels = in.Labels(schema)
+		}
+	}
+	return r
+}
+
+// Labels returns the message's reference value for each of a model's targets,
+// or NaN. A classifier's is the index of a class.
+func (in *Intake) Labels(schema *manifest.Schema) []float64 {
+	v := in.view(schema)
+	fillNaN(v.labels)
+	for i, target := range v.labelTargets {
+		label := in.from.labels[i]
+		if v.classes == nil {
+			value, _ := in.from.row.Number(label.column) // NaN on any problem
+			v.labels[target] = value*label.scale + label.offset
+		} else if class, problem := in.from.row.Label(label.column, v.classes); problem == table.OK {
+			v.labels[target] = float64(class)
+		}
+	}
+	return v.labels
+}
+
+// Labelled reports whether the row came with a reference label.
+func (in *Intake) Labelled() bool { return !in.silent && in.from.hasLabel() }
+
+// LabelRow is the row that a Label is for, or Latest.
+func (in *Intake) LabelRow() int64 {
+	row, _ := in.from.labelRow()
+	return row
+}
+
+// Kept returns the row's cell for one of the pipeline's Keep.
+func (in *Intake) Kept(i int) []byte {
+	if in.silent {
+		return nil
+	}
+	return in.from.row.Text(in.from.keep[i])
+}
+
+// Peek returns what one message holds by itself, or nil if it holds no data.
+func (in *Intake) Peek(message sensors.Message, schema *manifest.Schema) (*stream.Reading, error) {
+	v := in.view(schema)
+	if !in.from.decode(message) {
+		return nil, nil
+	}
+	v.encode(in.from)
+	reading := &stream.Reading{Values: v.reading.Values}
+	if in.from.hasLabel() {
+		reading.Labels = in.Labels(schema)
+	}
+	return reading, in.from.row.Err
+}
+
+func (in *Intake) view(schema *manifest.Schema) *view {
+	for _, v := range in.views {
+		if v.schema == schema {
+			return v
+		}
+	}
+	v := newView(schema, in.settings, in.feeders)
+	in.views = append(in.views[max(0, len(in.views)+1-mostViews):], v)
+	for _, f := range in.feeders {
+		if f.catchUp(f == in.from && !in.silent); f.joins && f.row != nil {
+			v.hold(f)
+		}
+	}
+	return v
+}
+
+func fillNaN(values []float64) {
+	for i := range values {
+		values[i] = math.NaN()
+	}
+}

@@ -1,0 +1,158 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast/holdfast/firmware/agent/config"
+	"github.com/holdfast/holdfast/firmware/agent/flagged"
+	"github.com/holdfast/holdfast/firmware/agent/intake"
+	"github.com/holdfast/holdfast/firmware/agent/status"
+	"github.com/holdfast/holdfast/firmware/update"
+	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/models"
+	"github.com/holdfast/holdfast/runtime/stream"
+	"github.com/holdfast/holdfast/sensors"
+)
+
+// labelRows is how many of the latest rows can still take a late label.
+const labelRows = 1 << 14
+
+// pipeline is one model at work. The agent's lock guards it.
+type pipeline struct {
+	settings config.Pipeline
+	agent    *Agent
+	lineup   *update.Lineup
+	intake   *intake.Intake
+	numbering
+
+	history status.History
+	flagged *flagged.Keeper
+	trouble trouble
+	// flaggedTrouble is only logged: the records do not depend on it.
+	flaggedTrouble trouble
+
+	// read and emit are method values, made once.
+	read func(*manifest.Schema) *stream.Reading
+	emit update.Emit
+	writer
+}
+
+func (a *Agent) newPipeline(settings config.Pipeline) (*pipeline, error) {
+	model, err := models.Open(settings.Model)
+	if err != nil {
+		return nil, err
+	}
+	if err := model.SelfTest(); err != nil {
+		return nil, err
+	}
+	options := stream.Options{Cumulative: settings.Cumulative}
+	if settings.Labels != "" {
+		options.LabelRows = labelRows
+	}
+	log := a.log.With("pipeline", settings.Name)
+	p := &pipeline{settings: settings, agent: a, trouble: trouble{log: log}, flaggedTrouble: trouble{log: log}}
+	if p.lineup, err = update.NewLineup(a.updater.Open(settings.Name, model), options); err != nil {
+		return nil, err
+	}
+	if p.intake, err = intake.New(a.settings, settings, p.schema()); err != nil {
+		return nil, err
+	}
+	p.flagged = flagged.New(a.path("flagged"), settings.Name, int64(a.settings.FlaggedMiB)<<20, settings.Group != "")
+	p.read, p.emit = p.intake.Reading, p.write
+	p.severalSources = slices.ContainsFunc(settings.From[1:], func(name string) bool { return !p.intake.Joins(name) })
+	return p, nil
+}
+
+func (p *pipeline) schema() *manifest.Schema { return p.lineup.Answering().Stream.Schema() }
+
+func (p *pipeline) columns() []string { return table.Expected(p.schema(), nil) }
+
+// take adds the records of a source's batch to the agent's output, and returns
+// why any message was unreadable.
+func (p *pipeline) take(source string, batch sensors.Batch, now time.Time) (unreadable error) {
+	p.intake.Begin(source, batch.Fresh, now)
+	defer p.finish(p.begin(now), batch.Receipt != nil)
+	for _, message := range batch.Messages {
+		if batch.Preamble {
+			p.intake.Skim(message)
+			continue
+		}
+		kind, err := p.intake.Next(message, p.schema())
+		if err != nil {
+			unreadable = err
+		}
+		switch kind {
+		case intake.Row:
+			p.push(message.Redelivered)
+		case intake.Label:
+			p.label()
+		case intake.Nothing:
+		}
+	}
+	return unreadable
+}
+
+// silence records that the pipeline's first source has gone quiet.
+func (p *pipeline) silence(now time.Time) {
+	defer p.finish(p.begin(now), false)
+	p.intake.Silence(now)
+	p.push(false)
+}
+
+func (p *pipeline) begin(now time.Time) (rows int64) {
+	p.now, p.ending, p.failure = now, p.ending[:0], nil
+	return p.lineup.Rows()
+}
+
+func (p *pipeline) finish(rowsBefore int64, repeatable bool) {
+	if p.flush(); p.lineup.Rows() != rowsBefore {
+		p.noteRows(repeatable)
+	}
+	p.trouble.set(p.failure)
+}
+
+// push answers the intake's row. Where predict would stop at a reading that the
+// stream refuses, a device goes on, and records a fault.
+func (p *pipeline) push(redelivered bool) {
+	p.note(redelivered)
+	err := p.lineup.Push(p.read, p.emit)
+	if errors.Is(err, stream.ErrRefused) {
+		p.intake.Refuse(strings.TrimPrefix(err.Error(), stream.ErrRefused.Error()+": "))
+		err = p.lineup.Push(p.read, p.emit)
+	}
+	if err != nil {
+		p.notes, p.failure = p.notes[:len(p.notes)-1], err
+		p.flush()
+	}
+}
+
+func (p *pipeline) flush() {
+	if len(p.notes) > 0 {
+		p.failure = cmp.Or(p.lineup.Flush(p.emit), p.failure)
+		p.notes, p.written = p.notes[:0], 0
+	}
+}
+
+func (p *pipeline) label() {
+	p.flush()
+	row := p.intake.LabelRow()
+	if row == intake.Latest {
+		row = p.lineup.Rows() - 1
+	}
+	p.history.CountLabel(p.lineup.Label(row, p.intake.Labels) == nil)
+}
+
+func (p *pipeline) status() status.Pipeline {
+	s, schema := p.history.Snapshot(), p.schema()
+	s.Name, s.Version, s.Run, s.Problem = p.settings.Name, p.lineup.Answering().Version, p.run, p.trouble.text
+	if s.Target, s.Classes = "prediction", schema.Classes; len(schema.Targets) > 0 {
+		s.Target = schema.Targets[0]
+	}
+	s.FlaggedKept, s.FlaggedSkipped = p.flagged.Counts()
+	return s
+}

@@ -1,0 +1,106 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/holdfast/holdfast/firmware/agent/config"
+	"github.com/holdfast/holdfast/firmware/agent/status"
+	"github.com/holdfast/holdfast/internal/version"
+)
+
+// site is what one address serves.
+type site struct {
+	sources map[string]*source // by path
+	status  http.Handler       // for other paths, if not nil
+	local   bool
+}
+
+func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	source := s.sources[r.URL.Path]
+	if source != nil && r.URL.Path == "/" && r.Method == http.MethodGet {
+		source = nil
+	}
+	guarded := source != nil && source.settings.Token+source.settings.TokenFile != ""
+	switch {
+	case s.local && !guarded && !config.Loopback(r.Host):
+		// Else a web page could reach loopback by pointing its own name there.
+		http.Error(w, "address this agent as localhost or 127.0.0.1", http.StatusForbidden)
+	case source != nil:
+		source.device.(http.Handler).ServeHTTP(w, r)
+	case s.status != nil:
+		s.status.ServeHTTP(w, r)
+	default:
+		http.NotFound(w, r)
+	}
+}
+
+// serve listens for the HTTP sources and, if asked, for the status page.
+func (a *Agent) serve(withStatus bool) (closeAll func(), err error) {
+	sites := map[string]*site{}
+	siteAt := func(address string) *site {
+		sites[address] = cmp.Or(sites[address], &site{sources: map[string]*source{}, local: config.Loopback(address)})
+		return sites[address]
+	}
+	for _, s := range a.sources {
+		if address, path := s.settings.Endpoint(); s.isPosted() {
+			siteAt(address).sources[path] = s
+		}
+	}
+	if withStatus && a.settings.Listen != "off" {
+		siteAt(cmp.Or(a.settings.Listen, config.DefaultListen)).status = status.Handler(a.status)
+	}
+	var servers []*http.Server
+	closeAll = func() {
+		for _, server := range servers {
+			server.Close()
+		}
+	}
+	for address, site := range sites {
+		listener, err := net.Listen("tcp", address)
+		if err != nil && len(site.sources) == 0 && a.settings.Listen == "" {
+			a.log.Warn("no status page: set listen to a free address", "why", err)
+			continue
+		} else if err != nil {
+			closeAll()
+			return nil, fmt.Errorf("cannot serve HTTP; choose another address: %w", err)
+		}
+		if site.status != nil {
+			a.log.Info("status page", "url", "http://"+listener.Addr().String()+"/")
+		}
+		server := &http.Server{
+			Handler: site, ReadTimeout: time.Minute, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute,
+			MaxHeaderBytes: 16 << 10, ErrorLog: slog.NewLogLogger(a.log.Handler(), slog.LevelWarn),
+		}
+		servers = append(servers, server)
+		go func() { _ = server.Serve(listener) }() // it returns only when closed
+	}
+	return closeAll, nil
+}
+
+func (a *Agent) status() status.Report {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	report := status.Report{Device: a.device, Release: version.String(), UptimeSeconds: time.Since(a.started).Seconds(), StateProblem: a.disk.text}
+	for _, p := range a.pipelines {
+		report.Pipelines = append(report.Pipelines, p.status())
+	}
+	for _, s := range a.sources {
+		one := status.Source{
+			Name: s.settings.Name, URL: s.key(), Messages: s.messages, Problem: s.trouble.text,
+			SilentSeconds: time.Since(cmp.Or(s.latest, a.started)).Seconds(),
+		}
+		if !s.connected {
+			one.Problem = cmp.Or(one.Problem, "connecting")
+		}
+		report.Sources = append(report.Sources, one)
+	}
+	for _, o := range a.sinks {
+		report.Sinks = append(report.Sinks, o.status())
+	}
+	return report
+}

@@ -1,0 +1,81 @@
+package agent
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast/holdfast/firmware/agent/config"
+	"github.com/holdfast/holdfast/firmware/agent/sink"
+	"github.com/holdfast/holdfast/firmware/agent/spool"
+	"github.com/holdfast/holdfast/firmware/agent/status"
+	"github.com/holdfast/holdfast/internal/mqtt"
+	"github.com/holdfast/holdfast/sensors"
+)
+
+// output is a sink and the spool in front of it.
+type output struct {
+	name    string
+	sink    sink.Sink
+	spool   *spool.Spool
+	trouble trouble
+	dropped int64 // as last logged
+}
+
+func (a *Agent) newOutput(settings config.Sink) (*output, error) {
+	o := &output{name: config.Redact(settings.URL)}
+	o.trouble.log = a.log.With("sink", o.name)
+	// Care for each record is worth its cost only if a source could repeat a lost one.
+	lossless := slices.ContainsFunc(a.sources, func(s *source) bool {
+		_, resumes := s.device.(sensors.Resumer)
+		return resumes
+	})
+	scheme := config.Scheme(settings.URL)
+	switch scheme {
+	case "stdout":
+		o.sink = sink.Stream{Out: a.options.Stdout, Whole: lossless}
+	case "file":
+		o.sink = &sink.File{Path: config.Target(settings.URL), Durable: lossless}
+	default:
+		broker, err := mqtt.ParseURL(a.withDevice(settings.URL), settings.Credentials)
+		if err != nil {
+			return nil, err
+		}
+		o.sink = &sink.MQTT{Broker: broker}
+	}
+	sum := sha256.Sum256([]byte(o.name))
+	o.spool = spool.Open(a.path(fmt.Sprintf("spool/%s-%x", scheme, sum[:4])), int64(settings.SpoolMiB)<<20)
+	return o, nil
+}
+
+// publish queues the records made since the last call. It runs under the lock.
+func (a *Agent) publish() {
+	if len(a.out) > 0 {
+		for _, o := range a.sinks {
+			o.spool.Put(a.out)
+		}
+		a.out = a.out[:0]
+	}
+	signal(a.changed)
+}
+
+// report logs what has changed about a sink.
+func (o *output) report() {
+	stats := o.spool.Stats()
+	o.trouble.set(cmp.Or(stats.DiskErr, stats.SinkErr))
+	// In steps that double, so that a long outage does not fill the journal.
+	if stats.Dropped > 2*o.dropped {
+		o.dropped = stats.Dropped
+		o.trouble.log.Error("dropping records: the spool or the disk is full", "dropped", stats.Dropped)
+	}
+}
+
+func (o *output) status() status.Sink {
+	stats := o.spool.Stats()
+	s := status.Sink{Name: o.name, Sent: stats.Sent, Dropped: stats.Dropped, WaitingBytes: stats.Waiting}
+	if err := cmp.Or(stats.SinkErr, stats.DiskErr); err != nil {
+		s.Problem = err.Error()
+	}
+	return s
+}

@@ -1,0 +1,76 @@
+// Package status shows what an agent is doing: a page with live plots, the same
+// as JSON, Prometheus metrics and a health check.
+package status
+
+// Report is an agent at one moment. Counts are since it started. An empty
+// Problem means that the part works.
+type Report struct {
+	Device        string     `json:"device"`
+	Release       string     `json:"release"`
+	UptimeSeconds float64    `json:"uptime_seconds"`
+	StateProblem  string     `json:"state_problem,omitempty"`
+	Pipelines     []Pipeline `json:"pipelines"`
+	Sources       []Source   `json:"sources"`
+	Sinks         []Sink     `json:"sinks"`
+}
+
+// Pipeline is one model at work.
+type Pipeline struct {
+	Name    string   `json:"name"`
+	Version int64    `json:"version"`
+	Run     string   `json:"run"`
+	Target  string   `json:"target"`
+	Classes []string `json:"classes,omitempty"`
+	Problem string   `json:"problem,omitempty"`
+
+	// Records counts each status. A model without calibration gives "unjudged".
+	Records map[string]int64 `json:"records"`
+	// Shifted counts the groups that are in shift now.
+	Shifted        int     `json:"shifted"`
+	Alarms         int64   `json:"alarms"`
+	LabelsUsed     int64   `json:"labels_used"`
+	LabelsRefused  int64   `json:"labels_refused"`
+	FlaggedKept    int64   `json:"flagged_kept"`
+	FlaggedSkipped int64   `json:"flagged_skipped"`
+	Points         []Point `json:"points"`
+	Events         []Event `json:"events"`
+}
+
+// Source is one source of readings.
+type Source struct {
+	Name          string  `json:"name"`
+	URL           string  `json:"url"`
+	Messages      int64   `json:"messages"`
+	SilentSeconds float64 `json:"silent_seconds"`
+	Problem       string  `json:"problem,omitempty"`
+}
+
+// Sink is one destination of records.
+type Sink struct {
+	Name         string `json:"name"`
+	Sent         int64  `json:"sent"`
+	Dropped      int64  `json:"dropped"`
+	WaitingBytes int64  `json:"waiting_bytes"`
+	Problem      string `json:"problem,omitempty"`
+}
+
+// Problems lists what does not work. A shift in the readings is not among them.
+func (r *Report) Problems() []string {
+	var problems []string
+	add := func(part, problem string) {
+		if problem != "" {
+			problems = append(problems, part+": "+problem)
+		}
+	}
+	add("state", r.StateProblem)
+	for _, p := range r.Pipelines {
+		add("pipeline "+p.Name, p.Problem)
+	}
+	for _, s := range r.Sources {
+		add("source "+s.Name, s.Problem)
+	}
+	for _, s := range r.Sinks {
+		add("sink "+s.Name, s.Problem)
+	}
+	return problems
+}
