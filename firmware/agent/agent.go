@@ -65,7 +65,7 @@ func newAgent(settings *config.Settings, options Options) *Agent {
 	log := cmp.Or(options.Log, slog.Default())
 	return &Agent{
 		settings: settings, options: options, log: log, device: cmp.Or(settings.Device, defaultDevice()), started: time.Now(),
-		updater: &update.Updater{Log: log},
+		updater: &update.Updater{Log: slog.NewLogLogger(log.Handler(), slog.LevelInfo)},
 		changed: make(chan struct{}, 1), awaited: make(chan struct{}, 1), disk: trouble{log: log.With("state", settings.State)},
 	}
 }

@@ -11,19 +11,27 @@ import (
 	"strings"
 )
 
+// NPYHeader returns what comes before the values of a float32 array. Its length
+// does not depend on the number of rows, so a file can grow in place.
+func NPYHeader(shape []int) []byte {
+	var sizes strings.Builder
+	for _, n := range shape {
+		fmt.Fprintf(&sizes, "%d,", n)
+	}
+	text := fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%s), }", sizes.String())
+	const preamble, alignment, mostDigits = len(npyMagic) + 4, 64, 20
+	rows, _, _ := strings.Cut(sizes.String(), ",")
+	text += strings.Repeat(" ", mostDigits-len(rows))
+	text += strings.Repeat(" ", alignment-1-(preamble+len(text))%alignment) + "\n"
+	return append(binary.LittleEndian.AppendUint16([]byte(npyMagic+"\x01\x00"), uint16(len(text))), text...)
+}
+
 // WriteNPY writes an array as float32 in NumPy's format.
 func WriteNPY(w io.Writer, a *Array) error {
 	if product(a.Shape) != len(a.Data) {
 		return fmt.Errorf("%d values do not fill the shape %v", len(a.Data), a.Shape)
 	}
-	var shape strings.Builder
-	for _, n := range a.Shape {
-		fmt.Fprintf(&shape, "%d,", n)
-	}
-	text := fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%s), }", shape.String())
-	const preamble, alignment = len(npyMagic) + 4, 64
-	text += strings.Repeat(" ", alignment-1-(preamble+len(text))%alignment) + "\n"
-	raw := append(binary.LittleEndian.AppendUint16([]byte(npyMagic+"\x01\x00"), uint16(len(text))), text...)
+	raw := NPYHeader(a.Shape)
 	if _, err := w.Write(raw); err != nil {
 		return err
 	}

@@ -1,0 +1,30 @@
+package onewire
+
+import (
+	"testing"
+	"time"
+
+	"github.com/holdfast/holdfast/sensors"
+	"github.com/holdfast/holdfast/sensors/sensortest"
+)
+
+func TestOnlySoundConversionsGiveAValue(t *testing.T) {
+	for _, c := range []struct{ name, scratchpad, verdict, milli, want string }{
+		{"warm", "72 01 4b 46 7f ff 0e 10 57", "YES", "23125", "23.125"},
+		{"frost", "5e ff 4b 46 7f ff 02 10 b6", "YES", "-10125", "-10.125"},
+		{"truly 85", "50 05 4b 46 7f ff 10 10 bd", "YES", "85000", "85"},
+		{"power-on", "50 05 4b 46 7f ff 0c 10 1c", "YES", "85000", "null"},
+		{"underpowered", "ff 07 4b 46 7f ff 01 10 2f", "YES", "127937", "null"},
+		{"bad checksum", "72 01 4b 46 7f ff 0e 10 00", "NO", "23125", "null"},
+		{"shorted", "00 00 00 00 00 00 00 00 00", "YES", "0", "null"},
+		{"gone", "", "", "", "null"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			id := sensortest.Folder(t, map[string]string{"w1_slave": c.scratchpad + " : crc=57 " + c.verdict + "\n" + c.scratchpad + " t=" + c.milli})
+			tap := sensortest.Start(t, Source{ID: id, Every: time.Hour, Channels: []sensors.Channel{{Name: "t"}}})
+			if tap.Expect(`{"t":` + c.want + `}`); (tap.Batch.Trouble != nil) != (c.want == "null") {
+				t.Errorf("trouble: %v", tap.Batch.Trouble)
+			}
+		})
+	}
+}
