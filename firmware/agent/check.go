@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/firmware/agent/config"
+	"github.com/holdfast/holdfast/firmware/agent/intake"
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/runtime/stream"
 	"github.com/holdfast/holdfast/sensors"
@@ -94,7 +95,7 @@ func (a *Agent) probe(ctx context.Context, s *source, wait time.Duration) (strin
 			p := s.pipelines[0]
 			p.intake.Begin(s.settings.Name, batch.Fresh, time.Now())
 			for _, message := range batch.Messages {
-				reading, err := p.intake.Peek(message, p.schema())
+				reading, err := p.intake.Peek(message)
 				if reading == nil {
 					continue
 				}
@@ -126,7 +127,7 @@ func (s *source) describe(reading *stream.Reading) (string, error) {
 	p := s.pipelines[0]
 	var parts, absent []string
 	values := reading.Values
-	features := p.intake.Named(p.schema()).Features
+	features := intake.Named(p.lineup.Schema(), p.settings).Features
 	if len(features) == 0 && slices.ContainsFunc(values, math.IsNaN) {
 		absent = append(absent, fmt.Sprintf("array x of %d numbers", len(values)))
 	} else if len(features) == 0 {

@@ -36,9 +36,7 @@ type pipeline struct {
 	// flaggedTrouble is only logged: the records do not depend on it.
 	flaggedTrouble trouble
 
-	// read and emit are method values, made once.
-	read func(*manifest.Schema) *stream.Reading
-	emit update.Emit
+	emit update.Emit // write, as a value made once
 	writer
 }
 
@@ -59,11 +57,11 @@ func (a *Agent) newPipeline(settings config.Pipeline) (*pipeline, error) {
 	if p.lineup, err = update.NewLineup(a.updater.Open(settings.Name, model), options); err != nil {
 		return nil, err
 	}
-	if p.intake, err = intake.New(a.settings, settings, p.schema()); err != nil {
+	if p.intake, err = intake.New(a.settings, settings, p.lineup.Schema()); err != nil {
 		return nil, err
 	}
 	p.flagged = flagged.New(a.path("flagged"), settings.Name, int64(a.settings.FlaggedMiB)<<20, settings.Group != "")
-	p.read, p.emit = p.intake.Reading, p.write
+	p.emit = p.write
 	p.severalSources = slices.ContainsFunc(settings.From[1:], func(name string) bool { return !p.intake.Joins(name) })
 	return p, nil
 }
@@ -75,14 +73,14 @@ func (p *pipeline) columns() []string { return table.Expected(p.schema(), nil) }
 // take adds the records of a source's batch to the agent's output, and returns
 // why any message was unreadable.
 func (p *pipeline) take(source string, batch sensors.Batch, now time.Time) (unreadable error) {
-	p.intake.Begin(source, batch.Fresh, now)
 	defer p.finish(p.begin(now), batch.Receipt != nil)
+	p.intake.Begin(source, batch.Fresh, now)
 	for _, message := range batch.Messages {
 		if batch.Preamble {
 			p.intake.Skim(message)
 			continue
 		}
-		kind, err := p.intake.Next(message, p.schema())
+		kind, err := p.intake.Next(message)
 		if err != nil {
 			unreadable = err
 		}
@@ -104,8 +102,10 @@ func (p *pipeline) silence(now time.Time) {
 	p.push(false)
 }
 
+// begin starts on a batch, with any model that an update has brought.
 func (p *pipeline) begin(now time.Time) (rows int64) {
-	p.now, p.ending, p.failure = now, p.ending[:0], nil
+	p.lineup.Refresh()
+	p.now, p.ending, p.failure = now, p.ending[:0], p.intake.Bind(p.lineup.Schema())
 	return p.lineup.Rows()
 }
 
@@ -120,10 +120,10 @@ func (p *pipeline) finish(rowsBefore int64, repeatable bool) {
 // stream refuses, a device goes on, and records a fault.
 func (p *pipeline) push(redelivered bool) {
 	p.note(redelivered)
-	err := p.lineup.Push(p.read, p.emit)
+	err := p.lineup.Push(p.intake.Reading(), p.emit)
 	if errors.Is(err, stream.ErrRefused) {
 		p.intake.Refuse(strings.TrimPrefix(err.Error(), stream.ErrRefused.Error()+": "))
-		err = p.lineup.Push(p.read, p.emit)
+		err = p.lineup.Push(p.intake.Reading(), p.emit)
 	}
 	if err != nil {
 		p.notes, p.failure = p.notes[:len(p.notes)-1], err
@@ -144,7 +144,7 @@ func (p *pipeline) label() {
 	if row == intake.Latest {
 		row = p.lineup.Rows() - 1
 	}
-	p.history.CountLabel(p.lineup.Label(row, p.intake.Labels) == nil)
+	p.history.CountLabel(p.lineup.Label(row, p.intake.Labels()) == nil)
 }
 
 func (p *pipeline) status() status.Pipeline {

@@ -65,7 +65,7 @@ func (p *pipeline) write(by *update.Lane, r *stream.Record) error {
 	if by != p.lane {
 		p.lane, p.encoder, p.ending = by, by.Stream.NewEncoder(stream.JSONLines), p.ending[:0]
 		p.encoder.Dated, p.encoder.Grouped = p.intake.Dated(), p.settings.Group != ""
-		p.flagged.Bind(p.intake.Named(by.Stream.Schema()))
+		p.flagged.Bind(intake.Named(by.Stream.Schema(), p.settings))
 	}
 	if len(p.ending) == 0 {
 		// Names hold nothing that JSON escapes.

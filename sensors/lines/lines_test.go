@@ -1,6 +1,7 @@
 package lines
 
 import (
+	"context"
 	"io"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ func texts(messages []sensors.Message) (all []string) {
 }
 
 func readAll(t rapid.TB, stream io.Reader) (all []string) {
-	err := Source{stream}.Read(t.Context(), func(b sensors.Batch) error {
+	err := Source{stream}.Read(context.Background(), func(b sensors.Batch) error {
 		all = append(all, texts(b.Messages)...)
 		return nil
 	})

@@ -47,7 +47,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		model + stdin + "pasword = \"s3cret\"":       `unknown key "source.pasword"`,
 		model + stdin + "baud = 9600":                "baud does not apply",
 		model + meter + "every = \"often\"":          "line 5",
-		model + meter + "every = 5":                  "line 5",
+		model + meter + "every = 5":                  "missing unit",
 		model + "device = \"a/b\"\n" + stdin:         "a name is",
 		model + stdin + stdin:                        "same name or url",
 		model + stdin + "[[pipeline]]\nmodel=\"a\"":  "belong inside",

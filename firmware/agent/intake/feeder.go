@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/holdfast/holdfast/firmware/agent/config"
 	"github.com/holdfast/holdfast/internal/manifest"
@@ -33,11 +32,7 @@ type feeder struct {
 	header  [][]byte
 	sawText bool
 
-	// The latest message and its row. A joining source's outlive their batch.
-	message sensors.Message
-	row     *table.Row
-	copied  []byte
-	expires time.Time // on the monotonic clock
+	row *table.Row // the latest
 
 	// Columns, of which -1 is none.
 	date, group, labelled int
@@ -95,18 +90,14 @@ func (f *feeder) channel(name string) channel {
 	return found
 }
 
-// catchUp replaces the decoder if more columns are expected than it knows, and
-// then reads the latest message again if that is still wanted.
-func (f *feeder) catchUp(inHand bool) {
+// catchUp replaces the decoder if more columns are expected than it knows.
+func (f *feeder) catchUp() {
 	if f.decoder != nil && len(f.decoder.Columns()) == len(f.options.Expect) {
 		return
 	}
 	f.decoder = table.NewDecoder(f.options)
 	for _, line := range f.header {
 		f.decoder.Decode(line)
-	}
-	if f.row != nil && (inHand || f.joins) {
-		f.decode(f.message)
 	}
 }
 
@@ -118,7 +109,7 @@ func (f *feeder) forgetHeader() {
 
 // decode reports whether the message holds a row.
 func (f *feeder) decode(message sensors.Message) bool {
-	if f.message = message; message.TooLong {
+	if message.TooLong {
 		f.row = &table.Row{Err: table.ErrLongLine}
 		return true
 	}
@@ -127,13 +118,6 @@ func (f *feeder) decode(message sensors.Message) bool {
 		f.header = append(f.header[max(0, len(f.header)+1-mostHeaderLines):], bytes.Clone(message.Text))
 	}
 	return f.row != nil
-}
-
-// remember keeps a joining source's row past its batch, for a model that starts later.
-func (f *feeder) remember(now time.Time) {
-	f.copied = append(f.copied[:0], f.message.Text...)
-	f.decode(sensors.Message{Text: f.copied, TooLong: f.message.TooLong})
-	f.expires = now.Add(f.source.MaxAge.Duration)
 }
 
 func (f *feeder) hasLabel() bool {

@@ -1,8 +1,5 @@
 // Package intake turns the messages of a pipeline's sources into readings: it
 // decodes them, scales channels, and joins sources by name.
-//
-// While an update is on trial several models run, and their columns may
-// differ. So a row becomes a reading on demand, for each model's schema.
 package intake
 
 import (
@@ -27,8 +24,6 @@ const (
 	Unplaced = "\x00unplaced"
 	// Latest stands for the row of a label that names none.
 	Latest = -1
-
-	mostViews = 4
 )
 
 // Kind says what a message turned out to be.
@@ -46,7 +41,7 @@ const (
 type Intake struct {
 	settings config.Pipeline
 	feeders  []*feeder
-	views    []*view // the most recently made last
+	view     *view
 	groups   table.Labels
 
 	from    *feeder
@@ -63,7 +58,7 @@ func New(settings *config.Settings, pipeline config.Pipeline, schema *manifest.S
 	for i, name := range pipeline.From {
 		in.feeders = append(in.feeders, newFeeder(settings.Source(name), i, pipeline, schema))
 	}
-	return in, in.view(schema).err
+	return in, in.Bind(schema)
 }
 
 // Dated reports whether readings may have dates.
@@ -74,8 +69,22 @@ func (in *Intake) Joins(source string) bool {
 	return in.feeders[slices.Index(in.settings.From, source)].joins
 }
 
-// Named returns a schema with the pipeline's names for its unnamed inputs.
-func (in *Intake) Named(schema *manifest.Schema) *manifest.Schema { return in.view(schema).named }
+// Bind makes readings for a schema from now on. Headers that sources have sent,
+// and values that wait to be joined, carry over.
+func (in *Intake) Bind(schema *manifest.Schema) error {
+	if in.view != nil && in.view.schema == schema {
+		return in.view.err
+	}
+	v := newView(schema, in.settings, in.feeders)
+	for _, f := range in.feeders {
+		f.catchUp()
+	}
+	if in.view != nil && v.err == nil {
+		v.inherit(in.view)
+	}
+	in.view = v
+	return v.err
+}
 
 // Begin starts on a batch from a source, which arrived at now.
 func (in *Intake) Begin(source string, fresh bool, now time.Time) {
@@ -88,19 +97,15 @@ func (in *Intake) Begin(source string, fresh bool, now time.Time) {
 // Skim reads a message only for the columns that it may name.
 func (in *Intake) Skim(message sensors.Message) { in.from.decode(message) }
 
-// Next reads a message, in the light of the schema of the model that answers.
-// The error says why a row is unreadable; it is a row all the same.
-func (in *Intake) Next(message sensors.Message, schema *manifest.Schema) (Kind, error) {
-	f, v := in.from, in.view(schema)
+// Next reads a message. The error says why a row is unreadable; it is a row all the same.
+func (in *Intake) Next(message sensors.Message) (Kind, error) {
+	f, v := in.from, in.view
 	if !f.decode(message) {
 		return Nothing, nil
 	}
 	in.refusal, in.silent = "", false
 	if f.joins {
-		f.remember(in.now)
-		for _, v := range in.views {
-			v.hold(f)
-		}
+		v.hold(f, in.now.Add(f.source.MaxAge.Duration))
 	}
 	switch _, namesRow := f.labelRow(); {
 	case f.hasLabel() && (f.joins || (namesRow || f.index > 0) && !v.hasValues(f)):
@@ -159,8 +164,8 @@ func (in *Intake) groupName(text []byte) string {
 }
 
 // Reading returns the row as a model's reading, valid until the next call.
-func (in *Intake) Reading(schema *manifest.Schema) *stream.Reading {
-	v := in.view(schema)
+func (in *Intake) Reading() *stream.Reading {
+	v := in.view
 	r := &v.reading
 	r.Date, r.Group, r.Reason, r.Labels = in.date, in.group, "", nil
 	switch {
@@ -177,7 +182,7 @@ func (in *Intake) Reading(schema *manifest.Schema) *stream.Reading {
 			r.Reason = v.reason(faults)
 		}
 		if in.from.hasLabel() {
-			r.Labels = in.Labels(schema)
+			r.Labels = in.Labels()
 		}
 	}
 	return r
@@ -185,8 +190,8 @@ func (in *Intake) Reading(schema *manifest.Schema) *stream.Reading {
 
 // Labels returns the message's reference value for each of a model's targets,
 // or NaN. A classifier's is the index of a class.
-func (in *Intake) Labels(schema *manifest.Schema) []float64 {
-	v := in.view(schema)
+func (in *Intake) Labels() []float64 {
+	v := in.view
 	fillNaN(v.labels)
 	for i, target := range v.labelTargets {
 		label := in.from.labels[i]
@@ -218,33 +223,17 @@ func (in *Intake) Kept(i int) []byte {
 }
 
 // Peek returns what one message holds by itself, or nil if it holds no data.
-func (in *Intake) Peek(message sensors.Message, schema *manifest.Schema) (*stream.Reading, error) {
-	v := in.view(schema)
+func (in *Intake) Peek(message sensors.Message) (*stream.Reading, error) {
+	v := in.view
 	if !in.from.decode(message) {
 		return nil, nil
 	}
 	v.encode(in.from)
 	reading := &stream.Reading{Values: v.reading.Values}
 	if in.from.hasLabel() {
-		reading.Labels = in.Labels(schema)
+		reading.Labels = in.Labels()
 	}
 	return reading, in.from.row.Err
-}
-
-func (in *Intake) view(schema *manifest.Schema) *view {
-	for _, v := range in.views {
-		if v.schema == schema {
-			return v
-		}
-	}
-	v := newView(schema, in.settings, in.feeders)
-	in.views = append(in.views[max(0, len(in.views)+1-mostViews):], v)
-	for _, f := range in.feeders {
-		if f.catchUp(f == in.from && !in.silent); f.joins && f.row != nil {
-			v.hold(f)
-		}
-	}
-	return v
 }
 
 func fillNaN(values []float64) {

@@ -3,6 +3,7 @@ package intake
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,8 +40,21 @@ type joined struct {
 	expires time.Time
 }
 
+// Named returns a schema with a pipeline's names for its unnamed inputs.
+func Named(schema *manifest.Schema, pipeline config.Pipeline) *manifest.Schema {
+	if len(pipeline.Inputs) == 0 {
+		return schema
+	}
+	named := *schema
+	named.Grid, named.Features = nil, nil
+	for _, name := range pipeline.Inputs {
+		named.Features = append(named.Features, manifest.Feature{Name: name})
+	}
+	return &named
+}
+
 func newView(schema *manifest.Schema, pipeline config.Pipeline, feeders []*feeder) *view {
-	v := &view{schema: schema, named: schema, starts: []int{0}, labels: make([]float64, max(1, len(schema.Targets)))}
+	v := &view{schema: schema, named: Named(schema, pipeline), starts: []int{0}, labels: make([]float64, max(1, len(schema.Targets)))}
 	v.reading.Values = make([]float64, schema.ReadingSize())
 	if len(schema.Classes) > 0 {
 		v.classes = table.NewLabels(schema.Classes)
@@ -52,15 +66,8 @@ func newView(schema *manifest.Schema, pipeline config.Pipeline, feeders []*feede
 }
 
 func (v *view) bind(pipeline config.Pipeline, feeders []*feeder) error {
-	if len(pipeline.Inputs) > 0 {
-		if len(v.schema.Features) > 0 || len(pipeline.Inputs) != len(v.reading.Values) {
-			return fmt.Errorf("inputs is for a model without named columns, and must name each of its %d values", len(v.reading.Values))
-		}
-		v.named = new(*v.schema)
-		v.named.Grid = nil
-		for _, name := range pipeline.Inputs {
-			v.named.Features = append(v.named.Features, manifest.Feature{Name: name})
-		}
+	if n := len(pipeline.Inputs); n > 0 && (len(v.schema.Features) > 0 || n != len(v.reading.Values)) {
+		return fmt.Errorf("inputs is for a model without named columns, and must name each of its %d values", len(v.reading.Values))
 	}
 	for _, feature := range v.named.Features {
 		v.starts = append(v.starts, v.starts[len(v.starts)-1]+feature.Width())
@@ -123,7 +130,7 @@ func (v *view) encode(f *feeder) []table.Fault {
 func (v *view) hasValues(f *feeder) bool { return v.err != nil || len(v.encode(f)) < len(v.starts)-1 }
 
 // hold keeps the values of a joining source's latest row.
-func (v *view) hold(f *feeder) {
+func (v *view) hold(f *feeder, expires time.Time) {
 	if v.err != nil {
 		return
 	}
@@ -133,7 +140,31 @@ func (v *view) hold(f *feeder) {
 	v.encode(f)
 	for i, value := range v.reading.Values {
 		if !math.IsNaN(value) {
-			v.joined[i] = joined{value, f.expires}
+			v.joined[i] = joined{value, expires}
+		}
+	}
+}
+
+// inherit takes over the held values of the features that an earlier view shares.
+func (v *view) inherit(earlier *view) {
+	if earlier.joined == nil {
+		return
+	}
+	v.joined = make([]joined, len(v.reading.Values))
+	if len(v.named.Features) == 0 {
+		copy(v.joined, earlier.joined)
+	}
+	for i, feature := range v.named.Features {
+		j := slices.IndexFunc(earlier.named.Features, func(f manifest.Feature) bool { return f.Name == feature.Name })
+		if j < 0 {
+			continue
+		}
+		to, from := v.joined[v.starts[i]:v.starts[i+1]], earlier.joined[earlier.starts[j]:earlier.starts[j+1]]
+		to[0] = from[0]
+		for k, category := range feature.Categories {
+			if to[k] = (joined{0, from[0].expires}); slices.Contains(earlier.named.Features[j].Categories, category) {
+				to[k] = from[slices.Index(earlier.named.Features[j].Categories, category)]
+			}
 		}
 	}
 }

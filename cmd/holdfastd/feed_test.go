@@ -1,0 +1,134 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/holdfast/holdfast/firmware/agent/agenttest"
+	"github.com/holdfast/holdfast/internal/array"
+	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/internal/mqtt/mqtttest"
+	"github.com/holdfast/holdfast/runtime/stream"
+	"github.com/holdfast/holdfast/train/dataset"
+)
+
+// ask sends a line to standard input, and returns the record that it adds.
+func ask(a *agenttest.Agent, line string) agenttest.Record {
+	n := len(a.Records(0))
+	fmt.Fprintln(a.Stdin, line)
+	return a.Records(n + 1)[n]
+}
+
+func TestJoinedValuesAreScaledAndGoStale(t *testing.T) {
+	t.Parallel()
+	url := "http://" + mqtttest.FreeAddress(t) + "/b"
+	a := agenttest.New(t, oneSource+`columns = ['a']
+		[[source]]
+		url = '%s'
+		max_age = '2s'
+		channel = [{name = 'b', from = 'raw', scale = 0.5, offset = -10}]`, agenttest.Plant(t, manifest.Schema{}), "stdin:", url).Start()
+	a.URL()
+	if r := ask(a, "1"); r.Status != "fault" || r.Reason != "missing" || r.Channels != `["b"]` {
+		t.Errorf("before any b: %+v", r)
+	}
+	agenttest.Until(t, "a joined row", func() bool {
+		post(t, url, `{"raw":21}`)
+		return ask(a, "1").Prediction == "1.5"
+	})
+	agenttest.Until(t, "the silence to show", func() bool { return strings.Contains(a.Get("/healthz"), "max_age") })
+	if r := ask(a, "1"); r.Status != "fault" || r.Reason != "stale" || r.Channels != `["b"]` || r.Prediction != "" {
+		t.Errorf("with an old b: %+v", r)
+	}
+}
+
+func TestASilentFirstSourceGivesFaults(t *testing.T) {
+	t.Parallel()
+	a := agenttest.New(t, oneSource+"max_age = '100ms'", agenttest.Plant(t, manifest.Schema{}), "stdin:").Start()
+	if r := a.Records(2)[1]; r.Row != 1 || r.Status != "fault" || r.Reason != "stale" {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestLabelsCorrectLaterRows(t *testing.T) {
+	t.Parallel()
+	model, rows := agenttest.Plant(t, manifest.Schema{}), agenttest.Readings(90)
+	var labelled, late []string
+	for i, r := range predict(t, model, lines(rows)) {
+		sum, _ := r.Prediction.Float64()
+		labelled, late = append(labelled, rows[i]), append(late, rows[i])
+		if i%5 == 0 {
+			labelled[i] = fmt.Sprintf(`%s,"lab":%g}`, strings.TrimSuffix(rows[i], "}"), sum+1)
+			late = append(late, fmt.Sprintf(`{"row":%d,"lab":%g}`, i, sum+1))
+		}
+	}
+	want := agenttest.Predict(t, model, stream.File{Path: agenttest.File(t, "rows", lines(labelled)), Labels: []string{"lab"}}, stream.Options{})
+	if last := len(rows) - 1; want[last].Prediction == predict(t, model, lines(rows))[last].Prediction {
+		t.Fatal("the labels changed nothing")
+	}
+	for _, input := range [][]string{labelled, append(late, `{"row":999,"lab":1}`)} {
+		a := agenttest.New(t, "labels = 'lab'\n"+oneSource, model, "stdin:")
+		must(t, a.Run(lines(input)))
+		agenttest.Same(t, a.Records(0), want)
+	}
+}
+
+func TestDatedGroupsGoOnPastBadRows(t *testing.T) {
+	t.Parallel()
+	model := agenttest.Plant(t, manifest.Schema{Features: []manifest.Feature{{Name: "count"}}, Window: 2, PeriodDays: 1})
+	rows := []string{"date,town,total", "2024-03-01,Ely,10", "2024-03-01,Rye,20", "2024-03-02,Ely,11", "2024-03-02,rye,20", "2024-03-03,Ely,13", "2024-03-03,Rye,21"}
+	file := stream.File{Path: agenttest.File(t, "rows", lines(rows)), Group: "town", Columns: map[string]string{"count": "total"}}
+	want := agenttest.Predict(t, model, file, stream.Options{Cumulative: true})
+
+	a := agenttest.New(t, "group = 'town'\ncumulative = true\ncolumn.count = 'total'\n"+oneSource, model, "stdin:")
+	must(t, a.Run(lines(slices.Insert(rows, 5, "2024-02-01,Ely,5", "soon,Rye,5", "2024-03-03,Ely"))))
+	got := a.Records(0)
+	for i, reason := range []string{"must ascend", "not a date", "unreadable"} {
+		if r := got[4+i]; r.Status != "fault" || !strings.Contains(r.Reason, reason) || r.Row != int64(4+i) {
+			t.Errorf("got %+v, want a fault: %s", r, reason)
+		}
+	}
+	got = slices.Delete(got, 4, 7)
+	got[4].Row, got[5].Row = 4, 5
+	agenttest.Same(t, got, want)
+}
+
+func TestTwoModelsSideBySideKeepWhatTheyFlag(t *testing.T) {
+	t.Parallel()
+	url := "http://" + mqtttest.FreeAddress(t) + "/grids"
+	a := agenttest.New(t, `
+		pipeline = [{name = 'columns', model = '%s', sources = ['stdin']}, {name = 'grids', model = '%s', sources = ['http']}]
+		source = [{url = 'stdin:'}, {url = '%s'}]`, agenttest.Plant(t, manifest.Schema{}), agenttest.Plant(t, manifest.Schema{Grid: []int{2, 2}}), url)
+	for round := 1; round <= 2; round++ {
+		fmt.Fprint(a.Start().Ready().Stdin, lines(agenttest.Readings(400)))
+		post(t, url, `{"x":[[50,-60],[70,80]]}`)
+		a.Records(401 * round)
+		a.Stop()
+	}
+	flagged := map[string]int{}
+	for _, r := range a.Records(0) {
+		if r.Status == "novel" || r.Status == "shift" {
+			flagged[r.Model]++
+		}
+	}
+	grids, err := array.Load(filepath.Join(a.State, "flagged/grids.npy"), "x")
+	must(t, err)
+	if !slices.Equal(grids.Shape, []int{2, 2, 2}) || !slices.Equal(grids.Row(1), []float32{50, -60, 70, 80}) || flagged["grids"] != 2 {
+		t.Errorf("of %v flagged, kept the grids %v", flagged, grids)
+	}
+
+	kept, err := os.ReadFile(filepath.Join(a.State, "flagged/columns.csv"))
+	must(t, err)
+	labelled := strings.Split(string(kept), ",\n")
+	for i := range labelled[:len(labelled)-1] {
+		labelled[i] += fmt.Sprintf(",%d.5\n", i%7)
+	}
+	set, err := dataset.Load([]string{agenttest.File(t, "labelled.csv", strings.Join(labelled, ""))}, dataset.Options{Targets: []string{"y"}})
+	must(t, err)
+	if len(labelled)-1 != flagged["columns"] || flagged["columns"] < 150 || len(set.Features) != 2 {
+		t.Errorf("of %v flagged, kept %d, with the features %v", flagged, len(labelled)-1, set.Features)
+	}
+}

@@ -1,0 +1,266 @@
+package main
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/holdfast/holdfast/firmware/agent/agenttest"
+	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/internal/mqtt"
+	"github.com/holdfast/holdfast/internal/mqtt/mqtttest"
+	"github.com/holdfast/holdfast/internal/retry"
+	"github.com/holdfast/holdfast/sensors/sensortest"
+)
+
+var kills = flag.Int("kills", 8, "how often TestKillsAndRestartsLoseNothing kills the agent")
+
+// subscribe gathers a topic's messages as lines, through the broker's restarts.
+func subscribe(t *testing.T, broker *mqtttest.Mosquitto, topic string) (gathered func() []byte) {
+	options := mqtt.Options{ClientID: "subscriber", Persistent: true}
+	first := broker.Dial(options)
+	must(t, first.Subscribe(topic, false))
+	must(t, first.Publish(t.Context(), mqtt.Message{Topic: "subscribed"}))
+	first.Close()
+	var mu sync.Mutex
+	var text []byte
+	go retry.Do(t.Context(), func() error {
+		conn, err := mqtt.Dial(t.Context(), mqtt.Broker{Address: broker.Address}, options)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		for err == nil {
+			var batch []mqtt.Message
+			var ids []uint16
+			batch, err = conn.Receive(t.Context())
+			mu.Lock()
+			for _, m := range batch {
+				text, ids = append(append(text, m.Payload...), '\n'), append(ids, m.ID)
+			}
+			mu.Unlock()
+			_ = conn.Ack(ids, nil)
+		}
+		return err
+	}, func(error) {})
+	return func() []byte {
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Clip(text)
+	}
+}
+
+// distinct drops the records whose run and row have been seen, as the manual tells consumers to.
+func distinct(t *testing.T, text []byte) (records []agenttest.Record, duplicates int) {
+	seen := map[string]agenttest.Record{}
+	for line := range bytes.Lines(text) {
+		r := agenttest.Parse(t, line)
+		key := fmt.Sprint(r.Run, " ", r.Row)
+		if first, ok := seen[key]; !ok {
+			seen[key], records = r, append(records, r)
+		} else if duplicates++; first.ID != r.ID || first.Answer != r.Answer {
+			t.Fatalf("one run and row for two records:\n%+v\n%+v", first, r)
+		}
+	}
+	slices.SortStableFunc(records, func(a, b agenttest.Record) int { return int(a.Row - b.Row) })
+	return records, duplicates
+}
+
+func TestKillsAndRestartsLoseNothing(t *testing.T) {
+	t.Parallel()
+	const perRound = 500
+	model, broker := agenttest.Plant(t, manifest.Schema{Window: 3}), mqtttest.Start(t, "max_queued_messages 0")
+	published, file := subscribe(t, broker, "records/press"), filepath.Join(t.TempDir(), "records.jsonl")
+	a := agenttest.New(t, "device = 'press'\nkeep = ['id']\nsink = [{url = 'stdout:'}, {url = 'file:%s'}, {url = '%s'}]\n"+oneSource,
+		file, broker.URL("records/{device}"), model, broker.URL("readings")).Start().Ready()
+	readings, random := agenttest.Readings(*kills*perRound), rand.New(rand.NewPCG(3, 0))
+	restarts := 0
+	for round := range slices.Chunk(readings, perRound) {
+		publisher := broker.Dial(mqtt.Options{})
+		var publishing sync.WaitGroup
+		publishing.Go(func() {
+			for few := range slices.Chunk(messages("readings", round), 5) {
+				if err := publisher.Publish(t.Context(), few...); err != nil {
+					t.Error(err)
+				}
+				time.Sleep(2 * time.Millisecond)
+			}
+		})
+		time.Sleep(time.Duration(random.IntN(400)) * time.Millisecond)
+		a.Kill()
+		a.Start()
+		publishing.Wait()
+		if publisher.Close(); random.IntN(3) == 0 {
+			broker.Stop()
+			time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
+			broker.Resume()
+			restarts++
+		}
+	}
+	last := fmt.Appendf(nil, `"id":%d,`, len(readings)-1)
+	agenttest.Until(t, "the last record", func() bool { return bytes.Contains(published(), last) })
+	a.Ready().Stop()
+	written, err := os.ReadFile(file)
+	must(t, err)
+	// A kill may cut one write to a file short; that batch is written again, from a new line.
+	whole := slices.DeleteFunc(bytes.SplitAfter(written, []byte("\n")), func(line []byte) bool { return !bytes.HasSuffix(line, []byte("}\n")) })
+	want := predict(t, model, lines(readings))
+	for sink, text := range map[string][]byte{"stdout": a.Output(), "file": bytes.Join(whole, nil), "mqtt": published()} {
+		got, duplicates := distinct(t, text)
+		t.Logf("%s: %d records and %d duplicates, through %d kills and %d broker restarts", sink, len(got), duplicates, *kills, restarts)
+		agenttest.Same(t, got, want)
+	}
+}
+
+func TestAnOutageIsSpooledAcrossAKill(t *testing.T) {
+	t.Parallel()
+	model, in, out := agenttest.Plant(t, manifest.Schema{}), mqtttest.Start(t), mqtttest.Start(t)
+	published, readings := subscribe(t, out, "records"), agenttest.Readings(300)
+	out.Stop()
+	a := agenttest.New(t, oneSource+"[[sink]]\nurl = '%s'", model, in.URL("readings"), out.URL("records")).Start().Ready()
+	must(t, in.Dial(mqtt.Options{}).Publish(t.Context(), messages("readings", readings)...))
+	agenttest.Until(t, "the spool", func() bool {
+		files, _ := filepath.Glob(filepath.Join(a.State, "spool/*/*.jsonl"))
+		text, _ := os.ReadFile(append(files, "")[0])
+		return bytes.Contains(text, []byte(`"row":299,`))
+	})
+	a.Kill()
+	in.Stop()
+	out.Resume()
+	a.Start()
+	agenttest.Until(t, "the last record", func() bool { return bytes.Contains(published(), []byte(`"row":299,`)) })
+	got, _ := distinct(t, published())
+	agenttest.Same(t, got, predict(t, model, lines(readings)))
+}
+
+func TestRowsOfASourceThatCannotRepeatAreNeverReused(t *testing.T) {
+	t.Parallel()
+	a := agenttest.New(t, oneSource, agenttest.Plant(t, manifest.Schema{}), "stdin:").Start()
+	before := ask(a, `{"a":1,"b":1}`)
+	a.Kill()
+	if after := ask(a.Start(), `{"a":2,"b":2}`); after.Run == before.Run {
+		t.Errorf("got %+v after %+v", after, before)
+	}
+}
+
+func TestAStuckSinkHoldsNothingUp(t *testing.T) {
+	t.Parallel()
+	const rows = 30_000
+	file := filepath.Join(t.TempDir(), "records.jsonl")
+	a := agenttest.New(t, "sink = [{url = 'stdout:', spool_mib = 1}, {url = 'file:%s'}]\n"+oneSource, file, agenttest.Plant(t, manifest.Schema{}), "stdin:")
+	unread, stdout, err := os.Pipe()
+	must(t, err)
+	defer unread.Close()
+	a.Prepare = func(cmd *exec.Cmd) { cmd.Stdout = stdout }
+	fmt.Fprint(a.Start().Stdin, lines(agenttest.Readings(rows)))
+	agenttest.Until(t, "every record in the file", func() bool { return a.Metric(`sink_sent_total{sink="file`) == rows })
+	dropped := a.Metric("sink_dropped_total")
+	go func() { _, _ = io.Copy(io.Discard, unread) }()
+	agenttest.Until(t, "the rest", func() bool { return a.Metric(`sink_sent_total{sink="stdout`) == rows-dropped })
+	if a.Stop(); dropped == 0 {
+		t.Error("the spool passed its bound")
+	}
+	contains(t, a.Log(), fmt.Sprint("dropped=", dropped))
+}
+
+// small makes the agent's state folder a small file system of its own, that only it sees.
+func small(t *testing.T, a *agenttest.Agent, prepare string) {
+	if err := exec.Command("unshare", "-rm", "true").Run(); err != nil {
+		t.Skip("this test needs a mount namespace:", err)
+	}
+	unshare, _ := exec.LookPath("unshare")
+	a.Prepare = func(cmd *exec.Cmd) {
+		script := `mkdir -p "$0" && mount -t tmpfs -o size=64k none "$0" && { ` + prepare + `; exec "$@"; }`
+		cmd.Path, cmd.Args = unshare, append([]string{"unshare", "-rm", "sh", "-c", script, a.State}, cmd.Args...)
+	}
+}
+
+func TestInferenceGoesOnWithoutADisk(t *testing.T) {
+	model, readings := agenttest.Plant(t, manifest.Schema{}), agenttest.Readings(400)
+	for problem, prepare := range map[string]string{"no space left": `cat /dev/zero >"$0/filler"`, "read-only": `mount -o remount,ro,bind "$0"`} {
+		t.Run(problem, func(t *testing.T) {
+			t.Parallel()
+			broker := mqtttest.Start(t)
+			a := agenttest.New(t, "sink = [{url = 'stdout:'}, {url = 'mqtt://%s/away'}]\n"+oneSource, mqtttest.FreeAddress(t), model, broker.URL("readings"))
+			small(t, a, prepare)
+			a.Start()
+			agenttest.Until(t, "the subscription", func() bool { return a.Metric("source_up") == 1 })
+			must(t, broker.Dial(mqtt.Options{}).Publish(t.Context(), messages("readings", readings)...))
+			agenttest.Same(t, a.Records(len(readings)), predict(t, model, lines(readings)))
+			contains(t, a.Get("/healthz"), "state: ", problem)
+			a.Stop()
+			contains(t, a.Log(), "dropped=400")
+		})
+	}
+}
+
+func TestDamagedStateNeverPreventsAStart(t *testing.T) {
+	t.Parallel()
+	model, readings := agenttest.Plant(t, manifest.Schema{Window: 3}), agenttest.Readings(30)
+	a, want := agenttest.New(t, oneSource, model, "stdin:"), predict(t, model, lines(readings))
+	must(t, a.Run(lines(readings[:10])))
+	must(t, os.Truncate(filepath.Join(a.State, "checkpoint"), 100))
+	must(t, a.Run(lines(readings[10:])))
+	agenttest.Same(t, a.Records(0), want)
+
+	for i, name := range []string{"checkpoint", "checkpoint.a", "checkpoint.b"} {
+		must(t, os.Truncate(filepath.Join(a.State, name), int64(40*i)))
+	}
+	must(t, a.Run(lines(readings)))
+	got := a.Records(0)
+	if agenttest.Same(t, got[30:], want); got[30].Run == got[29].Run {
+		t.Error("rows began again within one run")
+	}
+}
+
+func TestStateOfTheFirstFormatOpens(t *testing.T) {
+	t.Parallel()
+	a := agenttest.New(t, oneSource, agenttest.Plant(t, manifest.Schema{Window: 3}), "stdin:")
+	must(t, os.CopyFS(a.State, os.DirFS("testdata/state1")))
+	if r := ask(a.Start(), `{"a":0.5,"b":0.25}`); r.Row != 2 || r.Prediction != "1.75" || r.Run != "fixture1" {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestOneAgentForEachStateFolder(t *testing.T) {
+	t.Parallel()
+	a := agenttest.New(t, oneSource, agenttest.Plant(t, manifest.Schema{}), "stdin:").Start().Ready()
+	second := agenttest.New(t, "")
+	if second.Run("", "--config", a.Settings) == nil {
+		t.Error("a second agent ran")
+	}
+	contains(t, second.Log(), "another agent is using")
+}
+
+func TestSystemdHearsOfStartProgressAndStop(t *testing.T) {
+	t.Parallel()
+	name := fmt.Sprint("@holdfast-test-", os.Getpid())
+	socket, err := net.ListenPacket("unixgram", name)
+	must(t, err)
+	defer socket.Close()
+	must(t, socket.SetDeadline(time.Now().Add(sensortest.Patience)))
+	a := agenttest.New(t, oneSource, agenttest.Plant(t, manifest.Schema{}), "stdin:")
+	a.Prepare = func(cmd *exec.Cmd) { cmd.Env = append(cmd.Env, "NOTIFY_SOCKET="+name, "WATCHDOG_USEC=100000") }
+	a.Start()
+	for _, want := range []string{"READY=1", "WATCHDOG=1", "WATCHDOG=1", "STOPPING=1"} {
+		if want == "STOPPING=1" {
+			a.Stdin.Close()
+		}
+		for message := make([]byte, 64); !strings.HasPrefix(string(message), want); {
+			_, _, err := socket.ReadFrom(message)
+			must(t, err)
+		}
+	}
+	must(t, a.Wait())
+}
