@@ -1,0 +1,19 @@
+# The device agent: its long checks and its benchmark.
+AGENT_ARM := build/agent-arm
+
+.PHONY: agent-kills agent-arm bench-agent
+
+agent-kills: ## kill the agent 100 times, and restart its broker, while readings flow
+	HOLDFAST_STRICT=1 go test ./cmd/holdfastd -count=1 -v -run KillsAndRestarts -kills 100
+
+agent-arm: ## read real IIO drivers, and jump the clock, on an emulated ARM machine (needs device-tree-compiler)
+	mkdir -p $(AGENT_ARM)/root
+	GOOS=linux GOARCH=arm64 go test -c -ldflags='-s -w' -o $(AGENT_ARM)/root/test ./cmd/holdfastd
+	qemu-system-aarch64 -M virt,dumpdtb=$(AGENT_ARM)/virt.dtb -cpu cortex-a72 -m 512 -nic none -display none
+	dtc -q -I dtb -O dts $(AGENT_ARM)/virt.dtb | cat - cmd/holdfastd/testdata/hx711.dts | dtc -q -o $(AGENT_ARM)/hx711.dtb
+	MODULES='uhid hid-sensor-hub hid-sensor-accel-3d fixed hx711' firmware/emulate/boot.sh virt $(AGENT_ARM)/root \
+		'/test -test.v -test.run Kernel -emulated' -dtb $(AGENT_ARM)/hx711.dtb
+
+bench-agent: ## measure the agent's speed, memory, size and disk writes (needs HOLDFAST_DATA and Mosquitto)
+	go build -ldflags='-s -w' -o bin/ ./cmd/holdfast ./cmd/holdfastd
+	python3 -B bench/agent/measure.py bin build/agent $(MEASURE)
