@@ -3,6 +3,8 @@ package stream
 import (
 	"bytes"
 	"unicode/utf8"
+
+	"github.com/holdfast/holdfast/internal/table"
 )
 
 // line builds one line of CSV or JSON Lines, field by field.
@@ -147,7 +149,7 @@ func appendCSVEscaped(dst, s []byte) []byte {
 	if quoted {
 		dst = append(dst, '"')
 	}
-	if isFormula(s) {
+	if table.IsFormula(s) {
 		dst = append(dst, '\'')
 	}
 	for _, c := range s {
@@ -159,15 +161,4 @@ func appendCSVEscaped(dst, s []byte) []byte {
 		dst = append(dst, '"')
 	}
 	return dst
-}
-
-// isFormula reports whether a spreadsheet would evaluate the cell. A signed
-// number, such as the class "-1", is safe.
-func isFormula(s []byte) bool {
-	s = bytes.TrimLeft(s, " \t\r\n")
-	if len(s) == 0 {
-		return false
-	}
-	signed := s[0] == '+' || s[0] == '-'
-	return s[0] == '=' || s[0] == '@' || signed && len(bytes.TrimLeft(s[1:], "0123456789.")) > 0
 }
