@@ -65,7 +65,7 @@ func newAgent(settings *config.Settings, options Options) *Agent {
 	log := cmp.Or(options.Log, slog.Default())
 	return &Agent{
 		settings: settings, options: options, log: log, device: cmp.Or(settings.Device, defaultDevice()), started: time.Now(),
-		updater: &update.Updater{Log: slog.NewLogLogger(log.Handler(), slog.LevelInfo)},
+		updater: &update.Updater{Log: log},
 		changed: make(chan struct{}, 1), awaited: make(chan struct{}, 1), disk: trouble{log: log.With("state", settings.State)},
 	}
 }
@@ -76,9 +76,6 @@ func (a *Agent) assemble() error {
 		p, err := a.newPipeline(settings)
 		if err != nil {
 			return fmt.Errorf("pipeline %s: %w", settings.Name, err)
-		}
-		if err := a.settings.Supplies(settings, p.columns()); err != nil {
-			return err
 		}
 		a.pipelines = append(a.pipelines, p)
 	}

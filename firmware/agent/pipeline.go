@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -48,13 +49,27 @@ func (a *Agent) newPipeline(settings config.Pipeline) (*pipeline, error) {
 	if err := model.SelfTest(); err != nil {
 		return nil, err
 	}
+	columns := []string{table.GridKey}
+	if described := model.Manifest(); described != nil {
+		columns = table.Expected(&described.Schema, nil)
+	}
+	if err := a.settings.Supplies(settings, columns); err != nil {
+		return nil, err
+	}
+	// An update may drop a column that the settings rename.
+	supplies := func(columns []string) error {
+		rest := settings
+		rest.Rename = maps.Clone(settings.Rename)
+		maps.DeleteFunc(rest.Rename, func(column, _ string) bool { return !slices.Contains(columns, column) })
+		return a.settings.Supplies(rest, columns)
+	}
 	options := stream.Options{Cumulative: settings.Cumulative}
 	if settings.Labels != "" {
 		options.LabelRows = labelRows
 	}
 	log := a.log.With("pipeline", settings.Name)
 	p := &pipeline{settings: settings, agent: a, trouble: trouble{log: log}, flaggedTrouble: trouble{log: log}}
-	if p.lineup, err = update.NewLineup(a.updater.Open(settings.Name, model), options); err != nil {
+	if p.lineup, err = update.NewLineup(a.updater.Open(settings.Name, model, supplies), options); err != nil {
 		return nil, err
 	}
 	if p.intake, err = intake.New(a.settings, settings, p.lineup.Schema()); err != nil {
@@ -67,8 +82,6 @@ func (a *Agent) newPipeline(settings config.Pipeline) (*pipeline, error) {
 }
 
 func (p *pipeline) schema() *manifest.Schema { return p.lineup.Answering().Stream.Schema() }
-
-func (p *pipeline) columns() []string { return table.Expected(p.schema(), nil) }
 
 // take adds the records of a source's batch to the agent's output, and returns
 // why any message was unreadable.

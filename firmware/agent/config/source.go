@@ -169,7 +169,7 @@ func (s *Settings) Supplies(p Pipeline, columns []string) error {
 	}
 	for column := range p.Rename {
 		if !slices.Contains(columns, column) {
-			return fmt.Errorf("pipeline %s: column.%s is not one of the model's columns, %q", p.Name, column, columns)
+			return fmt.Errorf("column.%s is not one of the model's columns, %q", column, columns)
 		}
 	}
 	var channels []string
@@ -191,7 +191,7 @@ func (s *Settings) Supplies(p Pipeline, columns []string) error {
 		}
 	}
 	if len(absent) > 0 {
-		return fmt.Errorf("pipeline %s: the model reads %q, which no source supplies; the channels are %q: add or rename a [[source.channel]]", p.Name, absent, channels)
+		return fmt.Errorf("the model reads %q, which no source supplies; the channels are %q: add or rename a [[source.channel]]", absent, channels)
 	}
 	return nil
 }
