@@ -46,14 +46,13 @@ func (a *Agent) newPipeline(settings config.Pipeline) (*pipeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := model.SelfTest(); err != nil {
-		return nil, err
-	}
 	columns := []string{table.GridKey}
 	if described := model.Manifest(); described != nil {
-		columns = table.Expected(&described.Schema, nil)
+		if columns = table.Expected(&described.Schema, nil); described.SelfTest != nil {
+			err = model.SelfTest()
+		}
 	}
-	if err := a.settings.Supplies(settings, columns); err != nil {
+	if err := cmp.Or(err, a.settings.Supplies(settings, columns)); err != nil {
 		return nil, err
 	}
 	// An update may drop a column that the settings rename.

@@ -40,6 +40,7 @@ type Agent struct {
 
 	tb       testing.TB
 	cmd      *exec.Cmd
+	ended    chan error
 	out, log buffer
 }
 
@@ -91,7 +92,9 @@ func (a *Agent) Start(args ...string) *Agent {
 	a.Stdin, err = cmd.StdinPipe()
 	Must(a.tb, err)
 	Must(a.tb, cmd.Start())
-	a.cmd = cmd
+	ended := make(chan error, 1)
+	a.cmd, a.ended = cmd, ended
+	go func() { ended <- cmd.Wait() }()
 	return a
 }
 
@@ -108,7 +111,7 @@ func (a *Agent) Wait() error {
 	cmd := a.cmd
 	a.cmd = nil
 	defer time.AfterFunc(sensortest.Patience, func() { _ = cmd.Process.Signal(syscall.SIGQUIT) }).Stop()
-	return cmd.Wait()
+	return <-a.ended
 }
 
 // Stop ends the process as systemd would, and expects an orderly exit.
@@ -135,7 +138,7 @@ func (a *Agent) Log() string { return string(a.log.bytes()) }
 // Records waits until the output holds at least n records, and returns them all.
 func (a *Agent) Records(n int) (records []Record) {
 	a.tb.Helper()
-	Until(a.tb, fmt.Sprint(n, " records"), func() bool { return bytes.Count(a.Output(), []byte("\n")) >= n })
+	a.until(fmt.Sprint(n, " records"), func() bool { return bytes.Count(a.Output(), []byte("\n")) >= n })
 	out := a.Output()
 	for line := range bytes.Lines(out[:bytes.LastIndexByte(out, '\n')+1]) {
 		records = append(records, Parse(a.tb, line))
@@ -148,7 +151,7 @@ var pageLine = regexp.MustCompile(`status page url=(\S+)/`)
 // URL is the address of the latest process's status page.
 func (a *Agent) URL() (url string) {
 	a.tb.Helper()
-	Until(a.tb, "the status page", func() bool {
+	a.until("the status page", func() bool {
 		if found := pageLine.FindAllStringSubmatch(a.Log(), -1); found != nil {
 			url = found[len(found)-1][1]
 		}
@@ -172,7 +175,7 @@ func (a *Agent) Get(path string) string {
 // Ready waits until the agent is healthy.
 func (a *Agent) Ready() *Agent {
 	a.tb.Helper()
-	Until(a.tb, "health", func() bool { return a.Get("/healthz") == "ok\n" })
+	a.until("health", func() bool { return a.Get("/healthz") == "ok\n" })
 	return a
 }
 
@@ -187,6 +190,20 @@ func (a *Agent) Metric(prefix string) (sum int) {
 		}
 	}
 	return sum
+}
+
+// until is Until, but gives up at once if the process has ended.
+func (a *Agent) until(what string, done func() bool) {
+	a.tb.Helper()
+	Until(a.tb, what, func() bool {
+		ended := a.cmd == nil || len(a.ended) > 0
+		if done() {
+			return true
+		} else if ended {
+			a.tb.Fatal("the agent ended before", what)
+		}
+		return false
+	})
 }
 
 // Until waits for something that must happen.
