@@ -69,11 +69,11 @@ func explain(err error) error {
 }
 
 // Names become file names, topic levels and metric labels.
-var plainName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]{0,63}$`)
+var plainName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]*$`)
 
 // CheckName refuses a name that is not plain.
 func CheckName(what, name string) error {
-	if !plainName.MatchString(name) {
+	if len(name) > 64 || !plainName.MatchString(name) {
 		return fmt.Errorf("%s %q: a name is up to 64 letters, digits, spaces, dots, dashes and underscores", what, name)
 	}
 	return nil

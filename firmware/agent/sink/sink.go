@@ -10,7 +10,7 @@ import (
 // Sink takes records, from one goroutine.
 type Sink interface {
 	// Send returns nil once every line is delivered. After an error it is
-	// called again with the same lines.
+	// called again with the same lines. With no lines, it only tries the way.
 	Send(ctx context.Context, lines []byte) error
 	Close()
 }

@@ -218,6 +218,9 @@ func (s *Spool) sendingFor() time.Duration {
 // Feed sends records to a sink in order, through its failures, until ctx ends.
 func (s *Spool) Feed(ctx context.Context, to sink.Sink) {
 	defer to.Close()
+	// A wrong address shows at once, and not with the first record.
+	retry.Do(ctx, func() error { return to.Send(ctx, nil) }, s.noteFailure)
+	s.noteFailure(nil)
 	var head segment
 	takeHead := func() bool {
 		if len(s.segments) > 0 {

@@ -22,7 +22,7 @@ type collector struct {
 }
 
 func (c *collector) Send(ctx context.Context, lines []byte) error {
-	for c.stuck.Load() && ctx.Err() == nil {
+	for len(lines) > 0 && c.stuck.Load() && ctx.Err() == nil {
 		time.Sleep(100 * time.Millisecond)
 	}
 	if c.down.Load() || ctx.Err() != nil {
