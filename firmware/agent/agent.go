@@ -15,6 +15,7 @@ import (
 	"math"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -53,6 +54,8 @@ type Agent struct {
 	updater *update.Updater
 	// changed and awaited ask for a checkpoint: soon, and at once.
 	changed, awaited chan struct{}
+	// inputFailed is set when standard input, which cannot be opened again, has failed.
+	inputFailed atomic.Pointer[error]
 
 	mu        sync.Mutex
 	pipelines []*pipeline
@@ -116,7 +119,7 @@ func Run(ctx context.Context, settings *config.Settings, options Options) error 
 	defer closeServers()
 	a.commit(true, false) // from here on, the last stop no longer counts as orderly
 	a.run(ctx)
-	return nil
+	return *cmp.Or(a.inputFailed.Load(), new(error))
 }
 
 func (a *Agent) run(ctx context.Context) {

@@ -155,13 +155,19 @@ func (a *Agent) read(ctx context.Context, s *source) {
 		}
 		return err
 	}
-	retry.Do(ctx, func() error { return s.device.Read(ctx, deliver) }, func(err error) {
+	failed := func(err error) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		s.connected = false
 		s.trouble.set(err)
 		s.heard()
-	})
+	}
+	if config.Scheme(s.settings.URL) != "stdin" {
+		retry.Do(ctx, func() error { return s.device.Read(ctx, deliver) }, failed)
+	} else if err := s.device.Read(ctx, deliver); err != nil && ctx.Err() == nil {
+		failed(err)
+		a.inputFailed.Store(new(fmt.Errorf("cannot read standard input: %w", err)))
+	}
 }
 
 func (s *source) isPosted() bool { return config.Scheme(s.settings.URL) == "http" }

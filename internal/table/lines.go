@@ -35,6 +35,12 @@ type lineReader struct {
 }
 
 func newLineReader(in io.Reader) (*lineReader, error) {
+	text, err := Text(in)
+	return &lineReader{in: text, buf: make([]byte, 128<<10)}, err
+}
+
+// Text returns a stream as UTF-8, unpacked if it is gzipped. It waits for the first byte.
+func Text(in io.Reader) (io.Reader, error) {
 	// One byte decides, since waiting for more would hold back a short first line.
 	peek := bufio.NewReader(in)
 	if first, _ := peek.Peek(1); len(first) == 1 && first[0] == 0x1f {
@@ -52,7 +58,7 @@ func newLineReader(in io.Reader) (*lineReader, error) {
 	if len(first) == 1 && first[0] >= 0xef {
 		in = transform.NewReader(peek, unicode.BOMOverride(transform.Nop))
 	}
-	return &lineReader{in: in, buf: make([]byte, 128<<10)}, nil
+	return in, nil
 }
 
 // next returns a line without its end. The text is valid until a call that waits.

@@ -9,9 +9,6 @@ import (
 	"errors"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/sensors"
 )
@@ -21,15 +18,21 @@ type Source struct{ Stream io.Reader }
 
 // Read implements sensors.Source. It notices the end of ctx only between reads.
 func (s Source) Read(ctx context.Context, deliver sensors.Deliver) error {
-	scanner := NewScanner(transform.NewReader(s.Stream, unicode.BOMOverride(transform.Nop)))
-	for batch := (sensors.Batch{}); ctx.Err() == nil; {
-		if err := deliver(batch); err != nil {
-			return err
-		}
-		var err error
-		if batch.Messages, err = scanner.Scan(); errors.Is(err, io.EOF) {
+	if err := deliver(sensors.Batch{}); err != nil {
+		return err
+	}
+	text, err := table.Text(s.Stream)
+	if err != nil {
+		return err
+	}
+	for scanner := NewScanner(text); ctx.Err() == nil; {
+		messages, err := scanner.Scan()
+		if errors.Is(err, io.EOF) {
 			return deliver(sensors.Batch{Messages: scanner.Rest()})
 		} else if err != nil {
+			return err
+		}
+		if err := deliver(sensors.Batch{Messages: messages}); err != nil {
 			return err
 		}
 	}
