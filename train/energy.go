@@ -172,7 +172,10 @@ func (e *energyBuilder) strain(stress network.Value) network.Value {
 	return e.MatMul(e.transposed, e.MatMul(e.Add(along(e.waves[0]), along(e.waves[1])), e.basis))
 }
 
-func (e *energyBuilder) dot(x, y network.Value) network.Value { return e.Sum(e.Mul(x, y)) }
+// dot adds up the columns first, which vector units do side by side.
+func (e *energyBuilder) dot(x, y network.Value) network.Value {
+	return e.Sum(e.Sum(e.Mul(x, y), 0, 1))
+}
 
 func (e *energyBuilder) perChannel(values ...float32) network.Value {
 	return e.Constant(values, fieldChannels, 1, 1)

@@ -20,7 +20,7 @@ func mechanicsCommand() *cli.Command {
 	return &cli.Command{
 		Name:     "mechanics",
 		Usage:    "compute strain energies, and build and study the mechanics benchmarks",
-		Commands: []*cli.Command{solveCommand(), datasetCommand()},
+		Commands: []*cli.Command{solveCommand(), datasetCommand(), mechanicsStudyCommand()},
 	}
 }
 
