@@ -43,6 +43,7 @@ func root() *cli.Command {
 			firmwareCommand(),
 			trainCommand(),
 			mechanicsCommand(),
+			demoCommand(),
 		},
 	}
 }

@@ -6,8 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"gonum.org/v1/gonum/floats"
-
+	"github.com/holdfast/holdfast/models"
 	"github.com/holdfast/holdfast/physics/mechanics/fem"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/train"
@@ -22,27 +21,27 @@ func fitEnergy(t testing.TB, steps int, sets ...Set) (*train.Run, error) {
 	return train.Fit(t.Context(), Dataset(sets...), train.Options{Net: train.Energy(), Method: train.ERM, Recipe: train.Recipe{Steps: steps}})
 }
 
-func predict(session *runtime.Session, blocks ...[]float32) []float64 {
+func predict(session *runtime.Session, blocks ...[]float32) []float32 {
 	energies := make([]float32, len(blocks))
 	must(0, session.Run(energies, slices.Concat(blocks...)))
-	return Wide(energies)
+	return energies
 }
 
 func TestEnergyNetworkCarriesOver(t *testing.T) {
 	session := must(must(fitEnergy(t, 100, strokeSet(t, fem.Equibiaxial, 100, 80))).Load()).NewSession()
 	unseen := strokeSet(t, fem.Equibiaxial, 8, 25)
-	if rmse := floats.Distance(predict(session, unseen.Blocks...), Wide(unseen.Energies), 2) / 5; rmse > 3 {
+	if rmse := RMSE(predict(session, unseen.Blocks...), unseen.Energies); !(rmse <= 3) {
 		t.Errorf("at a contrast that it never saw, the RMSE is %.2f", rmse)
 	}
 	uniform := slices.Repeat([]float32{3}, fem.Pixels)
-	if got, want := predict(session, uniform)[0], must(fem.NewSolver(fem.Equibiaxial).Energy(uniform)); !(math.Abs(got/want-1) < 1e-4) {
+	if got, want := predict(session, uniform)[0], must(fem.NewSolver(fem.Equibiaxial).Energy(uniform)); !(math.Abs(float64(got)/want-1) < 1e-4) {
 		t.Errorf("a uniform block gives %g, not %g", got, want)
 	}
 	pascals := slices.Clone(unseen.Blocks[0])
 	for i := range pascals {
 		pascals[i] *= 1e6
 	}
-	if both := predict(session, unseen.Blocks[0], pascals); !(math.Abs(both[1]/both[0]/1e6-1) < 1e-4) {
+	if both := predict(session, unseen.Blocks[0], pascals); !(math.Abs(float64(both[1]/both[0]/1e6-1)) < 1e-4) {
 		t.Errorf("the answer depends on the unit: %v", both)
 	}
 }
@@ -65,5 +64,21 @@ func BenchmarkEnergyNetwork(b *testing.B) {
 				must(0, session.Run(set.Energies[:rows], moduli[:rows*fem.Pixels]))
 			}
 		})
+	}
+}
+
+func TestBuiltInModelOnUnseenDigits(t *testing.T) {
+	rows := 25
+	if *full {
+		rows = 400
+	}
+	session, bitmaps := must(models.Open("strain-energy")).NewSession(), digits(t, "t10k")
+	for i, contrast := range []float64{10, 25, 50, 100} {
+		blocks := Blocks(bitmaps[5000+i*rows:][:rows], contrast)
+		energies := must(Labeller{}.Label(t.Context(), "digits", blocks))
+		got := RMSE(predict(session, blocks...), energies)
+		if t.Logf("the RMSE at contrast %g is %.2f", contrast, got); !(got <= 3) {
+			t.Fail()
+		}
 	}
 }

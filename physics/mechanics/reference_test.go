@@ -12,7 +12,7 @@ import (
 	"github.com/holdfast/holdfast/physics/mechanics/fem"
 )
 
-var full = flag.Bool("full", false, "check the solver on 1,000 published energies and the paper's training set")
+var full = flag.Bool("full", false, "check the solver and the built-in model at full size")
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -3,6 +3,7 @@ package mechanics
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/holdfast/holdfast/internal/array"
@@ -26,6 +28,11 @@ type Set struct {
 
 // Moments returns the mean and the standard deviation of the energies.
 func (s Set) Moments() (mean, deviation float64) { return stat.PopMeanStdDev(Wide(s.Energies), nil) }
+
+// RMSE is the root mean square of the predictions' errors.
+func RMSE(predictions, truth []float32) float64 {
+	return floats.Distance(Wide(predictions), Wide(truth), 2) / math.Sqrt(float64(len(truth)))
+}
 
 // Wide converts values to float64, for statistics and plots.
 func Wide(values []float32) []float64 {
