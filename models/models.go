@@ -14,7 +14,7 @@ import (
 
 const extension = ".onnx"
 
-//go:embed *
+//go:embed *.onnx
 var files embed.FS
 
 // Names lists the built-in models.

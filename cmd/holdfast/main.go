@@ -39,6 +39,7 @@ func root() *cli.Command {
 			predictCommand(),
 			evalCommand(),
 			exportCommand(),
+			epidemicCommand(),
 			inspectCommand(),
 			firmwareCommand(),
 			trainCommand(),

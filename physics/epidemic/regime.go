@@ -25,20 +25,25 @@ var Regimes = []Regime{
 	{Name: "irregular", disease: &pandemic, careless: 1, cases: span{20, 20000}},
 	{Name: "active", disease: &pandemic, careless: 0.8, stay: span{8, 30}, cases: span{10, 5000}},
 	{Name: "hospital", disease: &pandemic, careless: 0.1, stay: span{6, 18}, cases: span{2, 300}},
-	{Name: "seasonal", disease: &seasonal, careless: 0.15, cases: span{3, 500}},
+	{Name: "seasonal", disease: &seasonal, careless: 0.05, cases: span{3, 1000}},
 	{Name: "shifted", disease: &explosive, careless: 0.5, cases: span{20, 20000}},
 }
 
 // RegimeNamed finds one of Regimes.
 func RegimeNamed(name string) (*Regime, error) {
+	if i := slices.IndexFunc(Regimes, func(g Regime) bool { return g.Name == name }); i >= 0 {
+		return &Regimes[i], nil
+	}
+	return nil, fmt.Errorf("there is no regime %q: choose one of %s", name, RegimeNames())
+}
+
+// RegimeNames lists the regimes, for a message.
+func RegimeNames() string {
 	var names []string
 	for _, regime := range Regimes {
 		names = append(names, regime.Name)
 	}
-	if i := slices.Index(names, name); i >= 0 {
-		return &Regimes[i], nil
-	}
-	return nil, fmt.Errorf("there is no regime %q: choose one of %s", name, strings.Join(names, ", "))
+	return strings.Join(names, ", ")
 }
 
 // Simulate returns the daily counts of one feed. Each seed and index gives another.

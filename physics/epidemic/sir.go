@@ -115,18 +115,22 @@ func (e *Epidemic) LoopSigns(t int) (signs [loopCount]float32) {
 // SimulateSIR draws epidemics as the paper does, with steps of length dt. A
 // shifted epidemic first draws the means of its rates, far from the usual ones.
 func SimulateSIR(count int, dt float64, shifted bool, seed uint64) []Epidemic {
-	r := newRandom(seed, 0)
 	epidemics := make([]Epidemic, count)
 	for i := range epidemics {
-		mean := Rates{Birth: 1e-4, Death: 1e-4, Recovery: 0.1, Contact: 5}
-		if shifted {
-			mean = Rates{r.fraction(0.01), r.fraction(0.01), r.fraction(0.01), r.poisson(15)}
-		}
-		e := &epidemics[i]
-		for t := range e.Rates {
-			e.Rates[t] = Rates{r.fraction(mean.Birth), r.fraction(mean.Death), r.fraction(mean.Recovery), r.poisson(mean.Contact)}
-		}
-		e.integrate(dt)
+		epidemics[i] = simulateSIR(dt, shifted, seed, i)
 	}
 	return epidemics
+}
+
+func simulateSIR(dt float64, shifted bool, seed uint64, index int) (e Epidemic) {
+	r := newRandom(seed, 2*uint64(index)+uint64(indicator(shifted)))
+	mean := Rates{Birth: 1e-4, Death: 1e-4, Recovery: 0.1, Contact: 5}
+	if shifted {
+		mean = Rates{r.fraction(0.01), r.fraction(0.01), r.fraction(0.01), r.poisson(15)}
+	}
+	for t := range e.Rates {
+		e.Rates[t] = Rates{r.fraction(mean.Birth), r.fraction(mean.Death), r.fraction(mean.Recovery), r.poisson(mean.Contact)}
+	}
+	e.integrate(dt)
+	return e
 }

@@ -11,7 +11,7 @@ type disease struct {
 	immunity     span // days
 	drift        span // spread of the log contact rate
 	driftDays    span // how long a drift lasts
-	events span // spread of its brief changes
+	events       span // spread of its brief changes
 	season       span // amplitude of the yearly cycle in log contact rate
 	festival     span // rise in log contact rate before the year's main holiday
 	caution      span // how strongly people avoid contact when cases are high
@@ -29,7 +29,7 @@ var (
 	seasonal = disease{
 		reproduction: span{1.2, 1.8}, recovery: span{0.25, 0.45}, immunity: span{300, 1200},
 		drift: span{0.02, 0.1}, driftDays: span{5, 25}, season: span{0.1, 0.3}, festival: span{0, 0.25},
-		events: span{0.04, 0.2}, variants: span{0, 1}, strains: 2,
+		events: span{0.02, 0.15}, variants: span{0, 1}, strains: 2,
 	}
 	// explosive lies outside the ranges of the other two, to test on.
 	explosive = disease{

@@ -1,0 +1,41 @@
+# The polarity models. They are trained on simulation alone; only scoring needs HOLDFAST_DATA.
+POLARITY_VERSION = 1
+# These name the models to score, and may add --year flags.
+POLARITY_DAILY ?= polarity-daily
+POLARITY_WEEKLY ?= polarity-weekly
+POLARITY_SCORE ?=
+POLARITY_METHODS ?= erm:0 irm:1 irm:100 rex:1 rex:100 iga:0.1 iga:10
+
+.PHONY: epidemic-command polarity-models polarity-score polarity-methods
+
+epidemic-command:
+	go build -o bin/ ./cmd/holdfast
+
+polarity-models: epidemic-command ## rebuild the built-in polarity models
+	bin/holdfast epidemic train --model-version $(POLARITY_VERSION) --out build/polarity/daily
+	bin/holdfast epidemic train --model-version $(POLARITY_VERSION) --out build/polarity/weekly --weekly
+	cp build/polarity/daily/model.onnx models/polarity-daily.onnx
+	cp build/polarity/weekly/model.onnx models/polarity-weekly.onnx
+
+polarity-score: epidemic-command ## score the polarity models on Italian and US feeds (needs HOLDFAST_DATA)
+	for column in nuovi_positivi totale_positivi totale_ospedalizzati; do \
+		echo "Italy, $$column"; \
+		bin/holdfast epidemic score $(POLARITY_DAILY) $(HOLDFAST_DATA)/epidemic/italy-regions.csv \
+			--column count=$$column --group denominazione_regione $(POLARITY_SCORE) || exit; \
+	done
+	@echo "US influenza"
+	bin/holdfast epidemic score $(POLARITY_WEEKLY) $(HOLDFAST_DATA)/epidemic/target-hospital-admissions.csv \
+		--column count=value --group location --except US $(POLARITY_SCORE)
+
+polarity-methods: epidemic-command ## train the polarity models with IRM, REx and IGA, and score each (needs HOLDFAST_DATA)
+	mkdir -p build/polarity
+	bin/holdfast epidemic simulate --regime shifted --count 200 > build/polarity/shifted.csv
+	for pair in $(POLARITY_METHODS); do \
+		echo "== $$pair"; out=build/polarity/$$pair; \
+		flags="--method $${pair%:*} --penalty $${pair#*:} --feeds 300 --steps 6000"; \
+		bin/holdfast epidemic train $$flags --out $$out/daily && \
+		bin/holdfast epidemic train $$flags --out $$out/weekly --weekly && \
+		echo "Shifted simulation" && \
+		bin/holdfast epidemic score $$out/daily/model.onnx build/polarity/shifted.csv --group region && \
+		$(MAKE) -s -o epidemic-command polarity-score POLARITY_DAILY=$$out/daily/model.onnx POLARITY_WEEKLY=$$out/weekly/model.onnx || exit; \
+	done

@@ -1,0 +1,27 @@
+package epidemic
+
+import (
+	"github.com/holdfast/holdfast/internal/chart"
+)
+
+// Plot draws the mean count of the past week, coloured by the predicted phase,
+// as the SVG or PNG file that path names.
+func (trace *Trace) Plot(path string) error {
+	c := chart.Chart{Title: trace.Group, XLabel: "row", YLabel: "mean count of the past week", Width: 900, Height: 320}
+	for phase := range Flat {
+		c.Series = append(c.Series, chart.Series{Kind: chart.Scatter, Name: phase.String()})
+	}
+	week := trace.period.week()
+	for t, answer := range trace.Answers {
+		if !answer.Predicted {
+			continue
+		}
+		x := float64(answer.Row)
+		if !answer.Date.IsZero() {
+			x, c.XLabel, c.TimeX = float64(answer.Date.Unix()), "", true
+		}
+		series := &c.Series[answer.Phases[Centred]]
+		series.X, series.Y = append(series.X, x), append(series.Y, meanKnown(trace.Counts[max(0, t+1-week):t+1]))
+	}
+	return c.Save(path)
+}

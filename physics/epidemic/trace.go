@@ -1,0 +1,100 @@
+package epidemic
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/runtime/stream"
+)
+
+// Feed is a file of counts, read as predict reads it.
+type Feed struct {
+	File    stream.File
+	Options stream.Options
+}
+
+// Trace is one group's counts and a polarity model's answers, with an entry for
+// every period from its first row to its last.
+type Trace struct {
+	Group string
+	// Counts has NaN where a count is missing.
+	Counts  []float64
+	Answers []Answer
+
+	period *Period
+}
+
+// Answer is what a polarity model said on one day.
+type Answer struct {
+	// Row is the file's data row, or -1 for a day that it lacks.
+	Row    int64
+	Date   time.Time
+	Status stream.Status
+	// Predicted says whether the rest is filled in.
+	Predicted     bool
+	Phases        [horizonCount]Phase
+	Probabilities [horizonCount][Flat]float32
+}
+
+// positive is the probability of positive polarity at a horizon.
+func (a *Answer) positive(horizon int) float32 {
+	return a.Probabilities[horizon][GrowthAccelerating] + a.Probabilities[horizon][DeclineAccelerating]
+}
+
+// tracer gathers records into traces, in the order that their groups appear.
+type tracer struct {
+	period  *Period
+	traces  []*Trace
+	byGroup map[string]*Trace
+}
+
+func newTracer(model *runtime.Model, options stream.Options) (*stream.Stream, *tracer, error) {
+	s, err := stream.New(model, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	period, err := periodOf(s.Schema())
+	return s, &tracer{period: period, byGroup: map[string]*Trace{}}, err
+}
+
+// Follow runs a polarity model over a feed.
+func Follow(ctx context.Context, model *runtime.Model, feed Feed) ([]*Trace, error) {
+	s, t, err := newTracer(model, feed.Options)
+	if err != nil {
+		return nil, err
+	}
+	source, err := s.Open(feed.File)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	err = s.Replay(ctx, source, t.add, nil)
+	return t.traces, err
+}
+
+func (t *tracer) add(r *stream.Record) error {
+	trace, count := t.byGroup[r.Group], float64(r.Values[0])
+	if trace == nil {
+		trace = &Trace{Group: r.Group, period: t.period}
+		t.byGroup[r.Group], t.traces = trace, append(t.traces, trace)
+	} else if !r.Date.IsZero() {
+		// A gap longer than any window needs no more entries than one as long.
+		const longestGap = 400
+		last := trace.Answers[len(trace.Answers)-1].Date
+		for range min(stream.PeriodsBetween(last, r.Date, t.period.days)-1, longestGap) {
+			trace.Counts, trace.Answers = append(trace.Counts, math.NaN()), append(trace.Answers, Answer{Row: -1})
+		}
+	}
+	if math.IsInf(count, 0) {
+		count = math.NaN()
+	}
+	answer := Answer{Row: r.Row, Date: r.Date, Status: r.Status, Predicted: r.Predicted()}
+	for horizon, class := range r.Classes {
+		answer.Phases[horizon] = Phase(class.Index)
+		copy(answer.Probabilities[horizon][:], class.Probabilities)
+	}
+	trace.Counts, trace.Answers = append(trace.Counts, count), append(trace.Answers, answer)
+	return nil
+}

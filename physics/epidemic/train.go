@@ -1,0 +1,94 @@
+package epidemic
+
+import (
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/holdfast/holdfast/train"
+	"github.com/holdfast/holdfast/train/dataset"
+)
+
+// Training says how to train a polarity model. The zero value gives the built-in one.
+type Training struct {
+	// Method is ERM unless named. The others need a Penalty.
+	Method  train.Method
+	Penalty float64
+	// Feeds is how many are simulated in each regime.
+	Feeds, Steps int
+	Seed         uint64
+	Progress     io.Writer
+}
+
+// recipe is the default training of a period's model.
+type recipe struct {
+	// regimes are the environments. One that is named twice counts twice.
+	regimes      []string
+	feeds, days  int
+	widths       []int
+	steps, batch int
+}
+
+var recipes = map[*Period]recipe{
+	Daily: {
+		regimes: []string{"cases", "irregular", "active", "hospital", "seasonal"},
+		feeds:   1000, days: 400, widths: []int{96, 48}, steps: 30_000, batch: 128,
+	},
+	Weekly: {
+		regimes: []string{"seasonal", "seasonal", "seasonal", "cases", "hospital"},
+		feeds:   2000, days: 2 * daysInYear, widths: []int{64, 32}, steps: 15_000, batch: 128,
+	},
+}
+
+// Train fits a polarity model on simulated feeds alone, with each regime as an
+// environment. The labels come from the noisy counts, as they do for real feeds.
+func (p *Period) Train(ctx context.Context, t Training) (*train.Run, error) {
+	recipe := recipes[p]
+	set := &dataset.Set{Schema: p.schema()}
+	feeds := cmp.Or(t.Feeds, recipe.feeds)
+	for e, name := range recipe.regimes {
+		regime, err := RegimeNamed(name)
+		if err != nil {
+			return nil, err
+		}
+		env := dataset.Environment{Name: name, Width: p.window}
+		ties := newRandom(t.Seed, 0)
+		for i := 0; i < feeds && ctx.Err() == nil; i++ {
+			p.addExamples(&env, p.Sum(regime.Simulate(recipe.days, t.Seed, trainingFeeds+e*feeds+i)), ties)
+		}
+		set.Environments = append(set.Environments, env)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return train.Fit(ctx, set, train.Options{
+		Net: train.MLP(recipe.widths...), Method: cmp.Or(t.Method, train.ERM), Penalty: t.Penalty,
+		Recipe:   train.Recipe{Steps: cmp.Or(t.Steps, recipe.steps), Batch: recipe.batch, Rate: 0.004, Decay: 0.02},
+		Features: p.features, Outputs: p.watch, Adjust: favourPolarity,
+		Seed: t.Seed, Task: p.Name, Progress: t.Progress,
+	})
+}
+
+// trainingFeeds is the first index of the feeds that are trained on, far from
+// those that a user simulates to test with.
+const trainingFeeds = 1 << 30
+
+// addExamples appends a feed's windows. The first are padded as a stream pads them.
+func (p *Period) addExamples(env *dataset.Environment, counts []float64, ties random) {
+	start := len(env.X)
+	for t := p.warmup - p.window; t < len(counts); t++ {
+		env.X = append(env.X, float32(counts[max(t, 0)]))
+	}
+	for t := p.warmup - 1; p.phaseAt(counts, t+p.week()) != Unknown; t++ {
+		for _, weeks := range horizonWeeks {
+			phase := p.phaseAt(counts, t+weeks*p.week())
+			if phase == Flat {
+				// Counts that stand still teach the model to be unsure.
+				phase = Phase(ties.IntN(int(Flat)))
+			}
+			env.Y = append(env.Y, float32(phase))
+		}
+		env.Starts = append(env.Starts, start+t+1-p.warmup)
+		env.Rows++
+	}
+}
