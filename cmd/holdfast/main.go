@@ -41,6 +41,7 @@ func root() *cli.Command {
 			exportCommand(),
 			epidemicCommand(),
 			inspectCommand(),
+			benchCommand(),
 			firmwareCommand(),
 			trainCommand(),
 			mechanicsCommand(),

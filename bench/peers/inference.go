@@ -1,0 +1,136 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	onnxgo "github.com/owulveryck/onnx-go"
+	"github.com/owulveryck/onnx-go/backend/x/gorgonnx"
+	"gorgonia.org/tensor"
+
+	"github.com/holdfast/holdfast/bench/peers/ort"
+	"github.com/holdfast/holdfast/export/quantize"
+	"github.com/holdfast/holdfast/internal/array"
+	"github.com/holdfast/holdfast/internal/onnx"
+	"github.com/holdfast/holdfast/internal/timing"
+	"github.com/holdfast/holdfast/runtime"
+)
+
+func ortLibrary() string {
+	const find = "import glob, onnxruntime as o; print(glob.glob(o.__path__[0] + '/capi/libonnxruntime.so*')[0])"
+	cmd := exec.Command(os.Getenv("HOLDFAST_PYTHON"), "-c", find)
+	cmd.Env = append(os.Environ(), "ORT_DISABLE_TELEMETRY=1")
+	return output(cmd)
+}
+
+// pairing is one model as each runtime is given it: the same float file, or each one's own int8.
+type pairing struct{ network, precision, ours, theirs string }
+
+func pairings(scratch string) (list []pairing) {
+	for _, name := range networks {
+		float, int8Path := data(name+".onnx"), filepath.Join(scratch, name+".int8.onnx")
+		file, err := os.ReadFile(float)
+		check(err)
+		quantized, err := quantize.Model(file, nil)
+		check(err)
+		check(os.WriteFile(int8Path, quantized.Model, 0o600))
+		list = append(list, pairing{name, "float", float, float}, pairing{name, "int8", int8Path, data(name + "_int8.onnx")})
+	}
+	return list
+}
+
+// tensors describes the first rows of a network's test data to ONNX Runtime.
+func (p pairing) tensors(rows int) (pair [2]ort.Tensor) {
+	file, err := onnx.ReadFile(p.theirs)
+	check(err)
+	for i, suffix := range []string{"_x.npy", "_y.npy"} {
+		a, err := array.Load(data(p.network+suffix), "x")
+		check(err)
+		pair[i] = ort.Tensor{Name: []string{file.Graph.Inputs[0].Name, file.Graph.Outputs[0].Name}[i], Shape: []int64{int64(rows)}, Data: a.Data[:rows*len(a.Row(0))]}
+		for _, n := range a.Shape[1:] {
+			pair[i].Shape = append(pair[i].Shape, int64(n))
+		}
+	}
+	return pair
+}
+
+func inference(scratch string) {
+	check(ort.Start(ortLibrary()))
+	list := pairings(scratch)
+	for _, rows := range []int{1, 256} {
+		header(fmt.Sprintf("Inference at batch %d on one thread, in microseconds", rows), "Model", "Kernels", "Holdfast", "ONNX Runtime", "Ratio", "onnx-go", "Ratio")
+		var ratios []float64
+		for _, p := range list {
+			ratios = append(ratios, p.race(rows))
+		}
+		summarize("Against ONNX Runtime", ratios)
+	}
+}
+
+func (p pairing) race(rows int) float64 {
+	model, err := runtime.Open(p.ours)
+	check(err)
+	tensors := p.tensors(rows)
+	session, src, dst := model.NewSession(), tensors[0].Data, make([]float32, len(tensors[1].Data))
+	ours := func() error { return session.Run(dst, src) }
+
+	// Answers are compared on the same file, which for int8 is ours.
+	same, err := ort.Bind(p.ours, tensors[0], tensors[1])
+	check(err)
+	check(errors.Join(ours(), same.Run(), same.Destroy()))
+	if difference := timing.RMSDifference(dst, tensors[1].Data); !(difference < map[string]float64{"float": 1e-5, "int8": 5e-4}[p.precision]) {
+		log.Fatalf("%s %s: the answers differ from ONNX Runtime's by %g", p.network, p.precision, difference)
+	}
+	theirs, err := ort.Bind(p.theirs, tensors[0], tensors[1])
+	check(err)
+	seconds, err := timing.Medians(300*time.Millisecond, ours, theirs.Run)
+	check(errors.Join(err, theirs.Destroy()))
+
+	third := "cannot run it | "
+	if slow, err := timeONNXGo(p.theirs, append([]int{rows}, model.InputShape()[1:]...), src, dst); err == nil {
+		third = fmt.Sprintf("%.0f | %.0f×", slow*1e6, slow/seconds[0])
+	}
+	fmt.Printf("| %s %s | %s | %.2f | %.2f | %.2f× | %s |\n", p.network, p.precision, model.Kernels(), seconds[0]*1e6, seconds[1]*1e6, seconds[1]/seconds[0], third)
+	return seconds[1] / seconds[0]
+}
+
+// timeONNXGo checks only the first answer, since onnx-go's Gemm overwrites its bias.
+func timeONNXGo(path string, shape []int, src, want []float32) (seconds float64, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("onnx-go: %v", cause)
+		}
+	}()
+	file, err := os.ReadFile(path)
+	check(err)
+	backend := gorgonnx.NewGraph()
+	model := onnxgo.NewModel(backend)
+	if err := model.UnmarshalBinary(file); err != nil {
+		return 0, err
+	}
+	if err := errors.Join(model.SetInput(0, tensor.New(tensor.WithShape(shape...), tensor.WithBacking(slices.Clone(src)))), backend.Run()); err != nil {
+		return 0, err
+	}
+	outputs, err := model.GetOutputTensors()
+	if err != nil {
+		return 0, err
+	}
+	got, many := outputs[0].Data().([]float32)
+	if !many {
+		got = []float32{outputs[0].Data().(float32)}
+	}
+	if timing.RMSDifference(got, want) > 1e-5 {
+		return 0, errors.New("onnx-go gives other answers")
+	}
+	start, calls := time.Now(), 0.0
+	for ; err == nil && time.Since(start) < 100*time.Millisecond; calls++ {
+		err = backend.Run()
+	}
+	return time.Since(start).Seconds() / calls, err
+}
