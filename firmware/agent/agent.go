@@ -101,6 +101,10 @@ func Run(ctx context.Context, settings *config.Settings, options Options) error 
 		return err
 	}
 	defer unlock()
+	if err := a.prepareUpdates(); err != nil {
+		return err
+	}
+	defer a.updater.Close()
 	if err := a.assemble(); err != nil {
 		return err
 	}
@@ -137,6 +141,7 @@ func (a *Agent) run(ctx context.Context) {
 	}
 	workers.Go(func() { a.keepCheckpoints(working) })
 	workers.Go(func() { a.keepHouse(working) })
+	workers.Go(func() { a.updater.Run(working) })
 	ended := a.startSources(connected, &connections)
 	notify(daemon.SdNotifyReady)
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/holdfast/holdfast/firmware/agent/config"
 	"github.com/holdfast/holdfast/firmware/agent/intake"
+	"github.com/holdfast/holdfast/firmware/update"
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/runtime/stream"
 	"github.com/holdfast/holdfast/sensors"
@@ -25,6 +26,10 @@ var errSeen = errors.New("a reading was seen")
 // silent for wait is no failure. Check saves nothing, and leaves a running
 // agent's MQTT session alone.
 func Check(ctx context.Context, settings *config.Settings, options Options, wait time.Duration) error {
+	// The updater stays off, so that the check disturbs no trial.
+	if _, err := update.ParseKeys(settings.Update.Keys); err != nil {
+		return err
+	}
 	a := newAgent(settings, options)
 	if err := a.assemble(); err != nil {
 		return err

@@ -15,7 +15,6 @@ import (
 	"github.com/holdfast/holdfast/firmware/update"
 	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/table"
-	"github.com/holdfast/holdfast/models"
 	"github.com/holdfast/holdfast/runtime/stream"
 	"github.com/holdfast/holdfast/sensors"
 )
@@ -42,17 +41,15 @@ type pipeline struct {
 }
 
 func (a *Agent) newPipeline(settings config.Pipeline) (*pipeline, error) {
-	model, err := models.Open(settings.Model)
+	model, err := a.openModel(settings)
 	if err != nil {
 		return nil, err
 	}
 	columns := []string{table.GridKey}
 	if described := model.Manifest(); described != nil {
-		if columns = table.Expected(&described.Schema, nil); described.SelfTest != nil {
-			err = model.SelfTest()
-		}
+		columns = table.Expected(&described.Schema, nil)
 	}
-	if err := cmp.Or(err, a.settings.Supplies(settings, columns)); err != nil {
+	if err := a.settings.Supplies(settings, columns); err != nil {
 		return nil, err
 	}
 	// An update may drop a column that the settings rename.

@@ -102,5 +102,6 @@ func (a *Agent) status() status.Report {
 	for _, o := range a.sinks {
 		report.Sinks = append(report.Sinks, o.status())
 	}
+	a.reportUpdates(&report)
 	return report
 }

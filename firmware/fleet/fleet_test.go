@@ -105,6 +105,7 @@ func TestDevicesSayWhyTheyRefuse(t *testing.T) {
 	join(t, broker, "keyless")
 	host := connect(t, broker)
 	await(t, host, push(t, host, signer, 0, 1), "pi", fleet.Refused, "not newer")
+	await(t, host, push(t, host, signer, 1, 1), "pi", fleet.Installed, "")
 	await(t, host, push(t, host, updatetest.NewSigner(t), 2, 1), "pi", fleet.Refused, "trusted keys")
 
 	_, signature := signer.Sign(updatetest.Model{Task: task, Version: 3})

@@ -197,7 +197,7 @@ func (r Rollout) Count(devices []Device) map[Outcome]int {
 // Outcome says how a device that runs the task has fared, and why if badly.
 func (r Rollout) Outcome(d Device) (outcome Outcome, reason string) {
 	slot, _ := d.Slot(r.Task)
-	if slot.Good == r.Release {
+	if slot.Good.Is(r.Release) {
 		return Installed, ""
 	}
 	for _, trial := range slot.Trials {

@@ -58,7 +58,7 @@ type Slot struct {
 // whether the sources can feed a model that reads those columns.
 func (u *Updater) Open(name string, installed *runtime.Model, supplies func(columns []string) error) *Slot {
 	s := &Slot{
-		updater: u, name: name, dir: filepath.Join(u.Dir, "models", name), supplies: supplies,
+		updater: u, name: name, dir: u.slotDir(name), supplies: supplies,
 		log: u.Log.With("pipeline", name), ledger: new(ledger), good: &Model{Model: installed},
 	}
 	u.slots = append(u.slots, s)
@@ -83,9 +83,26 @@ func (u *Updater) Open(name string, installed *runtime.Model, supplies func(colu
 	return s
 }
 
+func (u *Updater) slotDir(name string) string { return filepath.Join(u.Dir, "models", name) }
+
+// Salvage returns the newest sound update that passed probation in a slot, or
+// nil. It serves in place of an installed model that does not load.
+func (u *Updater) Salvage(name string) *runtime.Model {
+	if len(u.Keys) == 0 {
+		return nil
+	}
+	stored, _ := readLedger(u.slotDir(name)) // Open reports a damaged one
+	for _, digest := range stored.Good {
+		if m, err := u.loadStored(filepath.Join(u.slotDir(name), digest+".onnx")); err == nil {
+			return m.Model
+		}
+	}
+	return nil
+}
+
 func (s *Slot) resumeGood() {
 	for _, digest := range s.ledger.Good {
-		m, err := s.loadStored(digest)
+		m, err := s.resume(digest)
 		if err == nil {
 			s.good = m
 			return
@@ -119,7 +136,7 @@ func (s *Slot) resumeTrials() {
 		return
 	}
 	for _, e := range entries {
-		m, err := s.loadStored(e.Digest)
+		m, err := s.resume(e.Digest)
 		if err != nil {
 			s.log.Warn("dropping the update on trial", "version", e.Version, "why", err)
 			s.drop(e)
@@ -133,26 +150,28 @@ func (s *Slot) path(digest string) string { return filepath.Join(s.dir, digest+"
 
 // loadStored checks the signature again, which finds a file that the card has
 // damaged and one whose key is no longer trusted.
-func (s *Slot) loadStored(digest string) (*Model, error) {
-	signature, err := ReadSignature(s.path(digest))
+func (u *Updater) loadStored(path string) (*Model, error) {
+	signature, err := ReadSignature(path)
 	if err != nil {
 		return nil, err
 	}
-	data, err := ReadSigned(s.path(digest), signature, s.updater.Keys)
+	data, err := ReadSigned(path, signature, u.Keys)
 	if err != nil {
 		return nil, err
 	}
-	described, err := Describe(data)
+	return load(data, Digest(data))
+}
+
+// resume loads a stored model, unless the installed one has outdated it.
+func (s *Slot) resume(digest string) (*Model, error) {
+	m, err := s.updater.loadStored(s.path(digest))
 	if err != nil {
 		return nil, err
 	}
-	if err := s.suits(described); err != nil {
-		return nil, err
-	}
-	if described.Version <= s.good.Version {
+	if m.Version < s.good.Version {
 		return nil, fmt.Errorf("version %d has replaced it", s.good.Version)
 	}
-	return load(data, digest)
+	return m, s.suits(m.Manifest())
 }
 
 func load(data []byte, digest string) (m *Model, err error) {
@@ -208,7 +227,7 @@ func (s *Slot) wants(offered Release) error {
 		}
 	}
 	held := append([]*Model{s.good}, s.trials...)
-	if slices.ContainsFunc(held, func(m *Model) bool { return m.Release == offered }) {
+	if slices.ContainsFunc(held, func(m *Model) bool { return m.Is(offered) }) {
 		return errHeld
 	}
 	if newest := held[len(held)-1].Version; offered.Version <= newest {

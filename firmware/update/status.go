@@ -28,6 +28,12 @@ type Release struct {
 	Digest  string `json:"digest,omitempty"`
 }
 
+// Is reports whether a device that has r has other too. An installed model has
+// no digest, and stands for both files of its export.
+func (r Release) Is(other Release) bool {
+	return r.Version == other.Version && (r.Digest == "" || r.Digest == other.Digest)
+}
+
 // Trial is a model that is being tried.
 type Trial struct {
 	Release

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -60,6 +61,9 @@ func (u *Updater) Run(ctx context.Context) {
 		group.Go(func() { u.follow(ctx) })
 	}
 	if len(u.Keys) == 0 {
+		if waiting, _ := os.ReadDir(u.Inbox); len(waiting) > 0 || u.Broker != nil {
+			u.Log.Warn("updates are off: add a public key to keys in [update]")
+		}
 		return
 	}
 	inbox := inbox{updater: u}

@@ -114,6 +114,12 @@ type Update struct {
 	// Broker is the URL of the fleet's MQTT broker, if it has one.
 	Broker string `toml:"broker"`
 	mqtt.Credentials
+
+	// These say how long an update is tried; see update.Policy.
+	ShadowReadings    uint32   `toml:"shadow_readings"`
+	ShadowTime        Duration `toml:"shadow_time"`
+	ProbationReadings uint32   `toml:"probation_readings"`
+	ProbationTime     Duration `toml:"probation_time"`
 }
 
 // Duration is a span of time written with its unit, as in "500ms" or "2h".

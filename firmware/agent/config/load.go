@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -37,6 +38,7 @@ func Load(file string) (*Settings, error) {
 // as they were written.
 func Parse(text []byte) (*Settings, error) {
 	s := &Settings{State: DefaultState, FlaggedMiB: 16}
+	s.Update = Update{ShadowReadings: 100, ShadowTime: Duration{time.Hour}, ProbationReadings: 100, ProbationTime: Duration{24 * time.Hour}}
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(s); err != nil {
 		return nil, explain(err)
@@ -165,9 +167,16 @@ func (s Sink) check() error {
 func (s *Settings) completeUpdate() error {
 	s.Update.Inbox = cmp.Or(s.Update.Inbox, path.Join(s.State, "inbox"))
 	if s.Update.Broker != "" {
-		if _, err := mqtt.ParseURL(s.Update.Broker, s.Update.Credentials); err != nil {
+		broker, err := mqtt.ParseURL(s.Update.Broker, s.Update.Credentials)
+		if err == nil && strings.ContainsAny(broker.Topic, "#+") {
+			err = errors.New("end the URL with a prefix that has no wildcard, as in mqtt://host/fleet")
+		}
+		if err != nil {
 			return fmt.Errorf("update.broker: %w", err)
 		}
+	}
+	if s.Update.ShadowTime.Duration < 0 || s.Update.ProbationTime.Duration < 0 {
+		return errors.New("shadow_time and probation_time cannot be negative")
 	}
 	return nil
 }

@@ -53,6 +53,7 @@ func writeMetrics(w io.Writer, r Report) {
 	e.add("info", "The device's name and the agent's release.", 1, "device", r.Device, "release", r.Release)
 	e.add("uptime_seconds", "Time since the agent started.", math.Round(r.UptimeSeconds))
 	e.add("state_ok", "Whether the last checkpoint could be written.", works(r.StateProblem))
+	e.add("updates_refused_total", "Model updates refused.", float64(r.UpdatesRefused))
 	for _, p := range r.Pipelines {
 		e.addPipeline(p)
 	}
@@ -77,6 +78,14 @@ func (e *exposition) addPipeline(p Pipeline) {
 		e.add(name, help, value, append([]string{"model", p.Name}, labels...)...)
 	}
 	add("model_version", "The version of the model that answers.", float64(p.Version))
+	for _, phase := range []string{"shadow", "probation"} {
+		onTrial := 0.0
+		if slices.Contains(p.Trials, phase) {
+			onTrial = 1
+		}
+		add("update_trial", "Whether an update is on trial.", onTrial, "phase", phase)
+	}
+	add("update_rolled_back", "Updates rolled back since the last one that passed.", float64(p.RolledBack))
 	for _, status := range slices.Sorted(maps.Keys(p.Records)) {
 		add("records_total", "Records made, by status.", float64(p.Records[status]), "status", status)
 	}

@@ -12,6 +12,8 @@ type Report struct {
 	Pipelines     []Pipeline `json:"pipelines"`
 	Sources       []Source   `json:"sources"`
 	Sinks         []Sink     `json:"sinks"`
+
+	UpdatesRefused int64 `json:"updates_refused"`
 }
 
 // Pipeline is one model at work.
@@ -34,6 +36,11 @@ type Pipeline struct {
 	FlaggedSkipped int64   `json:"flagged_skipped"`
 	Points         []Point `json:"points"`
 	Events         []Event `json:"events"`
+
+	// Trials has the phase of each update on trial. RolledBack counts those
+	// that failed since the last one that passed.
+	Trials     []string `json:"trials,omitempty"`
+	RolledBack int      `json:"rolled_back"`
 }
 
 // Source is one source of readings.

@@ -1,0 +1,60 @@
+package agent
+
+import (
+	"os"
+
+	"github.com/holdfast/holdfast/firmware/agent/config"
+	"github.com/holdfast/holdfast/firmware/agent/status"
+	"github.com/holdfast/holdfast/firmware/update"
+	"github.com/holdfast/holdfast/internal/mqtt"
+	"github.com/holdfast/holdfast/models"
+	"github.com/holdfast/holdfast/runtime"
+)
+
+// prepareUpdates tells the updater whom to trust and where to look.
+func (a *Agent) prepareUpdates() (err error) {
+	settings, u := a.settings.Update, a.updater
+	if u.Keys, err = update.ParseKeys(settings.Keys); err != nil {
+		return err
+	}
+	u.Device, u.Dir, u.Inbox = a.device, a.path("updates"), settings.Inbox
+	u.Policy = update.Policy{
+		ShadowReadings: int64(settings.ShadowReadings), ShadowTime: settings.ShadowTime.Duration,
+		ProbationReadings: int64(settings.ProbationReadings), ProbationTime: settings.ProbationTime.Duration,
+	}
+	if settings.Broker != "" {
+		broker, err := mqtt.ParseURL(settings.Broker, settings.Credentials)
+		u.Broker = &broker
+		return err
+	}
+	return nil
+}
+
+// openModel loads the model that a pipeline's settings name. If the card has
+// damaged that file, an update that passed probation stands in for it.
+func (a *Agent) openModel(settings config.Pipeline) (*runtime.Model, error) {
+	model, err := models.Open(settings.Model)
+	if err == nil && model.Manifest() != nil && model.Manifest().SelfTest != nil {
+		err = model.SelfTest()
+	}
+	if _, absent := os.Stat(settings.Model); err != nil && absent == nil {
+		if stored := a.updater.Salvage(settings.Name); stored != nil {
+			a.log.Error("the installed model is unusable, so the last good update runs", "pipeline", settings.Name, "why", err)
+			return stored, nil
+		}
+	}
+	return model, err
+}
+
+// reportUpdates adds the state of updates to a report of the pipelines.
+func (a *Agent) reportUpdates(report *status.Report) {
+	updates := a.updater.Report()
+	report.UpdatesRefused = updates.Refused
+	for i, slot := range updates.Slots {
+		p := &report.Pipelines[i]
+		for _, trial := range slot.Trials {
+			p.Trials = append(p.Trials, string(trial.Phase))
+		}
+		p.RolledBack = len(slot.Rejected)
+	}
+}
