@@ -84,6 +84,9 @@ func Fit(data Data, falseAlarmEvery int) (*monitor.Calibration, error) {
 	c.Space, c.Chart = s.fit(noFold)
 	c.Distances = s.tabulate(distances)
 	s.setAlarms(&c.Chart, statistics, c.FalseAlarmEvery)
+	if c.Grid != nil {
+		tolerate(&c.Chart, gridTolerance)
+	}
 	c.SupportedEvery = s.rows() / rowsPerSupport
 
 	// Going through the stored form gives the caller just what a device gets.

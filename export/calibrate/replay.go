@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdfast/holdfast/internal/watch"
 )
 
@@ -14,6 +16,9 @@ const (
 	reachFactor = 1.5
 	// leastNoise is the floor under a feature's variance, where a coordinate has 1.
 	leastNoise = 0.05
+	// betweenShare discounts the variance between cohorts. Each sits at a known
+	// place, so that part has no tail for the threshold to allow for.
+	betweenShare = 0.25
 	// leadIn is how many rows fill the averages before a block is scored.
 	leadIn = 256
 )
@@ -60,21 +65,36 @@ func (s *sample) fit(without int) (watch.Space, watch.Chart) {
 		chart.Centre[i] = float32(sum / float64(max(used, 1)))
 	}
 
-	r = newReplayer(&space, &chart) // now with the centres
-	var averages watch.Vector
-	squares := make([]float64, len(chart.Weight))
-	s.each(without, func(row []float32) {
-		r.Update(r.features(row))
-		averages = r.Averages(averages[:0])
-		for i, a := range averages {
-			squares[i] += float64(a * a)
-		}
-	})
-	for i, square := range squares {
+	for i, variance := range s.wander(newReplayer(&space, &chart), without) {
 		rate := float64(watch.Rates[i%watch.Spans])
-		chart.Weight[i] = float32(1 / (square/float64(len(distances)) + leastNoise*rate/(2-rate)))
+		chart.Weight[i] = float32(1 / (variance + leastNoise*rate/(2-rate)))
 	}
 	return space, chart
+}
+
+// wander gives the variance of each moving average over the rows outside a fold.
+func (s *sample) wander(r *replayer, without int) []float64 {
+	averages := r.Averages(nil)
+	squares, sums, total := make([]float64, len(averages)), make([]float64, len(averages)), 0.0
+	for _, cohort := range s.cohorts {
+		clear(sums)
+		rows := 0.0
+		s.eachIn(cohort, without, func(row []float32) {
+			r.Update(r.features(row))
+			averages = r.Averages(averages[:0])
+			for i, a := range averages {
+				sums[i] += float64(a)
+				squares[i] += float64(a) * float64(a)
+			}
+			rows++
+		})
+		for i, sum := range sums {
+			squares[i] -= (1 - betweenShare) * sum * sum / max(rows, 1)
+		}
+		total += rows
+	}
+	floats.Scale(1/max(total, 1), squares)
+	return squares
 }
 
 // crossReplay gives each row's squared distance and statistics under a monitor

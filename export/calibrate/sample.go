@@ -176,8 +176,12 @@ func (s *sample) markWild() {
 
 // each visits, in order, the rows outside a fold that are not wild.
 func (s *sample) each(without int, visit func(row []float32)) {
+	s.eachIn(span{0, s.rows()}, without, visit)
+}
+
+func (s *sample) eachIn(rows span, without int, visit func(row []float32)) {
 	for _, b := range s.blocks {
-		for i := b.start; i < b.end && b.fold != without; i++ {
+		for i := max(b.start, rows.start); i < min(b.end, rows.end) && b.fold != without; i++ {
 			if !s.wild[i] {
 				visit(s.row(i))
 			}

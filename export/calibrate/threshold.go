@@ -25,6 +25,9 @@ const (
 	// usualExcess is by how much a peak passes a level when rows are Gaussian.
 	lowestFitted = 0.5
 	usualExcess  = 0.5
+	// gridTolerance allows for batches of images, which are independent enough
+	// to give tight thresholds yet differ a little from one batch to the next.
+	gridTolerance = 0.2
 	// step is the ratio between the thresholds that are tried.
 	step = 1.02
 )
@@ -78,6 +81,14 @@ func (s *sample) setAlarms(chart *watch.Chart, statistics [][watch.Statistics]fl
 	level := float32(s.threshold(values, spent/float64(falseAlarmEvery)))
 	for k, usual := range chart.Usual {
 		chart.Alarm[k] = usual + level*(chart.Alarm[k]-usual)
+	}
+}
+
+// tolerate lets each average wander by that many deviations more than it did in
+// the replay.
+func tolerate(chart *watch.Chart, deviations float32) {
+	for i, weight := range chart.Weight {
+		chart.Weight[i] = 1 / (1/weight + deviations*deviations)
 	}
 }
 

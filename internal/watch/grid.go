@@ -10,7 +10,7 @@ const (
 	MaxJoint = 64
 	// maxChannelAxis is the longest axis of a grid that is taken for channels.
 	maxChannelAxis = 16
-	// gridCells is about how many regions a grid is divided into.
+	// gridCells is the number of regions at which a grid is divided no further.
 	gridCells = 16
 	// wholeGrid counts the summaries of the whole grid: deviation, roughness,
 	// minimum and maximum.
@@ -52,13 +52,18 @@ func NewSummary(shape []int) *Summary {
 }
 
 // binsOf says into how many parts each axis is cut. One short axis is kept
-// whole, since it probably holds channels in different units.
+// whole, since it probably holds channels in different units. A picture is only
+// halved along each axis: smaller regions at its edges are nearly constant, and
+// their rare excursions would push up the alarm's threshold.
 func binsOf(shape []int) []int {
 	bins := slices.Repeat([]int{1}, len(shape))
-	shortest := -1
+	shortest, long := -1, 0
 	for axis, n := range shape {
 		if n > 1 && n <= maxChannelAxis && (shortest < 0 || n < shape[shortest]) {
 			shortest = axis
+		}
+		if n > maxChannelAxis {
+			long++
 		}
 	}
 	if shortest >= 0 {
@@ -69,7 +74,7 @@ func binsOf(shape []int) []int {
 		for axis, n := range shape {
 			if 2*bins[axis] <= n && product(bins) < gridCells {
 				bins[axis] *= 2
-				grown = true
+				grown = long < 2
 			}
 		}
 	}
