@@ -18,7 +18,7 @@ const (
 // BestLanes is the most lanes with which the largest tensor stays in cache, or
 // 1 where a single row is large enough to fill the vectors itself.
 func BestLanes(outputs ...*graph.Node) int {
-	const cacheFloats, hugeFloats = 1 << 16, 1 << 16
+	const cacheFloats, hugeFloats = 1 << 17, 1 << 16
 	largest := 1
 	for _, n := range graph.Sort(outputs...) {
 		if n.Scope == graph.PerRow && n.Op != graph.OpView {

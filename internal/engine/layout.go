@@ -52,6 +52,12 @@ func loops(shape []int, lanes int, values ...value) []dim {
 	return dims
 }
 
+// continues reports whether outer takes up where inner ends, in every operand.
+func continues(outer, inner dim) bool {
+	s, n := inner.strides, inner.n
+	return outer.strides == [4]int{s[0] * n, s[1] * n, s[2] * n, s[3] * n} && int64(outer.n)*int64(n) <= maxMemory
+}
+
 // merge drops dims of length 1 and joins neighbours that are one longer loop.
 func merge(dims []dim) []dim {
 	var merged []dim
@@ -60,9 +66,8 @@ func merge(dims []dim) []dim {
 			continue
 		}
 		last := len(merged) - 1
-		if s := d.strides; last >= 0 && merged[last].strides == [4]int{s[0] * d.n, s[1] * d.n, s[2] * d.n, s[3] * d.n} &&
-			int64(merged[last].n)*int64(d.n) <= maxMemory {
-			merged[last] = dim{merged[last].n * d.n, s}
+		if last >= 0 && continues(merged[last], d) {
+			merged[last] = dim{merged[last].n * d.n, d.strides}
 			continue
 		}
 		merged = append(merged, d)

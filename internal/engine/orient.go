@@ -54,10 +54,10 @@ func (p product) swapped() product {
 	return p
 }
 
-// orient picks the cheapest orientation, and arranges p's operands for it.
-func (c *compiler) orient(p *product) orientation {
-	best, lowest := orientation{}, math.Inf(1)
-	for i, side := range []product{*p, p.swapped()} {
+// cheapest returns the best orientation and its cycles.
+func (c *compiler) cheapest(p product) (best orientation, lowest float64) {
+	lowest = math.Inf(1)
+	for i, side := range []product{p, p.swapped()} {
 		for _, o := range c.orientations(side) {
 			o.swapped = i == 1
 			if cost := c.cost(side, o); cost < lowest {
@@ -65,21 +65,25 @@ func (c *compiler) orient(p *product) orientation {
 			}
 		}
 	}
-	if best.swapped {
+	return best, lowest
+}
+
+// arrange swaps and packs p's operands for an orientation.
+func (c *compiler) arrange(p *product, o orientation) {
+	if o.swapped {
 		*p = p.swapped()
 	}
-	for _, i := range best.toPack(p.dims) {
-		p.on[i] = c.pack(p.on[i], p.dims, i, best.along[0], best.tiles.Width)
+	for _, i := range o.toPack(p.dims) {
+		p.on[i] = c.pack(p.on[i], p.dims, i, o.along[0], o.tiles.Width)
 	}
 	// Weights that each step would fetch from another page are laid along the sum instead.
 	const farApart, fitsCache = 64, 1 << 13
-	rows, _, sum := best.split(p.dims)
-	if len(rows) > 0 && len(sum) > 0 && !best.paired && p.on[inA].buffer.scope <= graph.Shared {
+	rows, _, sum := o.split(p.dims)
+	if len(rows) > 0 && len(sum) > 0 && !o.paired && p.on[inA].buffer.scope <= graph.Shared {
 		if inner := sum[len(sum)-1]; inner.strides[inA] >= farApart && count(rows)*count(sum) > fitsCache {
 			p.on[inA] = c.pack(p.on[inA], p.dims, inA, slices.Index(p.dims, inner), align)
 		}
 	}
-	return best
 }
 
 func (o orientation) toPack(dims []dim) (operands []int) {
@@ -143,7 +147,7 @@ func (c *compiler) cost(p product, o orientation) float64 {
 	_, cycles := cover(o.tiles, int(count(rows)), divideUp(o.span, o.tiles.Width))
 	const finishingSteps = 5
 	cycles *= count(columns) * (count(sum) + finishingSteps)
-	if o.paired {
+	if o.paired && len(rows) == 0 {
 		cycles *= 2
 	}
 	for _, i := range o.toPack(p.dims) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/holdfast/holdfast/internal/graph"
@@ -9,6 +10,9 @@ import (
 
 // maxWork bounds the multiplications of one product for one row.
 const maxWork = 1 << 34
+
+// longSum is the terms of a gradient's sum whose operands fit the first-level cache together.
+const longSum = 256
 
 // product is dst = Σ a·b over dims. The sum runs over those where dst stands still.
 type product struct {
@@ -53,7 +57,8 @@ func (c *compiler) newProduct(n *graph.Node, f finish) value {
 		out.lane = 1
 	}
 	p := c.productOf(n, out, f.addend)
-	o := c.orient(&p)
+	o, _ := c.cheapest(p)
+	c.arrange(&p, o)
 	c.allocate(&p, o, n.Scope)
 	finished := f.addend == nil || addendMode(p.dims, o) != kernel.Plain
 	if finished {
@@ -82,30 +87,91 @@ func (c *compiler) newProduct(n *graph.Node, f finish) value {
 	return out
 }
 
-// addProduct adds n to dst: in place if whole vectors fit there.
+// addProduct adds n to dst.
 func (c *compiler) addProduct(dst value, n *graph.Node) {
 	p := c.productOf(n, dst, nil)
+	if n.SumsRows && c.lanes > 1 && c.addByLanes(p) {
+		return
+	}
+	c.addInto(p)
+}
+
+// settle orders the dims of a product whose destination has its strides: the
+// sum first, then as the destination lies, so that neighbours merge.
+func (p product) settle() product {
+	outerness := func(d dim) int { return cmp.Or(abs(d.strides[inDst]), maxMemory) }
+	p.dims = slices.Clone(p.dims)
+	slices.SortStableFunc(p.dims, func(a, b dim) int { return outerness(b) - outerness(a) })
+	// A window's position and its tap move the destination alike; only one continues the innermost run.
+	last := len(p.dims) - 1
+	if i := slices.IndexFunc(p.dims[:last], func(d dim) bool { return d.n > 1 && continues(d, p.dims[last]) }); i >= 0 && p.lane >= 0 {
+		p.dims[i], p.dims[last-1] = p.dims[last-1], p.dims[i]
+	}
 	p.dims, p.settled = merge(p.dims), true
 	if p.lane >= 0 {
 		p.lane = len(p.dims) - 1
 	}
-	o := c.orient(&p)
+	return p
+}
+
+// addInto accumulates in place if whole vectors fit there, or else through a buffer.
+func (c *compiler) addInto(p product) {
+	p = p.settle()
+	o, _ := c.cheapest(p)
+	c.arrange(&p, o)
 	if o.inPlace {
 		c.multiply(p, o, unclamped(), true)
 		return
 	}
 	target, final := p.on[inDst], slices.Clone(p.dims)
-	c.allocate(&p, o, dst.buffer.scope)
-	sums := p.on[inDst]
-	c.loop(kernel.Copy, []dim{{sums.buffer.size, [4]int{1}}}, sums, c.scalar(0, nil).operand)
-	c.multiply(p, o, unclamped(), true)
+	c.sumApart(&p, o)
 	var adding []dim
 	for d, loop := range final {
 		if stride := loop.strides[inDst]; stride != 0 {
 			adding = append(adding, dim{loop.n, [4]int{stride, stride, p.dims[d].strides[inDst]}})
 		}
 	}
-	c.loop(kernel.Add, simplify(adding), target, target, sums)
+	c.loop(kernel.Add, simplify(adding), target, target, p.on[inDst])
+}
+
+// sumApart computes an arranged product into a buffer of its own.
+func (c *compiler) sumApart(p *product, o orientation) {
+	c.allocate(p, o, p.on[inDst].buffer.scope)
+	_, _, sum := o.split(p.dims)
+	inPieces := count(sum) > longSum
+	if inPieces {
+		c.loop(kernel.Copy, []dim{{p.on[inDst].buffer.size, [4]int{1}}}, p.on[inDst], c.scalar(0, nil).operand)
+	}
+	c.multiply(*p, o, unclamped(), inPieces)
+}
+
+// addByLanes, if that is cheaper, sums each lane apart and then adds the lanes
+// up. It suits the gradient of a few weights that are each used many times, as
+// in a narrow convolution, since nothing large has to be transposed.
+func (c *compiler) addByLanes(p product) bool {
+	lane := p.dims[len(p.dims)-1]
+	a, b, width := lane.strides[inA], lane.strides[inB], c.set.Width
+	apart := p
+	apart.lane = len(p.dims)
+	apart.dims = append(slices.Clone(p.dims[:apart.lane-1]), dim{lane.n / width, [4]int{0, a * width, b * width}}, dim{width, [4]int{1, a, b}})
+	o, cycles := c.cheapest(apart)
+	rows, columns, _ := o.split(apart.dims)
+	const cyclesToAddUp = 8
+	if _, usual := c.cheapest(p.settle()); usual < cycles+cyclesToAddUp*count(rows)*count(columns) {
+		return false
+	}
+	c.arrange(&apart, o)
+	c.sumApart(&apart, o)
+
+	adding := product{on: [4]operand{p.on[inDst], apart.on[inDst], c.scalar(1, nil).operand}, lane: -1}
+	for d, loop := range p.dims {
+		if stride := loop.strides[inDst]; stride != 0 {
+			adding.dims = append(adding.dims, dim{loop.n, [4]int{stride, apart.dims[d].strides[inDst]}})
+		}
+	}
+	adding.dims = append(adding.dims, dim{width, [4]int{0, 1}})
+	c.addInto(adding)
+	return true
 }
 
 // allocate gives a product a destination of its own. The dims that vectors
@@ -167,10 +233,11 @@ func (c *compiler) multiply(p product, o orientation, f finish, accumulate bool)
 	if skipZeros {
 		c.program.maxSteps = max(c.program.maxSteps, len(steps))
 	}
-	// A long sum goes in pieces whose part of b stays in the first-level cache.
 	piece := len(steps)
-	if accumulate && p.lane < 0 {
-		piece = 256
+	if accumulate && p.on[inDst].buffer.scope == graph.Total {
+		if piece = longSum; o.paired {
+			piece /= 4 // each row of a brings whole vectors
+		}
 	}
 	blocks, _ := cover(o.tiles, len(rows), vectors)
 	for i, block := range blocks {

@@ -46,6 +46,12 @@ func floatsAVX512() Set {
 			{1, 2, paired1x2AVX512},
 			{1, 4, paired1x4AVX512},
 			{1, 8, paired1x8AVX512},
+			{2, 1, paired2x1AVX512},
+			{3, 1, paired3x1AVX512},
+			{4, 1, paired4x1AVX512},
+			{5, 1, paired5x1AVX512},
+			{6, 1, paired6x1AVX512},
+			{8, 1, paired8x1AVX512},
 		}},
 		Transpose: transposeAVX512,
 		Quantize:  loopQuantizeAVX512,
@@ -103,6 +109,12 @@ func floatsAVX2() Set {
 			{1, 2, paired1x2AVX2},
 			{1, 4, paired1x4AVX2},
 			{1, 8, paired1x8AVX2},
+			{2, 1, paired2x1AVX2},
+			{3, 1, paired3x1AVX2},
+			{4, 1, paired4x1AVX2},
+			{5, 1, paired5x1AVX2},
+			{6, 1, paired6x1AVX2},
+			{8, 1, paired8x1AVX2},
 		}},
 		Transpose: transposeAVX2,
 		Quantize:  loopQuantizeAVX2,
@@ -231,6 +243,12 @@ func paired1x1AVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func paired1x2AVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func paired1x4AVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func paired1x8AVX512(call *Call, dst, a, b, c unsafe.Pointer)
+func paired2x1AVX512(call *Call, dst, a, b, c unsafe.Pointer)
+func paired3x1AVX512(call *Call, dst, a, b, c unsafe.Pointer)
+func paired4x1AVX512(call *Call, dst, a, b, c unsafe.Pointer)
+func paired5x1AVX512(call *Call, dst, a, b, c unsafe.Pointer)
+func paired6x1AVX512(call *Call, dst, a, b, c unsafe.Pointer)
+func paired8x1AVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func transposeAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopQuantizeAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAdamAVX512(call *Call, dst, a, b, c unsafe.Pointer)
@@ -276,6 +294,12 @@ func paired1x1AVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func paired1x2AVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func paired1x4AVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func paired1x8AVX2(call *Call, dst, a, b, c unsafe.Pointer)
+func paired2x1AVX2(call *Call, dst, a, b, c unsafe.Pointer)
+func paired3x1AVX2(call *Call, dst, a, b, c unsafe.Pointer)
+func paired4x1AVX2(call *Call, dst, a, b, c unsafe.Pointer)
+func paired5x1AVX2(call *Call, dst, a, b, c unsafe.Pointer)
+func paired6x1AVX2(call *Call, dst, a, b, c unsafe.Pointer)
+func paired8x1AVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func transposeAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopQuantizeAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAdamAVX2(call *Call, dst, a, b, c unsafe.Pointer)

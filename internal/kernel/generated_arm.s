@@ -3254,6 +3254,501 @@ stored:
 	BLO column
 	RET
 
+TEXT ·paired2x1NEON(SB), NOSPLIT, $36-20
+	MOVW call+0(FP), R0
+	MOVW (Call_Columns)(R0), R1
+	MOVW (Call_Columns+4)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVW R1, slot0-4(SP)
+	MOVW R2, slot1-8(SP)
+	MOVW (Call_Runs)(R0), R1
+	MOVW (Call_Runs+4)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVW R2, slot3-16(SP)
+	MOVW (Call_Steps)(R0), R1
+	MOVW (Call_Steps+4)(R0), R2
+	ADD R2<<3, R1, R2
+	MOVW R2, slot4-20(SP)
+column:
+	MOVW slot0-4(SP), R1
+	MOVW dst+4(FP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot5-24(SP)
+	MOVW a+8(FP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot6-28(SP)
+	MOVW b+12(FP), R2
+	MOVW 8(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot7-32(SP)
+	MOVW c+16(FP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot8-36(SP)
+	MOVW call+0(FP), R0
+	MOVW (Call_Runs)(R0), R1
+rows:
+	MOVW R1, slot2-12(SP)
+	MOVW slot6-28(SP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R5
+	MOVW 20(R1), R3
+	ADD R3, R2, R6
+	MOVW (Call_Steps)(R0), R0
+	MOVW slot4-20(SP), R1
+	MOVW slot7-32(SP), R4
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0xf3044154 // veor q2, q2, q2
+	WORD $0xf3066156 // veor q3, q3, q3
+step:
+	WORD $0xf4238a8d // vld1.32 {d8-d9}, [r3]!
+	WORD $0xe085b002 // add r11, r5, r2
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xe086b002 // add r11, r6, r2
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf20c4c58 // vfma.f32 q2, q6, q4
+	ADD $8, R0, R0
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0xf20e6c58 // vfma.f32 q3, q7, q4
+	CMP R1, R0
+	BLO step
+	MOVW call+0(FP), R0
+	MOVW slot2-12(SP), R1
+	MOVW (Call_Mode)(R0), R4
+	CMP $const_Plain, R4
+	BEQ clamp
+	CMP $const_AddToRow, R4
+	BEQ addToRow
+	CMP $const_AddVector, R4
+	BEQ addVector
+	MOVW slot5-24(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0xf4238a8d // vld1.32 {d8-d9}, [r3]!
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
+	WORD $0xf4044a8d // vst1.32 {d4-d5}, [r4]!
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0xf4238a8d // vld1.32 {d8-d9}, [r3]!
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	WORD $0xf4046a8d // vst1.32 {d6-d7}, [r4]!
+	B stored
+addVector:
+	MOVW slot8-36(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4238a8d // vld1.32 {d8-d9}, [r3]!
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4238a8d // vld1.32 {d8-d9}, [r3]!
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	B clamp
+addToRow:
+	MOVW slot8-36(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4a38caf // vld1.32 {d8[], d9[]}, [r3]
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4a38caf // vld1.32 {d8[], d9[]}, [r3]
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+clamp:
+	MOVW (Call_Clamp)(R0), R4
+	CMP $0, R4
+	BEQ store
+	WORD $0xf4a08caf // vld1.32 {d8[], d9[]}, [r0]
+	WORD $0xe280b004 // add r11, r0, #4
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf2084f44 // vmax.f32 q2, q4, q2
+	WORD $0xf2086f46 // vmax.f32 q3, q4, q3
+	WORD $0xf22c4f44 // vmin.f32 q2, q6, q2
+	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
+store:
+	MOVW slot5-24(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4034a8d // vst1.32 {d4-d5}, [r3]!
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4036a8d // vst1.32 {d6-d7}, [r3]!
+stored:
+	ADD $32, R1, R1
+	MOVW slot3-16(SP), R2
+	CMP R2, R1
+	BLO rows
+	MOVW slot0-4(SP), R1
+	ADD $16, R1, R1
+	MOVW R1, slot0-4(SP)
+	MOVW slot1-8(SP), R2
+	CMP R2, R1
+	BLO column
+	RET
+
+TEXT ·paired3x1NEON(SB), NOSPLIT, $36-20
+	MOVW call+0(FP), R0
+	MOVW (Call_Columns)(R0), R1
+	MOVW (Call_Columns+4)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVW R1, slot0-4(SP)
+	MOVW R2, slot1-8(SP)
+	MOVW (Call_Runs)(R0), R1
+	MOVW (Call_Runs+4)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVW R2, slot3-16(SP)
+	MOVW (Call_Steps)(R0), R1
+	MOVW (Call_Steps+4)(R0), R2
+	ADD R2<<3, R1, R2
+	MOVW R2, slot4-20(SP)
+column:
+	MOVW slot0-4(SP), R1
+	MOVW dst+4(FP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot5-24(SP)
+	MOVW a+8(FP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot6-28(SP)
+	MOVW b+12(FP), R2
+	MOVW 8(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot7-32(SP)
+	MOVW c+16(FP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot8-36(SP)
+	MOVW call+0(FP), R0
+	MOVW (Call_Runs)(R0), R1
+rows:
+	MOVW R1, slot2-12(SP)
+	MOVW slot6-28(SP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R5
+	MOVW 20(R1), R3
+	ADD R3, R2, R6
+	MOVW 36(R1), R3
+	ADD R3, R2, R7
+	MOVW (Call_Steps)(R0), R0
+	MOVW slot4-20(SP), R1
+	MOVW slot7-32(SP), R4
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0xf3044154 // veor q2, q2, q2
+	WORD $0xf3066156 // veor q3, q3, q3
+	WORD $0xf3088158 // veor q4, q4, q4
+step:
+	WORD $0xf423aa8d // vld1.32 {d10-d11}, [r3]!
+	WORD $0xe085b002 // add r11, r5, r2
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xe086b002 // add r11, r6, r2
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20e4c5a // vfma.f32 q2, q7, q5
+	WORD $0xe087b002 // add r11, r7, r2
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2006cda // vfma.f32 q3, q8, q5
+	ADD $8, R0, R0
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0xf20e8c5a // vfma.f32 q4, q7, q5
+	CMP R1, R0
+	BLO step
+	MOVW call+0(FP), R0
+	MOVW slot2-12(SP), R1
+	MOVW (Call_Mode)(R0), R4
+	CMP $const_Plain, R4
+	BEQ clamp
+	CMP $const_AddToRow, R4
+	BEQ addToRow
+	CMP $const_AddVector, R4
+	BEQ addVector
+	MOVW slot5-24(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0xf423aa8d // vld1.32 {d10-d11}, [r3]!
+	WORD $0xf2044d4a // vadd.f32 q2, q2, q5
+	WORD $0xf4044a8d // vst1.32 {d4-d5}, [r4]!
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0xf423aa8d // vld1.32 {d10-d11}, [r3]!
+	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
+	WORD $0xf4046a8d // vst1.32 {d6-d7}, [r4]!
+	MOVW 32(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0xf423aa8d // vld1.32 {d10-d11}, [r3]!
+	WORD $0xf2088d4a // vadd.f32 q4, q4, q5
+	WORD $0xf4048a8d // vst1.32 {d8-d9}, [r4]!
+	B stored
+addVector:
+	MOVW slot8-36(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf423aa8d // vld1.32 {d10-d11}, [r3]!
+	WORD $0xf2044d4a // vadd.f32 q2, q2, q5
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf423aa8d // vld1.32 {d10-d11}, [r3]!
+	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
+	MOVW 44(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf423aa8d // vld1.32 {d10-d11}, [r3]!
+	WORD $0xf2088d4a // vadd.f32 q4, q4, q5
+	B clamp
+addToRow:
+	MOVW slot8-36(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4a3acaf // vld1.32 {d10[], d11[]}, [r3]
+	WORD $0xf2044d4a // vadd.f32 q2, q2, q5
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4a3acaf // vld1.32 {d10[], d11[]}, [r3]
+	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
+	MOVW 44(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4a3acaf // vld1.32 {d10[], d11[]}, [r3]
+	WORD $0xf2088d4a // vadd.f32 q4, q4, q5
+clamp:
+	MOVW (Call_Clamp)(R0), R4
+	CMP $0, R4
+	BEQ store
+	WORD $0xf4a0acaf // vld1.32 {d10[], d11[]}, [r0]
+	WORD $0xe280b004 // add r11, r0, #4
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf20a4f44 // vmax.f32 q2, q5, q2
+	WORD $0xf20a6f46 // vmax.f32 q3, q5, q3
+	WORD $0xf20a8f48 // vmax.f32 q4, q5, q4
+	WORD $0xf22e4f44 // vmin.f32 q2, q7, q2
+	WORD $0xf22e6f46 // vmin.f32 q3, q7, q3
+	WORD $0xf22e8f48 // vmin.f32 q4, q7, q4
+store:
+	MOVW slot5-24(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4034a8d // vst1.32 {d4-d5}, [r3]!
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4036a8d // vst1.32 {d6-d7}, [r3]!
+	MOVW 32(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4038a8d // vst1.32 {d8-d9}, [r3]!
+stored:
+	ADD $48, R1, R1
+	MOVW slot3-16(SP), R2
+	CMP R2, R1
+	BLO rows
+	MOVW slot0-4(SP), R1
+	ADD $16, R1, R1
+	MOVW R1, slot0-4(SP)
+	MOVW slot1-8(SP), R2
+	CMP R2, R1
+	BLO column
+	RET
+
+TEXT ·paired4x1NEON(SB), NOSPLIT, $36-20
+	MOVW call+0(FP), R0
+	MOVW (Call_Columns)(R0), R1
+	MOVW (Call_Columns+4)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVW R1, slot0-4(SP)
+	MOVW R2, slot1-8(SP)
+	MOVW (Call_Runs)(R0), R1
+	MOVW (Call_Runs+4)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVW R2, slot3-16(SP)
+	MOVW (Call_Steps)(R0), R1
+	MOVW (Call_Steps+4)(R0), R2
+	ADD R2<<3, R1, R2
+	MOVW R2, slot4-20(SP)
+column:
+	MOVW slot0-4(SP), R1
+	MOVW dst+4(FP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot5-24(SP)
+	MOVW a+8(FP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot6-28(SP)
+	MOVW b+12(FP), R2
+	MOVW 8(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot7-32(SP)
+	MOVW c+16(FP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot8-36(SP)
+	MOVW call+0(FP), R0
+	MOVW (Call_Runs)(R0), R1
+rows:
+	MOVW R1, slot2-12(SP)
+	MOVW slot6-28(SP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R5
+	MOVW 20(R1), R3
+	ADD R3, R2, R6
+	MOVW 36(R1), R3
+	ADD R3, R2, R7
+	MOVW 52(R1), R3
+	ADD R3, R2, R8
+	MOVW (Call_Steps)(R0), R0
+	MOVW slot4-20(SP), R1
+	MOVW slot7-32(SP), R4
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0xf3044154 // veor q2, q2, q2
+	WORD $0xf3066156 // veor q3, q3, q3
+	WORD $0xf3088158 // veor q4, q4, q4
+	WORD $0xf30aa15a // veor q5, q5, q5
+step:
+	WORD $0xf423ca8d // vld1.32 {d12-d13}, [r3]!
+	WORD $0xe085b002 // add r11, r5, r2
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xe086b002 // add r11, r6, r2
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	WORD $0xf2004cdc // vfma.f32 q2, q8, q6
+	WORD $0xe087b002 // add r11, r7, r2
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf2026cdc // vfma.f32 q3, q9, q6
+	WORD $0xe088b002 // add r11, r8, r2
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	WORD $0xf2008cdc // vfma.f32 q4, q8, q6
+	ADD $8, R0, R0
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0xf202acdc // vfma.f32 q5, q9, q6
+	CMP R1, R0
+	BLO step
+	MOVW call+0(FP), R0
+	MOVW slot2-12(SP), R1
+	MOVW (Call_Mode)(R0), R4
+	CMP $const_Plain, R4
+	BEQ clamp
+	CMP $const_AddToRow, R4
+	BEQ addToRow
+	CMP $const_AddVector, R4
+	BEQ addVector
+	MOVW slot5-24(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0xf423ca8d // vld1.32 {d12-d13}, [r3]!
+	WORD $0xf2044d4c // vadd.f32 q2, q2, q6
+	WORD $0xf4044a8d // vst1.32 {d4-d5}, [r4]!
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0xf423ca8d // vld1.32 {d12-d13}, [r3]!
+	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
+	WORD $0xf4046a8d // vst1.32 {d6-d7}, [r4]!
+	MOVW 32(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0xf423ca8d // vld1.32 {d12-d13}, [r3]!
+	WORD $0xf2088d4c // vadd.f32 q4, q4, q6
+	WORD $0xf4048a8d // vst1.32 {d8-d9}, [r4]!
+	MOVW 48(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0xf423ca8d // vld1.32 {d12-d13}, [r3]!
+	WORD $0xf20aad4c // vadd.f32 q5, q5, q6
+	WORD $0xf404aa8d // vst1.32 {d10-d11}, [r4]!
+	B stored
+addVector:
+	MOVW slot8-36(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf423ca8d // vld1.32 {d12-d13}, [r3]!
+	WORD $0xf2044d4c // vadd.f32 q2, q2, q6
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf423ca8d // vld1.32 {d12-d13}, [r3]!
+	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
+	MOVW 44(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf423ca8d // vld1.32 {d12-d13}, [r3]!
+	WORD $0xf2088d4c // vadd.f32 q4, q4, q6
+	MOVW 60(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf423ca8d // vld1.32 {d12-d13}, [r3]!
+	WORD $0xf20aad4c // vadd.f32 q5, q5, q6
+	B clamp
+addToRow:
+	MOVW slot8-36(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4a3ccaf // vld1.32 {d12[], d13[]}, [r3]
+	WORD $0xf2044d4c // vadd.f32 q2, q2, q6
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4a3ccaf // vld1.32 {d12[], d13[]}, [r3]
+	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
+	MOVW 44(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4a3ccaf // vld1.32 {d12[], d13[]}, [r3]
+	WORD $0xf2088d4c // vadd.f32 q4, q4, q6
+	MOVW 60(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4a3ccaf // vld1.32 {d12[], d13[]}, [r3]
+	WORD $0xf20aad4c // vadd.f32 q5, q5, q6
+clamp:
+	MOVW (Call_Clamp)(R0), R4
+	CMP $0, R4
+	BEQ store
+	WORD $0xf4a0ccaf // vld1.32 {d12[], d13[]}, [r0]
+	WORD $0xe280b004 // add r11, r0, #4
+	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	WORD $0xf20c4f44 // vmax.f32 q2, q6, q2
+	WORD $0xf20c6f46 // vmax.f32 q3, q6, q3
+	WORD $0xf20c8f48 // vmax.f32 q4, q6, q4
+	WORD $0xf20caf4a // vmax.f32 q5, q6, q5
+	WORD $0xf2204fc4 // vmin.f32 q2, q8, q2
+	WORD $0xf2206fc6 // vmin.f32 q3, q8, q3
+	WORD $0xf2208fc8 // vmin.f32 q4, q8, q4
+	WORD $0xf220afca // vmin.f32 q5, q8, q5
+store:
+	MOVW slot5-24(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4034a8d // vst1.32 {d4-d5}, [r3]!
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4036a8d // vst1.32 {d6-d7}, [r3]!
+	MOVW 32(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4038a8d // vst1.32 {d8-d9}, [r3]!
+	MOVW 48(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf403aa8d // vst1.32 {d10-d11}, [r3]!
+stored:
+	ADD $64, R1, R1
+	MOVW slot3-16(SP), R2
+	CMP R2, R1
+	BLO rows
+	MOVW slot0-4(SP), R1
+	ADD $16, R1, R1
+	MOVW R1, slot0-4(SP)
+	MOVW slot1-8(SP), R2
+	CMP R2, R1
+	BLO column
+	RET
+
 TEXT ·transposeNEON(SB), NOSPLIT, $0-20
 	MOVW call+0(FP), R3
 	MOVW (Call_Runs)(R3), R0

@@ -46,6 +46,12 @@ func floatsNEON() Set {
 			{1, 2, paired1x2NEON},
 			{1, 4, paired1x4NEON},
 			{1, 8, paired1x8NEON},
+			{2, 1, paired2x1NEON},
+			{3, 1, paired3x1NEON},
+			{4, 1, paired4x1NEON},
+			{5, 1, paired5x1NEON},
+			{6, 1, paired6x1NEON},
+			{8, 1, paired8x1NEON},
 		}},
 		Transpose: transposeNEON,
 		Quantize:  loopQuantizeNEON,
@@ -156,6 +162,12 @@ func paired1x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func paired1x2NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func paired1x4NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func paired1x8NEON(call *Call, dst, a, b, c unsafe.Pointer)
+func paired2x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
+func paired3x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
+func paired4x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
+func paired5x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
+func paired6x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
+func paired8x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func transposeNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopQuantizeNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAdamNEON(call *Call, dst, a, b, c unsafe.Pointer)

@@ -7690,6 +7690,1218 @@ stored:
 	BLO column
 	RET
 
+TEXT ·paired2x1NEON(SB), NOSPLIT, $72-40
+	MOVD call+0(FP), R0
+	MOVD (Call_Columns)(R0), R1
+	MOVD (Call_Columns+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R1, slot0-8(SP)
+	MOVD R2, slot1-16(SP)
+	MOVD (Call_Runs)(R0), R1
+	MOVD (Call_Runs+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R2, slot3-32(SP)
+	MOVD (Call_Steps)(R0), R1
+	MOVD (Call_Steps+8)(R0), R2
+	ADD R2<<3, R1, R2
+	MOVD R2, slot4-40(SP)
+column:
+	MOVD slot0-8(SP), R1
+	MOVD dst+8(FP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot5-48(SP)
+	MOVD a+16(FP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot6-56(SP)
+	MOVD b+24(FP), R2
+	MOVW 8(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot7-64(SP)
+	MOVD c+32(FP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot8-72(SP)
+	MOVD call+0(FP), R0
+	MOVD (Call_Runs)(R0), R1
+rows:
+	MOVD R1, slot2-24(SP)
+	MOVD slot6-56(SP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R5
+	MOVW 20(R1), R3
+	ADD R3, R2, R6
+	MOVD (Call_Steps)(R0), R0
+	MOVD slot4-40(SP), R1
+	MOVD slot7-64(SP), R4
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+step:
+	WORD $0x4cdf7862 // ld1 {v2.4s}, [x3], #16
+	WORD $0x3ce268a4 // ldr q4, [x5, x2]
+	WORD $0x3ce268c5 // ldr q5, [x6, x2]
+	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
+	ADD $8, R0, R0
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x4e22cca1 // fmla v1.4s, v5.4s, v2.4s
+	CMP R1, R0
+	BLO step
+	MOVD call+0(FP), R0
+	MOVD slot2-24(SP), R1
+	MOVD (Call_Mode)(R0), R4
+	CMP $const_Plain, R4
+	BEQ clamp
+	CMP $const_AddToRow, R4
+	BEQ addToRow
+	CMP $const_AddVector, R4
+	BEQ addVector
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7862 // ld1 {v2.4s}, [x3], #16
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4c9f7880 // st1 {v0.4s}, [x4], #16
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7862 // ld1 {v2.4s}, [x3], #16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4c9f7881 // st1 {v1.4s}, [x4], #16
+	B stored
+addVector:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7862 // ld1 {v2.4s}, [x3], #16
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7862 // ld1 {v2.4s}, [x3], #16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	B clamp
+addToRow:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+clamp:
+	MOVD (Call_Clamp)(R0), R4
+	CMP $0, R4
+	BEQ store
+	WORD $0x4d40c802 // ld1r {v2.4s}, [x0]
+	WORD $0x91001010 // add x16, x0, #4
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+store:
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7860 // st1 {v0.4s}, [x3], #16
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7861 // st1 {v1.4s}, [x3], #16
+stored:
+	ADD $32, R1, R1
+	MOVD slot3-32(SP), R2
+	CMP R2, R1
+	BLO rows
+	MOVD slot0-8(SP), R1
+	ADD $16, R1, R1
+	MOVD R1, slot0-8(SP)
+	MOVD slot1-16(SP), R2
+	CMP R2, R1
+	BLO column
+	RET
+
+TEXT ·paired3x1NEON(SB), NOSPLIT, $72-40
+	MOVD call+0(FP), R0
+	MOVD (Call_Columns)(R0), R1
+	MOVD (Call_Columns+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R1, slot0-8(SP)
+	MOVD R2, slot1-16(SP)
+	MOVD (Call_Runs)(R0), R1
+	MOVD (Call_Runs+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R2, slot3-32(SP)
+	MOVD (Call_Steps)(R0), R1
+	MOVD (Call_Steps+8)(R0), R2
+	ADD R2<<3, R1, R2
+	MOVD R2, slot4-40(SP)
+column:
+	MOVD slot0-8(SP), R1
+	MOVD dst+8(FP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot5-48(SP)
+	MOVD a+16(FP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot6-56(SP)
+	MOVD b+24(FP), R2
+	MOVW 8(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot7-64(SP)
+	MOVD c+32(FP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot8-72(SP)
+	MOVD call+0(FP), R0
+	MOVD (Call_Runs)(R0), R1
+rows:
+	MOVD R1, slot2-24(SP)
+	MOVD slot6-56(SP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R5
+	MOVW 20(R1), R3
+	ADD R3, R2, R6
+	MOVW 36(R1), R3
+	ADD R3, R2, R7
+	MOVD (Call_Steps)(R0), R0
+	MOVD slot4-40(SP), R1
+	MOVD slot7-64(SP), R4
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+step:
+	WORD $0x4cdf7863 // ld1 {v3.4s}, [x3], #16
+	WORD $0x3ce268a5 // ldr q5, [x5, x2]
+	WORD $0x3ce268c6 // ldr q6, [x6, x2]
+	WORD $0x4e23cca0 // fmla v0.4s, v5.4s, v3.4s
+	WORD $0x3ce268e5 // ldr q5, [x7, x2]
+	WORD $0x4e23ccc1 // fmla v1.4s, v6.4s, v3.4s
+	ADD $8, R0, R0
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x4e23cca2 // fmla v2.4s, v5.4s, v3.4s
+	CMP R1, R0
+	BLO step
+	MOVD call+0(FP), R0
+	MOVD slot2-24(SP), R1
+	MOVD (Call_Mode)(R0), R4
+	CMP $const_Plain, R4
+	BEQ clamp
+	CMP $const_AddToRow, R4
+	BEQ addToRow
+	CMP $const_AddVector, R4
+	BEQ addVector
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7863 // ld1 {v3.4s}, [x3], #16
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4c9f7880 // st1 {v0.4s}, [x4], #16
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7863 // ld1 {v3.4s}, [x3], #16
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4c9f7881 // st1 {v1.4s}, [x4], #16
+	MOVW 32(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7863 // ld1 {v3.4s}, [x3], #16
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4c9f7882 // st1 {v2.4s}, [x4], #16
+	B stored
+addVector:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7863 // ld1 {v3.4s}, [x3], #16
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7863 // ld1 {v3.4s}, [x3], #16
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	MOVW 44(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7863 // ld1 {v3.4s}, [x3], #16
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	B clamp
+addToRow:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	MOVW 44(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+clamp:
+	MOVD (Call_Clamp)(R0), R4
+	CMP $0, R4
+	BEQ store
+	WORD $0x4d40c803 // ld1r {v3.4s}, [x0]
+	WORD $0x91001010 // add x16, x0, #4
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
+	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
+	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
+store:
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7860 // st1 {v0.4s}, [x3], #16
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7861 // st1 {v1.4s}, [x3], #16
+	MOVW 32(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7862 // st1 {v2.4s}, [x3], #16
+stored:
+	ADD $48, R1, R1
+	MOVD slot3-32(SP), R2
+	CMP R2, R1
+	BLO rows
+	MOVD slot0-8(SP), R1
+	ADD $16, R1, R1
+	MOVD R1, slot0-8(SP)
+	MOVD slot1-16(SP), R2
+	CMP R2, R1
+	BLO column
+	RET
+
+TEXT ·paired4x1NEON(SB), NOSPLIT, $72-40
+	MOVD call+0(FP), R0
+	MOVD (Call_Columns)(R0), R1
+	MOVD (Call_Columns+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R1, slot0-8(SP)
+	MOVD R2, slot1-16(SP)
+	MOVD (Call_Runs)(R0), R1
+	MOVD (Call_Runs+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R2, slot3-32(SP)
+	MOVD (Call_Steps)(R0), R1
+	MOVD (Call_Steps+8)(R0), R2
+	ADD R2<<3, R1, R2
+	MOVD R2, slot4-40(SP)
+column:
+	MOVD slot0-8(SP), R1
+	MOVD dst+8(FP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot5-48(SP)
+	MOVD a+16(FP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot6-56(SP)
+	MOVD b+24(FP), R2
+	MOVW 8(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot7-64(SP)
+	MOVD c+32(FP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot8-72(SP)
+	MOVD call+0(FP), R0
+	MOVD (Call_Runs)(R0), R1
+rows:
+	MOVD R1, slot2-24(SP)
+	MOVD slot6-56(SP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R5
+	MOVW 20(R1), R3
+	ADD R3, R2, R6
+	MOVW 36(R1), R3
+	ADD R3, R2, R7
+	MOVW 52(R1), R3
+	ADD R3, R2, R8
+	MOVD (Call_Steps)(R0), R0
+	MOVD slot4-40(SP), R1
+	MOVD slot7-64(SP), R4
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+step:
+	WORD $0x4cdf7864 // ld1 {v4.4s}, [x3], #16
+	WORD $0x3ce268a6 // ldr q6, [x5, x2]
+	WORD $0x3ce268c7 // ldr q7, [x6, x2]
+	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
+	WORD $0x3ce268e6 // ldr q6, [x7, x2]
+	WORD $0x4e24cce1 // fmla v1.4s, v7.4s, v4.4s
+	WORD $0x3ce26907 // ldr q7, [x8, x2]
+	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
+	ADD $8, R0, R0
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x4e24cce3 // fmla v3.4s, v7.4s, v4.4s
+	CMP R1, R0
+	BLO step
+	MOVD call+0(FP), R0
+	MOVD slot2-24(SP), R1
+	MOVD (Call_Mode)(R0), R4
+	CMP $const_Plain, R4
+	BEQ clamp
+	CMP $const_AddToRow, R4
+	BEQ addToRow
+	CMP $const_AddVector, R4
+	BEQ addVector
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7864 // ld1 {v4.4s}, [x3], #16
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4c9f7880 // st1 {v0.4s}, [x4], #16
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7864 // ld1 {v4.4s}, [x3], #16
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4c9f7881 // st1 {v1.4s}, [x4], #16
+	MOVW 32(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7864 // ld1 {v4.4s}, [x3], #16
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4c9f7882 // st1 {v2.4s}, [x4], #16
+	MOVW 48(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7864 // ld1 {v4.4s}, [x3], #16
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4c9f7883 // st1 {v3.4s}, [x4], #16
+	B stored
+addVector:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7864 // ld1 {v4.4s}, [x3], #16
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7864 // ld1 {v4.4s}, [x3], #16
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVW 44(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7864 // ld1 {v4.4s}, [x3], #16
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	MOVW 60(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7864 // ld1 {v4.4s}, [x3], #16
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	B clamp
+addToRow:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVW 44(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	MOVW 60(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+clamp:
+	MOVD (Call_Clamp)(R0), R4
+	CMP $0, R4
+	BEQ store
+	WORD $0x4d40c804 // ld1r {v4.4s}, [x0]
+	WORD $0x91001010 // add x16, x0, #4
+	WORD $0x4d40ca06 // ld1r {v6.4s}, [x16]
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+store:
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7860 // st1 {v0.4s}, [x3], #16
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7861 // st1 {v1.4s}, [x3], #16
+	MOVW 32(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7862 // st1 {v2.4s}, [x3], #16
+	MOVW 48(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7863 // st1 {v3.4s}, [x3], #16
+stored:
+	ADD $64, R1, R1
+	MOVD slot3-32(SP), R2
+	CMP R2, R1
+	BLO rows
+	MOVD slot0-8(SP), R1
+	ADD $16, R1, R1
+	MOVD R1, slot0-8(SP)
+	MOVD slot1-16(SP), R2
+	CMP R2, R1
+	BLO column
+	RET
+
+TEXT ·paired5x1NEON(SB), NOSPLIT, $72-40
+	MOVD call+0(FP), R0
+	MOVD (Call_Columns)(R0), R1
+	MOVD (Call_Columns+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R1, slot0-8(SP)
+	MOVD R2, slot1-16(SP)
+	MOVD (Call_Runs)(R0), R1
+	MOVD (Call_Runs+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R2, slot3-32(SP)
+	MOVD (Call_Steps)(R0), R1
+	MOVD (Call_Steps+8)(R0), R2
+	ADD R2<<3, R1, R2
+	MOVD R2, slot4-40(SP)
+column:
+	MOVD slot0-8(SP), R1
+	MOVD dst+8(FP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot5-48(SP)
+	MOVD a+16(FP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot6-56(SP)
+	MOVD b+24(FP), R2
+	MOVW 8(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot7-64(SP)
+	MOVD c+32(FP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot8-72(SP)
+	MOVD call+0(FP), R0
+	MOVD (Call_Runs)(R0), R1
+rows:
+	MOVD R1, slot2-24(SP)
+	MOVD slot6-56(SP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R5
+	MOVW 20(R1), R3
+	ADD R3, R2, R6
+	MOVW 36(R1), R3
+	ADD R3, R2, R7
+	MOVW 52(R1), R3
+	ADD R3, R2, R8
+	MOVW 68(R1), R3
+	ADD R3, R2, R9
+	MOVD (Call_Steps)(R0), R0
+	MOVD slot4-40(SP), R1
+	MOVD slot7-64(SP), R4
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+step:
+	WORD $0x4cdf7865 // ld1 {v5.4s}, [x3], #16
+	WORD $0x3ce268a7 // ldr q7, [x5, x2]
+	WORD $0x3ce268c8 // ldr q8, [x6, x2]
+	WORD $0x4e25cce0 // fmla v0.4s, v7.4s, v5.4s
+	WORD $0x3ce268e7 // ldr q7, [x7, x2]
+	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
+	WORD $0x3ce26908 // ldr q8, [x8, x2]
+	WORD $0x4e25cce2 // fmla v2.4s, v7.4s, v5.4s
+	WORD $0x3ce26927 // ldr q7, [x9, x2]
+	WORD $0x4e25cd03 // fmla v3.4s, v8.4s, v5.4s
+	ADD $8, R0, R0
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x4e25cce4 // fmla v4.4s, v7.4s, v5.4s
+	CMP R1, R0
+	BLO step
+	MOVD call+0(FP), R0
+	MOVD slot2-24(SP), R1
+	MOVD (Call_Mode)(R0), R4
+	CMP $const_Plain, R4
+	BEQ clamp
+	CMP $const_AddToRow, R4
+	BEQ addToRow
+	CMP $const_AddVector, R4
+	BEQ addVector
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7865 // ld1 {v5.4s}, [x3], #16
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x4c9f7880 // st1 {v0.4s}, [x4], #16
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7865 // ld1 {v5.4s}, [x3], #16
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4c9f7881 // st1 {v1.4s}, [x4], #16
+	MOVW 32(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7865 // ld1 {v5.4s}, [x3], #16
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4c9f7882 // st1 {v2.4s}, [x4], #16
+	MOVW 48(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7865 // ld1 {v5.4s}, [x3], #16
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4c9f7883 // st1 {v3.4s}, [x4], #16
+	MOVW 64(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7865 // ld1 {v5.4s}, [x3], #16
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4c9f7884 // st1 {v4.4s}, [x4], #16
+	B stored
+addVector:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7865 // ld1 {v5.4s}, [x3], #16
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7865 // ld1 {v5.4s}, [x3], #16
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	MOVW 44(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7865 // ld1 {v5.4s}, [x3], #16
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	MOVW 60(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7865 // ld1 {v5.4s}, [x3], #16
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	MOVW 76(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7865 // ld1 {v5.4s}, [x3], #16
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	B clamp
+addToRow:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	MOVW 44(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	MOVW 60(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	MOVW 76(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+clamp:
+	MOVD (Call_Clamp)(R0), R4
+	CMP $0, R4
+	BEQ store
+	WORD $0x4d40c805 // ld1r {v5.4s}, [x0]
+	WORD $0x91001010 // add x16, x0, #4
+	WORD $0x4d40ca07 // ld1r {v7.4s}, [x16]
+	WORD $0x4e20f4a0 // fmax v0.4s, v5.4s, v0.4s
+	WORD $0x4e21f4a1 // fmax v1.4s, v5.4s, v1.4s
+	WORD $0x4e22f4a2 // fmax v2.4s, v5.4s, v2.4s
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
+	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
+	WORD $0x4ea1f4e1 // fmin v1.4s, v7.4s, v1.4s
+	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
+	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
+	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
+store:
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7860 // st1 {v0.4s}, [x3], #16
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7861 // st1 {v1.4s}, [x3], #16
+	MOVW 32(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7862 // st1 {v2.4s}, [x3], #16
+	MOVW 48(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7863 // st1 {v3.4s}, [x3], #16
+	MOVW 64(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7864 // st1 {v4.4s}, [x3], #16
+stored:
+	ADD $80, R1, R1
+	MOVD slot3-32(SP), R2
+	CMP R2, R1
+	BLO rows
+	MOVD slot0-8(SP), R1
+	ADD $16, R1, R1
+	MOVD R1, slot0-8(SP)
+	MOVD slot1-16(SP), R2
+	CMP R2, R1
+	BLO column
+	RET
+
+TEXT ·paired6x1NEON(SB), NOSPLIT, $72-40
+	MOVD call+0(FP), R0
+	MOVD (Call_Columns)(R0), R1
+	MOVD (Call_Columns+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R1, slot0-8(SP)
+	MOVD R2, slot1-16(SP)
+	MOVD (Call_Runs)(R0), R1
+	MOVD (Call_Runs+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R2, slot3-32(SP)
+	MOVD (Call_Steps)(R0), R1
+	MOVD (Call_Steps+8)(R0), R2
+	ADD R2<<3, R1, R2
+	MOVD R2, slot4-40(SP)
+column:
+	MOVD slot0-8(SP), R1
+	MOVD dst+8(FP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot5-48(SP)
+	MOVD a+16(FP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot6-56(SP)
+	MOVD b+24(FP), R2
+	MOVW 8(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot7-64(SP)
+	MOVD c+32(FP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot8-72(SP)
+	MOVD call+0(FP), R0
+	MOVD (Call_Runs)(R0), R1
+rows:
+	MOVD R1, slot2-24(SP)
+	MOVD slot6-56(SP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R5
+	MOVW 20(R1), R3
+	ADD R3, R2, R6
+	MOVW 36(R1), R3
+	ADD R3, R2, R7
+	MOVW 52(R1), R3
+	ADD R3, R2, R8
+	MOVW 68(R1), R3
+	ADD R3, R2, R9
+	MOVW 84(R1), R3
+	ADD R3, R2, R10
+	MOVD (Call_Steps)(R0), R0
+	MOVD slot4-40(SP), R1
+	MOVD slot7-64(SP), R4
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+step:
+	WORD $0x4cdf7866 // ld1 {v6.4s}, [x3], #16
+	WORD $0x3ce268a8 // ldr q8, [x5, x2]
+	WORD $0x3ce268c9 // ldr q9, [x6, x2]
+	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
+	WORD $0x3ce268e8 // ldr q8, [x7, x2]
+	WORD $0x4e26cd21 // fmla v1.4s, v9.4s, v6.4s
+	WORD $0x3ce26909 // ldr q9, [x8, x2]
+	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
+	WORD $0x3ce26928 // ldr q8, [x9, x2]
+	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
+	WORD $0x3ce26949 // ldr q9, [x10, x2]
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
+	ADD $8, R0, R0
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x4e26cd25 // fmla v5.4s, v9.4s, v6.4s
+	CMP R1, R0
+	BLO step
+	MOVD call+0(FP), R0
+	MOVD slot2-24(SP), R1
+	MOVD (Call_Mode)(R0), R4
+	CMP $const_Plain, R4
+	BEQ clamp
+	CMP $const_AddToRow, R4
+	BEQ addToRow
+	CMP $const_AddVector, R4
+	BEQ addVector
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7866 // ld1 {v6.4s}, [x3], #16
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x4c9f7880 // st1 {v0.4s}, [x4], #16
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7866 // ld1 {v6.4s}, [x3], #16
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x4c9f7881 // st1 {v1.4s}, [x4], #16
+	MOVW 32(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7866 // ld1 {v6.4s}, [x3], #16
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4c9f7882 // st1 {v2.4s}, [x4], #16
+	MOVW 48(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7866 // ld1 {v6.4s}, [x3], #16
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4c9f7883 // st1 {v3.4s}, [x4], #16
+	MOVW 64(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7866 // ld1 {v6.4s}, [x3], #16
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4c9f7884 // st1 {v4.4s}, [x4], #16
+	MOVW 80(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7866 // ld1 {v6.4s}, [x3], #16
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4c9f7885 // st1 {v5.4s}, [x4], #16
+	B stored
+addVector:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7866 // ld1 {v6.4s}, [x3], #16
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7866 // ld1 {v6.4s}, [x3], #16
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	MOVW 44(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7866 // ld1 {v6.4s}, [x3], #16
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	MOVW 60(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7866 // ld1 {v6.4s}, [x3], #16
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	MOVW 76(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7866 // ld1 {v6.4s}, [x3], #16
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	MOVW 92(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7866 // ld1 {v6.4s}, [x3], #16
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	B clamp
+addToRow:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	MOVW 44(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	MOVW 60(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	MOVW 76(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	MOVW 92(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+clamp:
+	MOVD (Call_Clamp)(R0), R4
+	CMP $0, R4
+	BEQ store
+	WORD $0x4d40c806 // ld1r {v6.4s}, [x0]
+	WORD $0x91001010 // add x16, x0, #4
+	WORD $0x4d40ca08 // ld1r {v8.4s}, [x16]
+	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
+	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+store:
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7860 // st1 {v0.4s}, [x3], #16
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7861 // st1 {v1.4s}, [x3], #16
+	MOVW 32(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7862 // st1 {v2.4s}, [x3], #16
+	MOVW 48(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7863 // st1 {v3.4s}, [x3], #16
+	MOVW 64(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7864 // st1 {v4.4s}, [x3], #16
+	MOVW 80(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7865 // st1 {v5.4s}, [x3], #16
+stored:
+	ADD $96, R1, R1
+	MOVD slot3-32(SP), R2
+	CMP R2, R1
+	BLO rows
+	MOVD slot0-8(SP), R1
+	ADD $16, R1, R1
+	MOVD R1, slot0-8(SP)
+	MOVD slot1-16(SP), R2
+	CMP R2, R1
+	BLO column
+	RET
+
+TEXT ·paired8x1NEON(SB), NOSPLIT, $72-40
+	MOVD call+0(FP), R0
+	MOVD (Call_Columns)(R0), R1
+	MOVD (Call_Columns+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R1, slot0-8(SP)
+	MOVD R2, slot1-16(SP)
+	MOVD (Call_Runs)(R0), R1
+	MOVD (Call_Runs+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R2, slot3-32(SP)
+	MOVD (Call_Steps)(R0), R1
+	MOVD (Call_Steps+8)(R0), R2
+	ADD R2<<3, R1, R2
+	MOVD R2, slot4-40(SP)
+column:
+	MOVD slot0-8(SP), R1
+	MOVD dst+8(FP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot5-48(SP)
+	MOVD a+16(FP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot6-56(SP)
+	MOVD b+24(FP), R2
+	MOVW 8(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot7-64(SP)
+	MOVD c+32(FP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot8-72(SP)
+	MOVD call+0(FP), R0
+	MOVD (Call_Runs)(R0), R1
+rows:
+	MOVD R1, slot2-24(SP)
+	MOVD slot6-56(SP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R5
+	MOVW 20(R1), R3
+	ADD R3, R2, R6
+	MOVW 36(R1), R3
+	ADD R3, R2, R7
+	MOVW 52(R1), R3
+	ADD R3, R2, R8
+	MOVW 68(R1), R3
+	ADD R3, R2, R9
+	MOVW 84(R1), R3
+	ADD R3, R2, R10
+	MOVW 100(R1), R3
+	ADD R3, R2, R11
+	MOVW 116(R1), R3
+	ADD R3, R2, R12
+	MOVD (Call_Steps)(R0), R0
+	MOVD slot4-40(SP), R1
+	MOVD slot7-64(SP), R4
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+step:
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x3ce268aa // ldr q10, [x5, x2]
+	WORD $0x3ce268cb // ldr q11, [x6, x2]
+	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
+	WORD $0x3ce268ea // ldr q10, [x7, x2]
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	WORD $0x3ce2690b // ldr q11, [x8, x2]
+	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
+	WORD $0x3ce2692a // ldr q10, [x9, x2]
+	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
+	WORD $0x3ce2694b // ldr q11, [x10, x2]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x3ce2696a // ldr q10, [x11, x2]
+	WORD $0x4e28cd65 // fmla v5.4s, v11.4s, v8.4s
+	WORD $0x3ce2698b // ldr q11, [x12, x2]
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	ADD $8, R0, R0
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x4e28cd67 // fmla v7.4s, v11.4s, v8.4s
+	CMP R1, R0
+	BLO step
+	MOVD call+0(FP), R0
+	MOVD slot2-24(SP), R1
+	MOVD (Call_Mode)(R0), R4
+	CMP $const_Plain, R4
+	BEQ clamp
+	CMP $const_AddToRow, R4
+	BEQ addToRow
+	CMP $const_AddVector, R4
+	BEQ addVector
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4c9f7880 // st1 {v0.4s}, [x4], #16
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4c9f7881 // st1 {v1.4s}, [x4], #16
+	MOVW 32(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4c9f7882 // st1 {v2.4s}, [x4], #16
+	MOVW 48(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4c9f7883 // st1 {v3.4s}, [x4], #16
+	MOVW 64(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4c9f7884 // st1 {v4.4s}, [x4], #16
+	MOVW 80(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4c9f7885 // st1 {v5.4s}, [x4], #16
+	MOVW 96(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4c9f7886 // st1 {v6.4s}, [x4], #16
+	MOVW 112(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4c9f7887 // st1 {v7.4s}, [x4], #16
+	B stored
+addVector:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	MOVW 44(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	MOVW 60(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVW 76(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	MOVW 92(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVW 108(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	MOVW 124(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	B clamp
+addToRow:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	MOVW 28(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	MOVW 44(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	MOVW 60(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVW 76(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	MOVW 92(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVW 108(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	MOVW 124(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+clamp:
+	MOVD (Call_Clamp)(R0), R4
+	CMP $0, R4
+	BEQ store
+	WORD $0x4d40c808 // ld1r {v8.4s}, [x0]
+	WORD $0x91001010 // add x16, x0, #4
+	WORD $0x4d40ca0a // ld1r {v10.4s}, [x16]
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
+	WORD $0x4ea1f541 // fmin v1.4s, v10.4s, v1.4s
+	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
+	WORD $0x4ea3f543 // fmin v3.4s, v10.4s, v3.4s
+	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
+	WORD $0x4ea5f545 // fmin v5.4s, v10.4s, v5.4s
+	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
+	WORD $0x4ea7f547 // fmin v7.4s, v10.4s, v7.4s
+store:
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7860 // st1 {v0.4s}, [x3], #16
+	MOVW 16(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7861 // st1 {v1.4s}, [x3], #16
+	MOVW 32(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7862 // st1 {v2.4s}, [x3], #16
+	MOVW 48(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7863 // st1 {v3.4s}, [x3], #16
+	MOVW 64(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7864 // st1 {v4.4s}, [x3], #16
+	MOVW 80(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7865 // st1 {v5.4s}, [x3], #16
+	MOVW 96(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7866 // st1 {v6.4s}, [x3], #16
+	MOVW 112(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f7867 // st1 {v7.4s}, [x3], #16
+stored:
+	ADD $128, R1, R1
+	MOVD slot3-32(SP), R2
+	CMP R2, R1
+	BLO rows
+	MOVD slot0-8(SP), R1
+	ADD $16, R1, R1
+	MOVD R1, slot0-8(SP)
+	MOVD slot1-16(SP), R2
+	CMP R2, R1
+	BLO column
+	RET
+
 TEXT ·transposeNEON(SB), NOSPLIT, $0-40
 	MOVD call+0(FP), R3
 	MOVD (Call_Runs)(R3), R0

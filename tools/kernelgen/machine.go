@@ -125,6 +125,7 @@ type machine interface {
 	setTail(count reg) code
 	loadPartial(d vec, p reg) code
 	storePartial(v vec, p reg) code
+	loadIndexed(d vec, p, index reg) code
 	// loadQuad puts four floats into the given 128 bits of d.
 	loadQuad(d vec, quad int, p reg) code
 

@@ -26,6 +26,10 @@ func (m neon32) storePartial(v vec, p reg) code {
 	return native("vst1.32 {%s[0]}, [%s]!", m.half(v, 0), m.gp(p))
 }
 
+func (m neon32) loadIndexed(d vec, p, index reg) code {
+	return join(native("add r11, %s, %s", m.gp(p), m.gp(index)), native("vld1.32 {%s, %s}, [r11]", m.half(d, 0), m.half(d, 1)))
+}
+
 func (m neon32) loadQuad(d vec, _ int, p reg) code {
 	return native("vld1.32 {%s, %s}, [%s]", m.half(d, 0), m.half(d, 1), m.gp(p))
 }

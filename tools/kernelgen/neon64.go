@@ -33,6 +33,11 @@ func (m neon64) loadPartial(d vec, p reg) code {
 func (m neon64) storePartial(v vec, p reg) code {
 	return native("str s%s, [%s], #4", num(int(v)), m.x(p))
 }
+
+func (m neon64) loadIndexed(d vec, p, index reg) code {
+	return native("ldr q%s, [%s, %s]", num(int(d)), m.x(p), m.x(index))
+}
+
 func (m neon64) loadQuad(d vec, _ int, p reg) code {
 	return native("ldr q%s, [%s]", num(int(d)), m.x(p))
 }

@@ -181,7 +181,21 @@ func each(n int, do func(i int) code) (c code) {
 	return c
 }
 
+// pairedRowsStep multiplies one vector of b by a vector from each row of a.
+func (t tile) pairedRowsStep() code {
+	return join(t.load(t.b(0), 1, rNext, 0), t.loadIndexed(t.a(0), rRow, rIndex), each(t.rows, func(i int) code {
+		ahead := t.next()
+		if i+1 < t.rows {
+			ahead = t.loadIndexed(t.a(i+1), rRow+reg(i+1), rIndex)
+		}
+		return join(ahead, t.do(mulAdd, t.at(i, 0), t.a(i), t.b(0)))
+	}))
+}
+
 func (t tile) step() code {
+	if t.family == paired && t.rows > 1 {
+		return t.pairedRowsStep()
+	}
 	loadA := func(i int) code {
 		if t.integer() {
 			return t.splatIndexed(t.a(i), rRow+reg(i), rIndex)
@@ -284,7 +298,7 @@ func tiles(m machine, f family) (list []tile) {
 			wanted := vectors <= 4 && rows != 7 || rows == 1
 			switch f {
 			case paired:
-				wanted = rows == 1 && vectors&(vectors-1) == 0 && vectors <= 8
+				wanted = rows == 1 && vectors&(vectors-1) == 0 && vectors <= 8 || vectors == 1 && rows != 7
 			case int8Single:
 				wanted = rows == 1 && vectors&(vectors-1) == 0
 			case int8Wide:

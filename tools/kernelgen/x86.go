@@ -97,6 +97,10 @@ func (m x86) storePartial(v vec, p reg) code {
 	return goAsm("VMOVSS X%s, %s", num(int(v)), m.at(p, 0))
 }
 
+func (m x86) loadIndexed(d vec, p, index reg) code {
+	return goAsm("VMOVUPS (%s)(%s*1), %s", m.r(p), m.r(index), m.v(d))
+}
+
 func (m x86) loadQuad(d vec, quad int, p reg) code {
 	switch {
 	case quad == 0:
