@@ -205,7 +205,13 @@ func (c *Conn) Publish(ctx context.Context, messages ...Message) error {
 			batch = append(batch, &packets.Publish{Topic: m.Topic, Payload: m.Payload, Retain: m.Retain, QoS: 1, PacketID: c.nextID()})
 			messages = messages[1:]
 		}
-		if err := c.send(batch...); err != nil {
+		// Mosquitto holds back its last confirmations until TCP acknowledges the
+		// first, which takes 40 ms unless there is something to send.
+		var ping func()
+		if len(batch) == 0 {
+			ping = func() {}
+		}
+		if err := cmp.Or(c.send(batch...), c.Ack(nil, ping)); err != nil {
 			return err
 		}
 		for first := true; first || open > 0 && len(c.confirmed) > 0; first = false {

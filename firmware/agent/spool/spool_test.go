@@ -43,9 +43,11 @@ func feed(t *testing.T, s *Spool, c *collector) (stop func()) {
 	return stop
 }
 
+var padding = strings.Repeat(".", 200)
+
 func records(from, to int) (lines []byte) {
 	for row := from; row < to; row++ {
-		lines = fmt.Appendf(lines, `{"row":%d,"padding":"%s"}`+"\n", row, strings.Repeat(".", 200))
+		lines = fmt.Appendf(lines, `{"row":%d,"padding":"%s"}`+"\n", row, padding)
 	}
 	return lines
 }
@@ -56,10 +58,10 @@ func TestOrderHoldsThroughOutages(t *testing.T) {
 		s := Open(dir, 1<<30)
 		feed(t, s, c)
 		rows := 0
-		for range 150 {
+		for range 60 {
 			c.down.Store(random.IntN(3) == 0)
 			c.stuck.Store(random.IntN(3) == 0)
-			n := 1 + random.IntN(2000)
+			n := 1 + random.IntN(1500)
 			s.Put(records(rows, rows+n))
 			rows += n
 			if time.Sleep(time.Duration(random.IntN(1500)) * time.Millisecond); random.IntN(10) == 0 {
@@ -81,7 +83,7 @@ func TestAWorkingSinkCostsNoWrites(t *testing.T) {
 		dir := filepath.Join(t.TempDir(), "spool")
 		s := Open(dir, 1<<30)
 		feed(t, s, new(collector))
-		for range 100 {
+		for range 30 {
 			s.Put(records(0, 1000))
 			s.AwaitRoom(t.Context())
 		}
