@@ -113,10 +113,8 @@ func TestKillsAndRestartsLoseNothing(t *testing.T) {
 	a.Ready().Stop()
 	written, err := os.ReadFile(file)
 	must(t, err)
-	// A kill may cut one write to a file short; that batch is written again, from a new line.
-	whole := slices.DeleteFunc(bytes.SplitAfter(written, []byte("\n")), func(line []byte) bool { return !bytes.HasSuffix(line, []byte("}\n")) })
 	want := predict(t, model, lines(readings))
-	for sink, text := range map[string][]byte{"stdout": a.Output(), "file": bytes.Join(whole, nil), "mqtt": published()} {
+	for sink, text := range map[string][]byte{"stdout": a.Output(), "file": written, "mqtt": published()} {
 		got, duplicates := distinct(t, text)
 		t.Logf("%s: %d records and %d duplicates, through %d kills and %d broker restarts", sink, len(got), duplicates, *kills, restarts)
 		agenttest.Same(t, got, want)

@@ -15,7 +15,6 @@ import (
 	"math"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -54,14 +53,14 @@ type Agent struct {
 	updater *update.Updater
 	// changed and awaited ask for a checkpoint: soon, and at once.
 	changed, awaited chan struct{}
-	// inputFailed is set when standard input, which cannot be opened again, has failed.
-	inputFailed atomic.Pointer[error]
 
 	mu        sync.Mutex
 	pipelines []*pipeline
 	out       []byte // records on their way to the sinks
 	disk      trouble
 	stopping  bool
+	// failure is what Run returns: standard input broke, or not all of it got through.
+	failure error
 }
 
 func newAgent(settings *config.Settings, options Options) *Agent {
@@ -123,7 +122,9 @@ func Run(ctx context.Context, settings *config.Settings, options Options) error 
 	defer closeServers()
 	a.commit(true, false) // from here on, the last stop no longer counts as orderly
 	a.run(ctx)
-	return *cmp.Or(a.inputFailed.Load(), new(error))
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.failure
 }
 
 func (a *Agent) run(ctx context.Context) {
@@ -150,6 +151,9 @@ func (a *Agent) run(ctx context.Context) {
 	case <-ended:
 		for _, o := range a.sinks {
 			o.spool.AwaitEmpty(ctx, math.MaxInt64) // as a filter waits for its reader
+			if dropped := o.spool.Stats().Dropped; dropped > 0 {
+				a.fail(fmt.Errorf("%d records never reached %s: see that it takes them, or raise its spool_mib", dropped, o.name))
+			}
 		}
 	}
 	notify(daemon.SdNotifyStopping)
@@ -225,7 +229,7 @@ func (a *Agent) keepHouse(ctx context.Context) {
 	if watchdog > 0 {
 		every = min(every, watchdog/2)
 	}
-	for tick, saved := time.Tick(every), time.Now(); ; {
+	for tick, saved := time.Tick(every), (time.Time{}); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -239,22 +243,33 @@ func (a *Agent) keepHouse(ctx context.Context) {
 		if watchdog > 0 {
 			notify(daemon.SdNotifyWatchdog)
 		}
-		if time.Since(saved) >= time.Minute {
+		if time.Since(saved) >= time.Minute && a.saveFlagged() {
 			saved = time.Now()
-			a.saveFlagged()
 		}
 	}
 }
 
-func (a *Agent) saveFlagged() {
+// saveFlagged reports whether there was anything to save.
+func (a *Agent) saveFlagged() (saved bool) {
 	for _, p := range a.pipelines {
 		a.mu.Lock()
 		write := p.flagged.Take()
 		a.mu.Unlock()
+		if write == nil {
+			continue
+		}
+		saved = true
 		if err := write(); err != nil {
 			p.flaggedTrouble.set(fmt.Errorf("cannot keep flagged readings: %w", err))
 		}
 	}
+	return saved
+}
+
+func (a *Agent) fail(err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.failure = cmp.Or(a.failure, err)
 }
 
 func (a *Agent) path(name string) string { return filepath.Join(a.settings.State, name) }

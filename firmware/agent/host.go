@@ -30,12 +30,14 @@ func lockState(dir string) (unlock func(), err error) {
 
 // defaultDevice is the host's name, made unique if it is the one that every Pi starts with.
 func defaultDevice() string {
-	host, _ := os.Hostname() // empty is handled below
-	if host == "raspberrypi" || config.CheckName("device", host) != nil {
-		sum := sha256.Sum256(machineID())
-		return fmt.Sprintf("raspberrypi-%x", sum[:3])
+	host, _ := os.Hostname() // empty is no name
+	if config.CheckName("device", host) != nil {
+		host = "device"
+	} else if host != "raspberrypi" {
+		return host
 	}
-	return host
+	sum := sha256.Sum256(machineID())
+	return fmt.Sprintf("%s-%x", host, sum[:3])
 }
 
 func machineID() []byte {

@@ -22,14 +22,14 @@ type numbering struct {
 	marked bool
 	// severalSources says that the order of rows depends on timing.
 	severalSources bool
-	// unrepeatable counts such batches, and repeatable describes the latest batch.
+	// unrepeatable counts such rows, and repeatable describes the latest row.
 	unrepeatable uint64
 	repeatable   bool
 }
 
 func (n *numbering) newRun() { n.run, n.renumbered = strings.ToLower(rand.Text()[:8]), true }
 
-func (n *numbering) noteRows(repeatable bool) {
+func (n *numbering) noteRow(repeatable bool) {
 	if n.repeatable = repeatable && !n.severalSources; n.repeatable {
 		return
 	}

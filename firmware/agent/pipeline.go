@@ -19,8 +19,12 @@ import (
 	"github.com/holdfast/holdfast/sensors"
 )
 
-// labelRows is how many of the latest rows can still take a late label.
-const labelRows = 1 << 14
+const (
+	// labelRows is how many of the latest rows can still take a late label.
+	labelRows = 1 << 14
+	// A batch of many short lines is answered in parts, to bound its memory.
+	mostNotes, mostOutput = 1024, 128 << 10
+)
 
 // pipeline is one model at work. The agent's lock guards it.
 type pipeline struct {
@@ -82,7 +86,8 @@ func (p *pipeline) schema() *manifest.Schema { return p.lineup.Answering().Strea
 // take adds the records of a source's batch to the agent's output, and returns
 // why any message was unreadable.
 func (p *pipeline) take(source string, batch sensors.Batch, now time.Time) (unreadable error) {
-	defer p.finish(p.begin(now), batch.Receipt != nil)
+	p.begin(now, batch.Receipt != nil)
+	defer p.finish()
 	p.intake.Begin(source, batch.Fresh, now)
 	for _, message := range batch.Messages {
 		if batch.Preamble {
@@ -106,28 +111,28 @@ func (p *pipeline) take(source string, batch sensors.Batch, now time.Time) (unre
 
 // silence records that the pipeline's first source has gone quiet.
 func (p *pipeline) silence(now time.Time) {
-	defer p.finish(p.begin(now), false)
+	p.begin(now, false)
+	defer p.finish()
 	p.intake.Silence(now)
 	p.push(false)
 }
 
 // begin starts on a batch, with any model that an update has brought.
-func (p *pipeline) begin(now time.Time) (rows int64) {
+func (p *pipeline) begin(now time.Time, canRepeat bool) {
 	p.lineup.Refresh()
 	p.now, p.ending, p.failure = now, p.ending[:0], p.intake.Bind(p.lineup.Schema())
-	return p.lineup.Rows()
+	p.canRepeat = canRepeat
 }
 
-func (p *pipeline) finish(rowsBefore int64, repeatable bool) {
-	if p.flush(); p.lineup.Rows() != rowsBefore {
-		p.noteRows(repeatable)
-	}
+func (p *pipeline) finish() {
+	p.flush()
 	p.trouble.set(p.failure)
 }
 
 // push answers the intake's row. Where predict would stop at a reading that the
 // stream refuses, a device goes on, and records a fault.
 func (p *pipeline) push(redelivered bool) {
+	p.noteRow(p.canRepeat)
 	p.note(redelivered)
 	err := p.lineup.Push(p.intake.Reading(), p.emit)
 	if errors.Is(err, stream.ErrRefused) {
@@ -136,6 +141,8 @@ func (p *pipeline) push(redelivered bool) {
 	}
 	if err != nil {
 		p.notes, p.failure = p.notes[:len(p.notes)-1], err
+	}
+	if err != nil || len(p.notes) >= mostNotes {
 		p.flush()
 	}
 }
@@ -144,6 +151,9 @@ func (p *pipeline) flush() {
 	if len(p.notes) > 0 {
 		p.failure = cmp.Or(p.lineup.Flush(p.emit), p.failure)
 		p.notes, p.written = p.notes[:0], 0
+	}
+	if len(p.agent.out) >= mostOutput {
+		p.agent.publish()
 	}
 }
 

@@ -26,6 +26,8 @@ type writer struct {
 	notes   []note // one for each reading pushed
 	written int    // of the notes
 	failure error
+	// canRepeat says that the source would give the batch again after a kill.
+	canRepeat bool
 }
 
 // note is what a record says of its reading, beyond the model's answer.

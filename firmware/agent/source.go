@@ -166,7 +166,7 @@ func (a *Agent) read(ctx context.Context, s *source) {
 		retry.Do(ctx, func() error { return s.device.Read(ctx, deliver) }, failed)
 	} else if err := s.device.Read(ctx, deliver); err != nil && ctx.Err() == nil {
 		failed(err)
-		a.inputFailed.Store(new(fmt.Errorf("cannot read standard input: %w", err)))
+		a.fail(fmt.Errorf("cannot read standard input: %w", err))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/holdfast/holdfast/sensors"
 	"github.com/holdfast/holdfast/sensors/internal/sysfs"
@@ -77,7 +78,7 @@ func arrange(elements []element) int {
 	return (size + widest - 1) / widest * widest
 }
 
-// choose enables the source's channels and no others.
+// choose enables the source's channels, whose elements come first.
 func (s Source) choose(device sysfs.Device) ([]element, error) {
 	scan := sysfs.Device(device.Path("scan_elements"))
 	for _, channel := range scan.List("", "_en") {
@@ -85,8 +86,16 @@ func (s Source) choose(device sysfs.Device) ([]element, error) {
 			return nil, err
 		}
 	}
-	elements := make([]element, len(s.Channels))
-	for i, c := range s.Channels {
+	channels := slices.Clone(s.Channels)
+	// HID sensors' drivers fill a scan from their first channel on, whichever
+	// are enabled. So all must be, or values land in the wrong channels.
+	if path, _ := filepath.EvalSymlinks(string(device)); strings.Contains(path, "HID-SENSOR") {
+		for _, name := range scan.List("in_", "_en") {
+			channels = append(channels, sensors.Channel{Name: name, From: name})
+		}
+	}
+	elements := make([]element, len(channels))
+	for i, c := range channels {
 		channel, e := attributePrefix(c.From), &elements[i]
 		layout, err := scan.Text(channel + "_type")
 		if err != nil {
@@ -140,7 +149,7 @@ func (s Source) capture(ctx context.Context, deliver sensors.Deliver) error {
 			for _, e := range elements {
 				values[e.column] = e.decode(scans[i*size:])
 			}
-			messages[i].Text = objects.Append(messages[i].Text[:0], values)
+			messages[i].Text = objects.Append(messages[i].Text[:0], values[:len(s.Channels)])
 		}
 		if err := deliver(sensors.Batch{Messages: messages[:n/size]}); err != nil {
 			return err

@@ -9,18 +9,16 @@ package mqtt
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
-	"hash/crc32"
-	"maps"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/sensors"
 	"github.com/holdfast/holdfast/sensors/lines"
 )
+
+// batchBytes is about how much payload goes into one batch.
+const batchBytes = 256 << 10
 
 // Credentials say how to log in to a broker and how to trust it.
 type Credentials = mqtt.Credentials
@@ -68,32 +66,21 @@ func (s *Source) Read(ctx context.Context, deliver sensors.Deliver) error {
 
 func (s *Source) receive(ctx context.Context, conn *mqtt.Conn, deliver sensors.Deliver) error {
 	latest := receipt{ledger: &ledger{conn: conn}, earlier: parsePosition(s.position())}
+	var received []mqtt.Message
 	var messages []sensors.Message
 	for {
-		received, err := conn.Receive(ctx)
-		if err != nil {
-			return err
+		if len(received) == 0 {
+			var err error
+			if received, err = conn.Receive(ctx); err != nil {
+				return err
+			}
 		}
+		// A batch is of one QoS, since a receipt vouches for all of it.
+		repeatable := received[0].ID != 0
 		messages = messages[:0]
-		repeatable := false
-		for _, m := range received {
-			if m.ID != 0 {
-				repeatable = true
-				mark := markOf(m)
-				latest.end = latest.ledger.add(mark)
-				if !m.Redelivered {
-					latest.earlier = nil // a broker repeats itself before it says anything new
-				} else if latest.earlier[mark] {
-					continue
-				}
-			}
-			start := len(messages)
-			if m.TooLarge {
-				messages = append(messages, sensors.Message{TooLong: true})
-			}
-			messages = lines.Split(messages, m.Payload)
-			for i := start; i < len(messages); i++ {
-				messages[i].Redelivered = m.Redelivered
+		for size := 0; len(received) > 0 && (received[0].ID != 0) == repeatable && size < batchBytes; received = received[1:] {
+			if m := received[0]; !repeatable || latest.add(m) {
+				messages, size = appendMessages(messages, m), size+len(m.Payload)
 			}
 		}
 		batch := sensors.Batch{Messages: messages}
@@ -106,75 +93,13 @@ func (s *Source) receive(ctx context.Context, conn *mqtt.Conn, deliver sensors.D
 	}
 }
 
-// mark identifies a delivery: a broker repeats a message under the same packet ID.
-type mark [6]byte
-
-func markOf(m mqtt.Message) (k mark) {
-	binary.LittleEndian.PutUint16(k[:], m.ID)
-	binary.LittleEndian.PutUint32(k[2:], crc32.ChecksumIEEE(m.Payload))
-	return k
-}
-
-func parsePosition(position []byte) map[mark]bool {
-	marks := map[mark]bool{}
-	for ; len(position) >= len(mark{}); position = position[len(mark{}):] {
-		marks[mark(position)] = true
+func appendMessages(dst []sensors.Message, m mqtt.Message) []sensors.Message {
+	start := len(dst)
+	if dst = lines.Split(dst, m.Payload); m.TooLarge {
+		dst = append(dst, sensors.Message{TooLong: true})
 	}
-	return marks
-}
-
-// ledger follows the messages of one connection, numbered from 0, until the
-// broker is known to have their acknowledgements.
-type ledger struct {
-	conn *mqtt.Conn
-
-	mu           sync.Mutex
-	marks        []mark // from number heard on
-	heard, acked int64
-	asked        time.Time // when the broker was last asked what it has heard
-}
-
-func (l *ledger) add(k mark) (end int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.marks = append(l.marks, k)
-	return l.heard + int64(len(l.marks))
-}
-
-func (l *ledger) forget(end int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.marks, l.heard = l.marks[end-l.heard:], end
-}
-
-type receipt struct {
-	ledger  *ledger
-	end     int64         // the number after its last message
-	earlier map[mark]bool // of earlier connections, and liable to come again
-}
-
-func (r receipt) Position() []byte {
-	l := r.ledger
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var position []byte
-	for _, k := range slices.AppendSeq(slices.Clip(l.marks[:max(0, r.end-l.heard)]), maps.Keys(r.earlier)) {
-		position = append(position, k[:]...)
+	for i := start; i < len(dst); i++ {
+		dst[i].Redelivered = m.Redelivered
 	}
-	return position
-}
-
-func (r receipt) Settle() {
-	l := r.ledger
-	l.mu.Lock()
-	var ids []uint16
-	for ; l.acked < r.end; l.acked++ {
-		ids = append(ids, binary.LittleEndian.Uint16(l.marks[l.acked-l.heard][:]))
-	}
-	var heard func()
-	if acked := l.acked; time.Since(l.asked) > time.Second/4 {
-		l.asked, heard = time.Now(), func() { l.forget(acked) }
-	}
-	l.mu.Unlock()
-	_ = l.conn.Ack(ids, heard) // on a dead connection, the messages come again
+	return dst
 }

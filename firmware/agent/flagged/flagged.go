@@ -81,7 +81,10 @@ func (k *Keeper) Add(r *stream.Record, now time.Time) {
 	if k.limit <= 0 || !flagged && b.schema.Window <= 1 {
 		return
 	}
-	const bytesPerValue, bytesPerRow = 12, 48 // as text, at most
+	bytesPerValue, bytesPerRow := 12, 48 // as text
+	if len(b.schema.Features) == 0 {
+		bytesPerValue = 4
+	}
 	if flagged && int64(bytesPerValue*len(b.values)+bytesPerRow*len(b.rows)) >= min(mostBytes, k.limit/4) {
 		flagged = false
 		k.skipped++
@@ -131,12 +134,15 @@ func (s *recent) moveTo(b *batch) {
 	s.count = 0
 }
 
-// Take empties the keeper, and returns a function that writes what it held. That
-// may run beside Add, but not beside another such function.
+// Take empties the keeper, and returns a function that writes what it held, or
+// nil if that was nothing. It may run beside Add, but not beside another such.
 func (k *Keeper) Take() (write func() error) {
 	batches := k.earlier
 	if k.earlier = nil; k.current != nil && len(k.current.rows) > 0 {
 		batches, k.current = append(batches, k.current), &batch{schema: k.current.schema}
+	}
+	if len(batches) == 0 {
+		return nil
 	}
 	return func() (err error) {
 		for _, b := range batches {

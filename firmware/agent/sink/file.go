@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"os"
@@ -10,8 +11,12 @@ import (
 	"github.com/holdfast/holdfast/internal/retry"
 )
 
-// syncEvery spares the SD card: records that come faster share a write.
-const syncEvery = 250 * time.Millisecond
+const (
+	// syncEvery spares the SD card: records that come faster share a write.
+	syncEvery = 250 * time.Millisecond
+	// recordStart tells half a record from text that someone else wrote.
+	recordStart = `{"row":`
+)
 
 // File appends JSON Lines to a file. It opens the file for each batch, so log
 // rotation needs no signal.
@@ -36,13 +41,17 @@ func (s *File) Send(ctx context.Context, lines []byte) error {
 	if err != nil {
 		return err
 	}
-	// A power cut may have left half a line, which must not spoil the next.
-	last := []byte{'\n'}
-	if _, _ = f.ReadAt(last, max(0, info.Size()-1)); last[0] != '\n' {
+	size := info.Size()
+	if tail := unfinishedLine(f, size); bytes.HasPrefix(tail, []byte(recordStart)[:min(len(tail), len(recordStart))]) {
+		// A crash cut a write short. If its readings can be repeated, they will be.
+		if size -= int64(len(tail)); len(tail) > 0 {
+			_ = f.Truncate(size) // else the write fails too
+		}
+	} else {
 		lines = append([]byte{'\n'}, lines...)
 	}
 	if _, err := f.Write(lines); err != nil {
-		_ = f.Truncate(info.Size()) // the lines will be sent again
+		_ = f.Truncate(size) // the lines will be sent again
 		return err
 	}
 	if s.Durable && info.Mode().IsRegular() {
@@ -52,6 +61,18 @@ func (s *File) Send(ctx context.Context, lines []byte) error {
 		s.synced, err = time.Now(), f.Sync()
 	}
 	return cmp.Or(err, f.Close())
+}
+
+// unfinishedLine returns what follows the last line end in a file.
+func unfinishedLine(f *os.File, size int64) (tail []byte) {
+	for _, most := range []int64{1, 1 << 20} {
+		tail = make([]byte, min(size, most))
+		n, _ := f.ReadAt(tail, size-int64(len(tail))) // what cannot be read is left alone
+		if tail = tail[bytes.LastIndexByte(tail[:n], '\n')+1 : n]; len(tail) == 0 {
+			break
+		}
+	}
+	return tail
 }
 
 // Close implements Sink.
