@@ -3,12 +3,14 @@ package mqtttest
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -45,16 +47,29 @@ func Start(tb testing.TB, settings ...string) *Mosquitto {
 	return m
 }
 
-// FreeAddress returns a loopback address that nothing listens on.
+// FreeAddress returns a loopback address that nothing listens on. Its port is
+// below those that the kernel hands to clients, which could take it meanwhile.
 func FreeAddress(tb testing.TB) string {
 	tb.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		tb.Fatal(err)
+	// A child forked now would hold the port until it had started its program.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	for range 100 {
+		const first, count = 12000, 20000
+		address := fmt.Sprint("127.0.0.1:", first+nextPort.Add(1)%count)
+		if listener, err := net.Listen("tcp", address); err == nil {
+			listener.Close()
+			return address
+		}
 	}
-	defer listener.Close()
-	return listener.Addr().String()
+	tb.Fatal("found no free port")
+	return ""
 }
+
+// nextPort starts at random, so that packages tested side by side keep apart.
+var nextPort atomic.Uint32
+
+func init() { nextPort.Store(rand.Uint32()) }
 
 // URL is the mqtt:// URL of a topic.
 func (m *Mosquitto) URL(topic string) string { return "mqtt://" + m.Address + "/" + topic }
