@@ -6,7 +6,7 @@ linters:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     misspell:
-      ignore-rules: [analyses]
+      ignore-rules: [analyses, mosquitto]
   exclusions:
     generated: strict
     presets: [std-error-handling]

@@ -159,7 +159,7 @@ func (s Sink) check() error {
 		}
 		return err
 	default:
-		return errors.New("a sink's url begins with stdout:, file:, mqtt: or mqtts:")
+		return errors.New("its url must begin with stdout, file, mqtt or mqtts, and a colon")
 	}
 	return nil
 }
