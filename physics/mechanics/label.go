@@ -60,7 +60,7 @@ func (l Labeller) Label(ctx context.Context, name string, blocks [][]float32) ([
 	size := min(100, len(blocks)/64+1)
 	plan := shard.Plan{
 		Dir: l.Cache, Key: fmt.Sprintf("energies 1 %v %x", l.Load, digest.Sum(nil)), Jobs: (len(blocks) + size - 1) / size,
-		Share: l.Share, Progress: l.Progress, Label: fmt.Sprintf("solving %s (%d samples)", name, len(blocks)),
+		Share: l.Share, Progress: l.Progress, Label: fmt.Sprintf("solving %s in lots of %d", name, size),
 	}
 	solvers := sync.Pool{New: func() any { return fem.NewSolver(l.Load) }}
 	energies, err := shard.Run(ctx, plan, func(ctx context.Context, job int) (energies []float32, _ error) {

@@ -20,7 +20,7 @@ import (
 	"github.com/holdfast/holdfast/train"
 )
 
-var trainingContrasts, streamContrasts = []float64{100, 90}, []float64{95, 50, 25, 10, 95}
+var trainingContrasts, streamContrasts = []float64{100, 90}, []float64{100, 50, 25, 10, 90}
 
 // Demo says where to work, and on how much.
 type Demo struct {
@@ -103,7 +103,8 @@ func (d Demo) stream(ctx context.Context, sets []mechanics.Set, energy, plain []
 	}
 	d.tabulate(ours, theirs)
 	picture := filepath.Join(data, "stream.png")
-	fmt.Fprintf(d.Out, "\nThe errors are drawn in %s. To see each record:\n   holdfast predict %s %s\n", picture, filepath.Join(d.Dir, export.Int8File), path)
+	fmt.Fprintf(d.Out, "\nThe monitor says when the material has left its training data; the physics keeps the\nanswers close even then. The errors are drawn in %s.\nTo see each record:\n   holdfast predict %s %s\n",
+		picture, filepath.Join(d.Dir, export.Int8File), path)
 	return chart.Chart{
 		Title: fmt.Sprint("Contrast in turn: ", streamContrasts), XLabel: "row", YLabel: "predicted less true energy", Width: 640,
 		Series: []chart.Series{theirs.series("LeNet"), ours.series("energy network")},

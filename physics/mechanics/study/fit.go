@@ -24,9 +24,9 @@ func (o *Options) protocol(c *cell) (train.Options, []float64) {
 	options := train.Options{Method: c.method, Validation: train.LastFifth, Workers: 1}
 	switch c.net {
 	case "mlp":
-		options.Net, options.Recipe = train.MLP(256, 256, 128, 64), train.Recipe{Steps: 1000, Batch: 32}
+		options.Net, options.Recipe = train.MLP(256, 256, 128, 64), train.Recipe{Steps: 2000, Batch: 32}
 	case "lenet":
-		options.Net, options.Recipe = train.LeNet(), train.Recipe{Steps: 1000, Batch: 32}
+		options.Net, options.Recipe = train.LeNet(), train.Recipe{Steps: 2000, Batch: 32}
 	default:
 		options.Net, options.Recipe = train.Energy(), train.Recipe{Steps: 200}
 	}
