@@ -86,7 +86,11 @@ func newModel(file *onnx.Model) (*Model, error) {
 		}
 	}
 
-	widest := engine.BestLanes(network.Outputs...)
+	load := engine.Measure(network.Outputs...)
+	widest := load.Lanes()
+	if load.FasterAlone() {
+		widest = 1
+	}
 	stage := engine.Stage{Rows: []*graph.Node{network.Input}, Results: network.Outputs}
 	for _, lanes := range slices.Compact([]int{widest, min(widest, engine.MinLanes), 1}) {
 		m.plans = append(m.plans, plan{lanes, sync.OnceValues(func() (*engine.Program, error) {

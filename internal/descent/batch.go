@@ -29,8 +29,10 @@ type shard struct {
 	gradient []float32
 }
 
-// worthSharing is the multiplications in a forward pass that repay waking another core.
-const worthSharing = 2e6
+const (
+	worthSharing    = 6e6 // multiplications in a step that repay waking another core
+	productsInValue = 8   // what an elementwise operator costs
+)
 
 func newBatch(obj *objective, o Options) batch {
 	total := 0
@@ -42,8 +44,9 @@ func newBatch(obj *objective, o Options) batch {
 	if o.Method == IGA {
 		runs = o.Rows
 	}
-	shared := work(obj.measures)*float64(total) > worthSharing
-	b := batch{lanes: chooseLanes(engine.BestLanes(obj.measures), runs, shared), rows: map[*graph.Node][]float32{}}
+	load := engine.Measure(obj.stages[len(obj.stages)-1].Totals...)
+	shared := (load.Products+productsInValue*load.Values)*float64(total) > worthSharing
+	b := batch{lanes: chooseLanes(load.Lanes(), runs, shared), rows: map[*graph.Node][]float32{}}
 
 	var firstTiles []int
 	for _, n := range runs {
@@ -95,25 +98,6 @@ func chooseLanes(lanes int, runs []int, shared bool) int {
 		}
 	}
 	return lanes
-}
-
-// work estimates the multiplications for one row.
-func work(output *graph.Node) (total float64) {
-	const perValue = 8 // an elementwise operator costs several multiplications
-	for _, n := range graph.Sort(output) {
-		switch {
-		case n.Scope != graph.PerRow:
-		case n.Op == graph.OpContract:
-			product := 1.0
-			for _, length := range n.Space {
-				product *= float64(length)
-			}
-			total += product
-		case n.Op == graph.OpMap:
-			total += perValue * float64(n.Size())
-		}
-	}
-	return total
 }
 
 // of returns the values of n for the rows from start to end.

@@ -9,32 +9,6 @@ import (
 	"github.com/holdfast/holdfast/internal/kernel"
 )
 
-// The numbers of lanes that a program can have, besides 1.
-const (
-	MinLanes = 16
-	MaxLanes = 64
-)
-
-// BestLanes is the most lanes with which the largest tensor stays in cache, or
-// 1 where a single row is large enough to fill the vectors itself.
-func BestLanes(outputs ...*graph.Node) int {
-	const cacheFloats, hugeFloats = 1 << 17, 1 << 16
-	largest := 1
-	for _, n := range graph.Sort(outputs...) {
-		if n.Scope == graph.PerRow && n.Op != graph.OpView {
-			largest = max(largest, n.Size())
-		}
-	}
-	if largest > hugeFloats {
-		return 1
-	}
-	lanes := MaxLanes
-	for lanes > MinLanes && largest*lanes > cacheFloats {
-		lanes /= 2
-	}
-	return lanes
-}
-
 type compiler struct {
 	set     *kernel.Set
 	lanes   int

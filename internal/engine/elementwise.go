@@ -13,10 +13,9 @@ func (c *compiler) apply(f kernel.Func, scope graph.Scope, shape []int, args ...
 	if i := slices.IndexFunc(args, func(v value) bool { return !v.broadcasts(shape) }); i >= 0 {
 		like = args[i]
 	}
-	lanes := c.lanesOf(scope)
-	gap := 1
-	if lanes == 1 && everySecond(shape, like, args) {
-		gap = 2
+	lanes, gap := c.lanesOf(scope), 1
+	if lanes == 1 && like.strides != nil && scope == graph.PerRow {
+		shape, gap = c.withGaps(shape, like, args)
 	}
 	out := c.newValue(scope, shape, like, lanes*gap)
 	out.buffer.rectified = f == kernel.Max && slices.ContainsFunc(args, func(v value) bool {
@@ -24,32 +23,43 @@ func (c *compiler) apply(f kernel.Func, scope graph.Scope, shape []int, args ...
 	})
 
 	values := append([]value{out}, args...)
-	dims := loops(shape, lanes, values...)
+	dims := simplify(loops(shape, lanes, values...))
 	if gap > 1 {
-		// Computing the values in between too is cheaper than skipping them.
-		inner := simplify(dims)
 		between := dim{n: gap}
-		for i, stride := range inner[len(inner)-1].strides {
+		for i, stride := range dims[len(dims)-1].strides {
 			between.strides[i] = stride / gap
 		}
-		dims = append(dims, between)
+		dims = simplify(append(dims, between))
 	}
-	if dims = simplify(dims); len(dims) == 1 && max(dims[0].strides[inA], dims[0].strides[inB]) == 1 && min(dims[0].strides[inA], dims[0].strides[inB]) >= 0 {
+	if s := dims[0].strides; len(dims) == 1 && max(s[inA], s[inB]) == 1 && min(s[inA], s[inB]) >= 0 {
 		dims[0].n = roundUp(dims[0].n, c.set.Width) // buffers end on whole vectors
 	}
 	c.loop(f, dims, operands(values)...)
 	return out
 }
 
-// everySecond reports whether the arguments' innermost axis skips every other value, as after pooling.
-func everySecond(shape []int, like value, args []value) bool {
-	for _, axis := range slices.Backward(axesLike(like, shape)) {
-		if shape[axis] > 1 {
-			return like.strides != nil && like.strides[axis] == 2 &&
-				!slices.ContainsFunc(args, func(v value) bool { return v.strides[axis] != 0 && v.strides[axis] != 2 })
+// withGaps finds where computing the values in between is cheaper than skipping
+// them: when the innermost axis takes every second value, as after pooling, or
+// when its rows are padded. It returns the shape to compute, and that spacing.
+func (c *compiler) withGaps(shape []int, like value, args []value) (_ []int, gap int) {
+	axes := slices.DeleteFunc(axesLike(like, shape), func(axis int) bool { return shape[axis] == 1 })
+	if len(axes) == 0 {
+		return shape, 1
+	}
+	inner := axes[len(axes)-1]
+	gap = like.strides[inner]
+	if gap != 1 && gap != 2 || slices.ContainsFunc(args, func(v value) bool { return v.strides[inner] != 0 && v.strides[inner] != gap }) {
+		return shape, 1
+	}
+	runs := simplify(loops(shape, 1, append([]value{like}, args...)...))
+	if n := shape[inner]; gap == 1 && len(runs) > 1 && runs[len(runs)-1].n == n && 3*n >= c.set.Width {
+		shape = slices.Clone(shape)
+		shape[inner] = roundUp(n, c.set.Width)
+		if pitch := like.strides[axes[len(axes)-2]]; pitch > n && pitch < shape[inner] {
+			shape[inner] = pitch
 		}
 	}
-	return false
+	return shape, gap
 }
 
 func operands(values []value) []operand {
