@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -31,6 +32,20 @@ func TestIntervalsComeFromHeldOutRows(t *testing.T) {
 		if half := c.Targets[i].HalfWidth / deviation; half < 1.555 || half > 1.751 {
 			t.Errorf("target %d: half-width of %g deviations", i, half)
 		}
+	}
+}
+
+func TestErrorsInRunsWidenTheInterval(t *testing.T) {
+	const rows = 3000
+	errs := synthetic.Process{Channels: 1, Memory: 0.98}.Rows(1, rows)
+	half := func() float32 {
+		e := calibrate.Environment{Readings: errs, Labels: errs, Predictions: make([]float32, rows)}
+		return fit(t, calibrate.Data{Reading: 1, Targets: 1, Environments: []calibrate.Environment{e}}, 0).Targets[0].HalfWidth
+	}
+	inRuns := half()
+	rand.New(rand.NewPCG(1, 1)).Shuffle(rows, func(i, j int) { errs[i], errs[j] = errs[j], errs[i] })
+	if ratio := inRuns / half(); ratio < 1.02 || ratio > 1.15 {
+		t.Errorf("runs widen the interval by a factor of %g", ratio)
 	}
 }
 
