@@ -54,7 +54,7 @@ func TestFormat1StillOpens(t *testing.T) {
 	if err := m.Restore(state); err != nil {
 		t.Fatal(err)
 	}
-	got, want := step(m, []float32{2, 0.5}), answer{monitor.Shift, 0.1136, 2.4976, 0.6362, 4.3590}
+	got, want := step(m, []float32{2, 0.5}), answer{monitor.Shift, 0.1136, 2.5354, 0.6740, 4.3968}
 	gap := 0.0
 	for _, d := range []float32{got.pValue - want.pValue, got.prediction - want.prediction, got.lower - want.lower, got.upper - want.upper} {
 		gap += math.Abs(float64(d))

@@ -31,6 +31,10 @@ const (
 	// reading gets its own if none is within bumpSpacing.
 	bumpReach   = 2
 	bumpSpacing = 0.3
+	// The passing disturbance falls by a factor of e in passingGaps usual gaps
+	// between labels, or over the mean squared difference passingReach.
+	passingGaps  = 4
+	passingReach = 4
 
 	// A label off by more than doubtful half-widths counts for less. Past
 	// surprising it is cut down, and past incredible it is ignored, unless the
@@ -62,6 +66,8 @@ type Correction struct {
 	// nearby label.
 	Landmarks watch.Vector `json:"landmarks"`
 	Visits    []int64      `json:"visits"`
+	// Latest holds the channels of the latest labelled reading.
+	Latest watch.Vector `json:"latest"`
 	// Labels counts those learnt from, up to memory.
 	Labels int `json:"labels"`
 	// Row is that of the latest label, and Gap the usual rows between labels.
@@ -81,6 +87,7 @@ func New(channels int, row int64) *Correction {
 		Width: 1, Row: row, Gap: 1,
 		Blend:     make(watch.Vector, termCount(channels)),
 		Landmarks: make(watch.Vector, 0, landmarks*channels),
+		Latest:    make(watch.Vector, channels),
 		Visits:    make([]int64, 0, landmarks),
 	}
 	for _, b := range beliefs {
@@ -99,7 +106,7 @@ func termCount(channels int) int {
 // Valid reports whether a restored correction is whole and suits that many channels.
 func (c *Correction) Valid(channels int) bool {
 	n := termCount(channels)
-	return c.Width > 0 && c.Gap >= 1 && c.Labels >= 0 && len(c.Blend) == n && len(c.Filters) == len(beliefs) &&
+	return c.Width > 0 && c.Gap >= 1 && c.Labels >= 0 && len(c.Blend) == n && len(c.Latest) == channels && len(c.Filters) == len(beliefs) &&
 		firstSlope+channels+len(c.Visits) <= n && len(c.Landmarks) == len(c.Visits)*channels &&
 		!slices.ContainsFunc(c.Filters, func(f filter) bool { return !f.valid(n) })
 }
@@ -113,20 +120,30 @@ func (c *Correction) Predict(channels []float32, prediction float32, row int64) 
 // describe gives the value of each term at a row.
 func (c *Correction) describe(channels []float32, prediction float32, row int64) []float32 {
 	terms := c.terms[:len(c.Blend)]
-	terms[passing] = float32(math.Exp(-math.Abs(float64(row-c.Row)) / c.Gap))
+	terms[passing] = float32(c.lingering(channels, row))
 	terms[bias], terms[gain] = 1, prediction
 	bumps := terms[firstSlope+copy(terms[firstSlope:], channels):]
-	scale := 1 / (bumpReach * float32(len(channels)))
 	for i := range c.Visits {
-		landmark := c.Landmarks[i*len(channels):][:len(channels)]
-		var squares float32
-		for j, v := range channels {
-			squares += (v - landmark[j]) * (v - landmark[j])
-		}
-		height := max(0, 1-squares*scale)
+		height := max(0, 1-apart(channels, c.Landmarks[i*len(channels):])/bumpReach)
 		bumps[i] = height * height
 	}
 	return terms
+}
+
+// lingering is the share of the passing disturbance that a reading inherits from
+// the latest labelled one. It fades with time, and with distance between them.
+func (c *Correction) lingering(channels []float32, row int64) float64 {
+	return math.Exp(-math.Abs(float64(row-c.Row))/(passingGaps*c.Gap) - float64(apart(channels, c.Latest))/passingReach)
+}
+
+// apart is the mean squared difference between a and the start of b.
+func apart(a, b []float32) float32 {
+	b = b[:len(a)]
+	var squares float32
+	for i, v := range a {
+		squares += (v - b[i]) * (v - b[i])
+	}
+	return squares / float32(max(len(a), 1))
 }
 
 // Learn takes the model's error at a row.
@@ -153,12 +170,17 @@ func (c *Correction) Learn(channels []float32, prediction float32, row int64, mi
 		trust, jump = 1, size
 	}
 
-	elapsed := c.advance(row)
+	elapsed, kept := 0.0, 1.0
+	if row >= c.Row {
+		kept = c.lingering(channels, row)
+		elapsed = c.advance(row)
+		copy(c.Latest, channels)
+	}
 	renewed := c.mark(channels, prediction, row)
 	terms := c.describe(channels, prediction, row)
 	for i, b := range beliefs {
 		f := &c.Filters[i]
-		f.drift(b, len(channels), elapsed, jump)
+		f.drift(b, len(channels), elapsed, kept, jump)
 		if renewed >= 0 {
 			f.forget(firstSlope+len(channels)+renewed, b.bump)
 		}

@@ -1,10 +1,6 @@
 package correct
 
-import (
-	"math"
-
-	"github.com/holdfast/holdfast/internal/watch"
-)
+import "github.com/holdfast/holdfast/internal/watch"
 
 // belief gives the variances of the terms' coefficients, in units of the labels'
 // noise. Those of slopes are shared among the channels.
@@ -72,13 +68,13 @@ func (f *filter) loosen(channels int, ofBias, ofSlopes float64) {
 	}
 }
 
-// drift lets time pass. Jump is the variance of a sudden change of the bias.
-func (f *filter) drift(b belief, channels int, elapsed, jump float64) {
+// drift lets time pass. Kept is the share of the passing disturbance that
+// remains, and jump the variance of a sudden change of the bias.
+func (f *filter) drift(b belief, channels int, elapsed, kept, jump float64) {
 	if b.bias == 0 {
 		return
 	}
 	f.loosen(channels, b.biasDrift*elapsed+jump, b.slopesDrift*elapsed)
-	kept := math.Exp(-elapsed)
 	f.scale(passing, kept)
 	*f.variance(passing) += b.passing * (1 - kept*kept)
 }
