@@ -15,8 +15,8 @@ type candidate struct {
 	recipe  Recipe
 	// logs has a floor above 0 for each column that is taken in logarithms.
 	logs []float64
-	// unstable marks the columns that are left out.
-	unstable []bool
+	// without, if set, names columns that are left out.
+	without *proposal
 	// reference candidates are fitted only to be shown beside the others.
 	reference bool
 }
@@ -32,7 +32,7 @@ func (c candidate) name() string {
 	if c.logs != nil {
 		name += ", logarithms"
 	}
-	if c.unstable != nil {
+	if c.without != nil {
 		name += ", stable inputs"
 	}
 	return name
@@ -40,7 +40,7 @@ func (c candidate) name() string {
 
 // plain reports whether c is ERM with nothing added.
 func (c candidate) plain() bool {
-	return c.method == ERM && c.logs == nil && c.unstable == nil
+	return c.method == ERM && c.logs == nil && c.without == nil
 }
 
 // penalties are the weights that a search tries, weakest first.
@@ -59,9 +59,14 @@ func (t *trainer) newCandidate(net Net, method Method, penalty float64) candidat
 	if net.kind == kindLinear {
 		rowsInStep = 512
 	}
+	usual.Rate = cmp.Or(usual.Rate, 0.003)
+	if net.kind != kindLinear && !t.Paper && method != ERM && method != GroupDRO {
+		// A strong penalty's gradient is noisy on small batches, and would kill units.
+		usual.Rate /= max(1, math.Sqrt(min(penalty, 400)/4))
+	}
 	recipe := Recipe{
 		Batch:  cmp.Or(given.Batch, usual.Batch, max(16, rowsInStep/len(t.groups))),
-		Rate:   cmp.Or(given.Rate, usual.Rate, 0.003),
+		Rate:   cmp.Or(given.Rate, usual.Rate),
 		Decay:  cmp.Or(given.Decay, usual.Decay),
 		Noise:  cmp.Or(given.Noise, usual.Noise),
 		Warmup: cmp.Or(given.Warmup, usual.Warmup, 0.3),
@@ -164,9 +169,9 @@ func (t *trainer) variations() ([]candidate, error) {
 		preparations = append(preparations, candidate{logs: logs})
 	}
 	for _, p := range slices.Clone(preparations) {
-		if p.unstable, err = t.unstableColumns(p.logs); err != nil {
+		if p.without, err = t.screen(p.logs); err != nil {
 			return nil, err
-		} else if p.unstable != nil {
+		} else if p.without != nil {
 			preparations = append(preparations, p)
 		}
 	}
@@ -182,7 +187,7 @@ func (t *trainer) variations() ([]candidate, error) {
 		for i, p := range preparations {
 			for _, noise := range noises {
 				if c := base; i > 0 || noise != base.recipe.Noise {
-					c.logs, c.unstable, c.recipe.Noise = p.logs, p.unstable, noise
+					c.logs, c.without, c.recipe.Noise = p.logs, p.without, noise
 					list = append(list, c)
 				}
 			}

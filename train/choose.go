@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/stat"
 )
 
 // blendSize is how many networks an automatic choice averages.
@@ -18,6 +20,8 @@ type entry struct {
 	validation, heldOut [][]float32
 	// score is the risk expected in the next environment, charge included.
 	score, charge float64
+	// inherited is the least that its charge can be.
+	inherited float64
 }
 
 func (e *entry) name() string {
@@ -32,6 +36,8 @@ type choice struct {
 	// entries are all that were fitted, best first.
 	entries  []*entry
 	diverged []string
+	// onlyStable means that entries which read unstable inputs were ruled out.
+	onlyStable bool
 	// picks are averaged, and blend is how that average did. An entry that is
 	// picked twice is fitted from two seeds.
 	picks    []*entry
@@ -60,8 +66,10 @@ func (s *search) choose(trials []trial) (*choice, error) {
 			c.diverged = append(c.diverged, candidate.name())
 		}
 	}
+	s.inheritCharges(c.entries)
 	slices.SortStableFunc(c.entries, func(a, b *entry) int { return cmp.Compare(a.score, b.score) })
-	eligible := slices.DeleteFunc(slices.Clone(c.entries), func(e *entry) bool { return e.reference })
+	c.onlyStable = s.prefersStable(c.entries)
+	eligible := slices.DeleteFunc(slices.Clone(c.entries), func(e *entry) bool { return e.reference || c.onlyStable && e.without == nil })
 	if len(eligible) == 0 {
 		return nil, divergence("training diverged for every candidate: lower --rate, or look for extreme values in the data")
 	}
@@ -70,6 +78,35 @@ func (s *search) choose(trials []trial) (*choice, error) {
 		s.extend(c, eligible)
 	}
 	return c, nil
+}
+
+// prefersStable reports whether to do without the inputs found unstable. ERM is
+// the judge, for a penalty can hide such an input and still use it.
+func (s *search) prefersStable(entries []*entry) bool {
+	i := slices.IndexFunc(entries, func(e *entry) bool { return e.method == ERM && e.without != nil })
+	j := slices.IndexFunc(entries, func(e *entry) bool { return e.method == ERM && e.without == nil })
+	if i < 0 || j < 0 || i < j {
+		return i >= 0
+	}
+	// Those inputs help in every known environment. They go all the same if they
+	// alone make the risks uneven, and most of what can be explained stays.
+	stable, all := entries[i].validation, entries[j].validation
+	spread := func(answers [][]float32) float64 { return stat.PopStdDev(s.risks(answers, s.validation), nil) }
+	return entries[i].without.invariant && spread(stable) < spread(all)/2 &&
+		s.total(stable, s.validation, explained) > s.total(all, s.validation, explained)/2
+}
+
+// inheritCharges passes some of ERM's charge on to each penalised fit of the same
+// network. A penalty removes the signs of instability from its own environments
+// sooner than the cause, so only a strong one earns the whole benefit.
+func (s *search) inheritCharges(entries []*entry) {
+	for _, e := range entries {
+		i := slices.IndexFunc(entries, func(erm *entry) bool { return erm.plain() && erm.net.Name == e.net.Name })
+		if e.method != ERM && i >= 0 {
+			e.inherited = entries[i].charge / (1 + e.penalty/penalties[e.method][0])
+			s.rate(e)
+		}
+	}
 }
 
 // rate scores an entry by its risk where it was not fitted, and its instability.
@@ -84,7 +121,9 @@ func (s *search) rate(e *entry) {
 		e.score = cautious(s.risks(e.heldOut, s.heldOut))
 	}
 	if s.Method != ERM && !s.Paper {
-		e.charge = s.instabilityCharge(e.validation, s.validation)
+		e.charge = max(e.inherited, s.total(e.validation, s.validation, func(environments []agreement) float64 {
+			return charge(instability(environments), environments)
+		}))
 	}
 	e.score += e.charge
 }
@@ -93,10 +132,9 @@ func (s *search) rate(e *entry) {
 // most (Caruana's ensemble selection), and gives it a fallback.
 func (s *search) extend(c *choice, eligible []*entry) {
 	best := eligible[0]
-	// An average can hide a little of a bad member from the score, but not from
-	// a far environment. Nor may inputs that were found unstable come back.
+	// An average can hide an unstable member from the score, but not from a far environment.
 	eligible = slices.DeleteFunc(eligible, func(e *entry) bool {
-		return best.unstable != nil && e.unstable == nil || e.charge > best.charge+best.score/4
+		return e.charge > best.charge+best.score/4 && !c.onlyStable
 	})
 	for len(c.picks) < blendSize {
 		var pick, blend *entry
@@ -106,6 +144,7 @@ func (s *search) extend(c *choice, eligible []*entry) {
 			}
 			share := 1 / float32(len(c.picks)+1)
 			mixed := &entry{validation: mix(c.blend.validation, e.validation, share), heldOut: mix(c.blend.heldOut, e.heldOut, share)}
+			mixed.inherited = c.blend.inherited + float64(share)*(e.inherited-c.blend.inherited)
 			if s.rate(mixed); blend == nil || mixed.score < blend.score {
 				pick, blend = e, mixed
 			}

@@ -16,7 +16,6 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/holdfast/holdfast/internal/descent"
-	"github.com/holdfast/holdfast/internal/graph"
 	"github.com/holdfast/holdfast/internal/lower"
 	"github.com/holdfast/holdfast/internal/progress"
 )
@@ -51,6 +50,8 @@ type fitJob struct {
 	groups  []group
 	seed    uint64
 	workers int
+	// charted asks for the whole validation curve, not only what the choice needs.
+	charted bool
 	// checkpoint is the file that keeps an unfinished fit, if any.
 	checkpoint string
 	meter      *progress.Meter
@@ -140,10 +141,7 @@ func (t *trainer) newFitter(job fitJob) (*fitter, error) {
 	if f.batches, err = t.newBatches(&m, job.groups, job.seed); err != nil {
 		return nil, err
 	}
-	trained := descent.Network{Input: lowered.Input, Weights: lowered.Weights}
-	for _, output := range lowered.Outputs {
-		trained.Outputs = append(trained.Outputs, graph.Scale(graph.Reshape(output, output.Size()), 1))
-	}
+	trained := descent.Network{Input: lowered.Input, Outputs: lowered.Outputs, Weights: lowered.Weights}
 	if last := len(trained.Outputs) - 1; hasLoss {
 		trained.Outputs, trained.Extra = trained.Outputs[:last], trained.Outputs[last]
 	}
@@ -213,12 +211,12 @@ func (f *fitter) check() error {
 			return f.diverged()
 		}
 	}
-	answers, err := f.predict(now, f.validation)
-	if err != nil {
-		return err
-	}
 	risk := 0.0
-	if len(answers) > 0 {
+	if len(f.validation) > 0 && (f.job.charted || f.settled()) {
+		answers, err := f.predict(now, f.validation)
+		if err != nil {
+			return err
+		}
 		risk = stat.Mean(f.risks(answers, f.validation), nil)
 	}
 	if math.IsNaN(risk) || math.IsInf(risk, 0) {

@@ -138,7 +138,7 @@ func (t *trainer) measureScaling(c candidate, rows []row) (scaling, error) {
 		}
 		m := summarize(values)
 		switch {
-		case m.deviation < 1e-30 || c.unstable != nil && c.unstable[j]:
+		case m.deviation < 1e-30 || c.without != nil && c.without.unstable[j]:
 			// Nothing can be learnt of a constant, so it must have no effect.
 		case m.binary:
 			factor = 2 // by its deviation, a rare category would dwarf the rest

@@ -66,39 +66,54 @@ func cautious(risks []float64) float64 { return (stat.Mean(risks, nil) + slices.
 // the known ones than they lie from each other. Excess risk grows as its square.
 const reach = 3
 
-// instability is the risk that one prediction would lose if each environment
-// could rescale it in its own way. A prediction that rests on relations which
-// hold everywhere has none. What sampling noise would give is taken off, and so
-// is a twentieth of the risk, for rows that are not independent.
-func instability(environments []agreement) float64 {
+// rescalingGains is the risk that each environment would shed if it could
+// rescale one prediction in its own way, rather than all in the same way.
+func rescalingGains(environments []agreement) []float64 {
 	var together, variance float64
 	for _, a := range environments {
 		together, variance = together+a.together, variance+a.variance
 	}
-	excess := 0.0
-	for _, a := range environments {
+	gains := make([]float64, len(environments))
+	for e, a := range environments {
 		if a.variance > 1e-9 {
-			slope := a.together/a.variance - together/variance
-			excess += slope * slope * a.variance
+			gains[e] = math.Pow(a.together/a.variance-together/variance, 2) * a.variance
 		}
-		excess -= a.risk * (0.05 + 3/a.rows)
+	}
+	return gains
+}
+
+// slack is a gain that proves nothing: what sampling noise gives, and a
+// twentieth of the risk for rows that are not independent.
+func (a agreement) slack() float64 { return a.risk * (0.05 + 3/a.rows) }
+
+// instability is the mean gain from rescaling. A prediction that rests on
+// relations which hold everywhere has none.
+func instability(environments []agreement) float64 {
+	excess := 0.0
+	for e, gain := range rescalingGains(environments) {
+		excess += gain - environments[e].slack()
 	}
 	return max(0, excess/float64(len(environments)))
+}
+
+// explained is the mean variance that a prediction accounts for.
+func explained(environments []agreement) float64 {
+	sum := 0.0
+	for _, a := range environments {
+		sum += a.truthVariance - a.risk + a.bias*a.bias
+	}
+	return max(sum, 0) / float64(len(environments))
 }
 
 // charge is what an instability is expected to cost in the next environment. It
 // stops at half of what the prediction explains: otherwise, where every relation
 // varies, a model that predicts nothing would win.
 func charge(unstable float64, environments []agreement) float64 {
-	explained := 0.0
-	for _, a := range environments {
-		explained += (a.truthVariance - a.risk + a.bias*a.bias) / float64(len(environments))
-	}
-	return min(reach*reach*unstable, max(explained, 0)/2)
+	return min(reach*reach*unstable, explained(environments)/2)
 }
 
-// instabilityCharge is the charge for answers on each environment's rows.
-func (t *trainer) instabilityCharge(answers [][]float32, parts [][]row) float64 {
+// total adds up a measure of each predicted value over the environments' rows.
+func (t *trainer) total(answers [][]float32, parts [][]row, measure func([]agreement) float64) float64 {
 	byValue := make([][]agreement, t.answerSize())
 	for p, rows := range parts {
 		for k, a := range t.agreements(answers[p], rows) {
@@ -107,7 +122,7 @@ func (t *trainer) instabilityCharge(answers [][]float32, parts [][]row) float64 
 	}
 	total := 0.0
 	for _, environments := range byValue {
-		total += charge(instability(environments), environments)
+		total += measure(environments)
 	}
 	return total / float64(len(t.set.Targets))
 }

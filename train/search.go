@@ -130,7 +130,7 @@ func (s *search) fingerprint() string {
 	fmt.Fprintln(h, version.String(), s.set.Schema, s.Seed, s.Seeds, s.Paper, s.Recipe)
 	h.Write(s.graph)
 	for _, c := range s.candidates {
-		fmt.Fprintln(h, c.name(), c.recipe, c.logs, c.unstable, c.net.Raw, c.net.LogTargets)
+		fmt.Fprintln(h, c.name(), c.recipe, c.logs, c.without, c.net.Raw, c.net.LogTargets)
 	}
 	var buffer []byte
 	write := func(values []float32) {
@@ -192,7 +192,7 @@ func (s *search) runTasks(ctx context.Context, stage string, tasks []task, share
 		plan.Workers, plan.Progress, plan.Label = s.Workers, s.Progress, stage
 	}
 	return shard.Run(ctx, plan, func(ctx context.Context, i int) (trial, error) {
-		job := fitJob{candidate: tasks[i].candidate, groups: s.groups, seed: tasks[i].seed, workers: 1}
+		job := fitJob{candidate: tasks[i].candidate, groups: s.groups, seed: tasks[i].seed, workers: 1, charted: tasks[i].fold == everything}
 		if s.work != "" {
 			job.checkpoint = filepath.Join(s.work, fmt.Sprintf("%s-%d.checkpoint", stage, i))
 		}

@@ -4,171 +4,161 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 )
 
 // maxScreened bounds the columns and answers for which the screen is quick.
 const maxScreened = 64
 
-// groupMoments describes one group's scaled features, followed by its truths.
-type groupMoments struct {
-	rows       float64
-	mean       []float64
-	covariance mat.SymDense
+// proposal is a set of inputs to leave out, because what they say about the
+// target changes between environments. The search judges it like any candidate.
+type proposal struct {
+	unstable []bool
+	// invariant means that without them no difference between environments is
+	// left in a linear model's errors, where with them it is beyond doubt.
+	invariant bool
 }
 
-// scaledRows returns the rows' features as a scaling leaves them.
-func (t *trainer) scaledRows(s scaling, clamped bool, rows []row) (*mat.Dense, error) {
-	scaler, err := t.scaler(s, clamped)
-	if err != nil {
-		return nil, err
-	}
-	scaled := make([]float32, len(rows)*product(t.shape))
-	err = scaler.NewSession().Run(scaled, t.inputs(rows))
-	return mat.NewDense(len(rows), product(t.shape), column(scaled, 0, 1)), err
-}
-
-// unstableColumns proposes inputs to leave out, because what they say about the
-// target changes between environments. It drops them one by one from a linear
-// model, and returns the best set on the way, or nil if that is to drop none.
-// The search then judges the proposal like any candidate.
-func (t *trainer) unstableColumns(logs []float64) ([]bool, error) {
+// screen looks for unstable inputs with least squares. It returns nil if it
+// finds none.
+func (t *trainer) screen(logs []float64) (*proposal, error) {
 	columns := t.shape[0]
 	if t.Method != "" || len(t.groups) < 2 || len(t.shape) > 1 || columns+t.answerSize() > maxScreened {
 		return nil, nil
 	}
-	groups, err := t.measureGroups(logs)
-	if err != nil || len(groups) < 2 {
+	l, err := t.newLeastSquares(logs)
+	if err != nil || len(l.groups) < 2 {
 		return nil, err
 	}
-	kept := make([]int, columns)
-	for j := range kept {
-		kept[j] = j
+	all := make([]int, columns)
+	for j := range all {
+		all[j] = j
 	}
-	// The first to go are those that were merely useless, so a proposal must gain clearly.
-	best, bestScore := kept, 0.9*linearScore(groups, kept, columns)
-	for len(kept) > 1 {
-		var next []int
-		nextScore := math.Inf(1)
-		for i := range kept {
-			fewer := slices.Delete(slices.Clone(kept), i, i+1)
-			if score := linearScore(groups, fewer, columns); score < nextScore {
-				next, nextScore = fewer, score
-			}
-		}
-		if kept = next; nextScore < bestScore {
-			best, bestScore = kept, nextScore
-		}
+	kept := l.invariantSubset(all)
+	p := &proposal{invariant: kept != nil}
+	if kept == nil {
+		kept = l.steadiestSubset(all)
 	}
-	// What a linear model has no use for may still serve a network: put it back.
-	var unstable []bool
-	for j := range columns {
-		if more := append(slices.Clone(best), j); !slices.Contains(best, j) && linearScore(groups, more, columns) <= 1.02*bestScore {
-			best = more
-		}
-		unstable = append(unstable, !slices.Contains(best, j))
-	}
-	if len(best) == columns {
+	if len(kept) == columns {
 		return nil, nil
 	}
-	return unstable, nil
+	for j := range columns {
+		p.unstable = append(p.unstable, !slices.Contains(kept, j))
+	}
+	return p, nil
 }
 
-func (t *trainer) measureGroups(logs []float64) ([]*groupMoments, error) {
-	s, err := t.measureScaling(candidate{logs: logs}, fitRows(t.groups))
-	if err != nil {
-		return nil, err
+// eliminate drops columns one by one, each time the one that leaves the lowest
+// cost, and returns the subsets on the way with their costs.
+func eliminate(kept []int, cost func([]int) float64) (subsets [][]int, costs []float64) {
+	for len(kept) > 1 {
+		var next []int
+		lowest := math.Inf(1)
+		for i := range kept {
+			fewer := slices.Delete(slices.Clone(kept), i, i+1)
+			if c := cost(fewer); next == nil || c < lowest {
+				next, lowest = fewer, c
+			}
+		}
+		kept, subsets, costs = next, append(subsets, next), append(costs, lowest)
 	}
-	var all []*groupMoments
-	blank := make([]float32, t.answerSize())
-	for _, g := range t.groups {
-		rows := sample(g.fit, t.sampleSize())
-		if len(rows) < MinRows {
-			continue
-		}
-		features, err := t.scaledRows(s, false, rows)
-		if err != nil {
-			return nil, err
-		}
-		truths := mat.NewDense(len(rows), t.answerSize(), nil)
-		truths.Apply(func(i, k int, _ float64) float64 {
-			_, truth := t.pair(blank, t.target(rows[i]), k)
-			return truth
-		}, truths)
-		var both mat.Dense
-		both.Augment(features, truths)
-		m := &groupMoments{rows: float64(len(rows))}
-		stat.CovarianceMatrix(&m.covariance, &both, nil)
-		for j := range m.covariance.SymmetricDim() {
-			m.mean = append(m.mean, stat.Mean(mat.Col(nil, j, &both), nil))
-		}
-		all = append(all, m)
-	}
-	return all, nil
+	return subsets, costs
 }
 
-// linearScore is the risk, and the charge for instability, of least squares on
-// the kept columns. The truths follow the given number of columns. Here a bias
-// that differs between environments counts as instability too.
-func linearScore(groups []*groupMoments, kept []int, columns int) float64 {
-	size, share := len(groups[0].mean), 1/float64(len(groups))
-	center := make([]float64, size)
-	for _, g := range groups {
-		for j, mean := range g.mean {
-			center[j] += share * mean
+// restore puts back each column that keeps the cost within a limit: what a
+// linear model has no use for may still serve a network.
+func restore(kept, all []int, cost func([]int) float64, limit float64) []int {
+	for _, j := range all {
+		if more := append(slices.Clone(kept), j); !slices.Contains(kept, j) && cost(more) <= limit {
+			kept = more
 		}
 	}
-	pooled := func(i, j int) (sum float64) {
-		for _, g := range groups {
-			sum += share * (g.covariance.At(i, j) + (g.mean[i]-center[i])*(g.mean[j]-center[j]))
-		}
-		return sum
+	return kept
+}
+
+// invariantSubset returns columns on which the errors are alike in every
+// environment, as in invariant causal prediction (Peters, Bühlmann and
+// Meinshausen, 2016). It returns nil unless all the columns clearly fail that.
+func (l *leastSquares) invariantSubset(all []int) []int {
+	const alike, different = 6, 30
+	if l.discord(all) < different {
+		return nil
 	}
-	gram := mat.NewSymDense(len(kept), nil)
-	for a, i := range kept {
-		for b, j := range kept[:a] {
-			gram.SetSym(a, b, pooled(i, j))
-		}
-		gram.SetSym(a, a, pooled(i, i)+1e-3)
+	// Unstable columns can mask each other from elimination, so single ones are tried too.
+	subsets, _ := eliminate(all, l.discord)
+	subsets = slices.AppendSeq(subsets, slices.Chunk(all, 1))
+	i := slices.IndexFunc(subsets, func(kept []int) bool { return l.discord(kept) < alike })
+	if i < 0 {
+		return nil
 	}
-	var factors mat.Cholesky
-	if !factors.Factorize(gram) {
-		return math.Inf(1)
+	kept := restore(subsets[i], all, l.discord, alike)
+	// A sensor that is merely noisier in some environments is still worth reading.
+	if !slices.ContainsFunc(all, func(j int) bool { return !slices.Contains(kept, j) && l.covarianceChanges(j, kept) }) {
+		return nil
 	}
-	score := 0.0
-	for truth := columns; truth < size; truth++ {
-		weights := mat.NewVecDense(len(kept), nil)
-		for a, i := range kept {
-			weights.SetVec(a, pooled(i, truth))
+	return kept
+}
+
+// covarianceChanges reports whether column j moves with the errors of the kept
+// columns differently from one group to another, by five standard errors.
+func (l *leastSquares) covarianceChanges(j int, kept []int) bool {
+	for truth, weights := range l.solve(kept) {
+		var covariances []float64
+		noise := 0.0
+		for _, g := range l.groups {
+			covariance := g.covariance.At(j, l.columns+truth)
+			for n, i := range kept {
+				covariance -= weights[n] * g.covariance.At(j, i)
+			}
+			covariances = append(covariances, covariance)
+			noise = max(noise, g.covariance.At(j, j)*g.agreement(kept, weights, l.columns+truth).risk/min(g.rows, 2000))
 		}
-		if factors.SolveVecTo(weights, weights) != nil {
-			return math.Inf(1)
+		if slices.Max(covariances)-slices.Min(covariances) > 5*math.Sqrt(noise) {
+			return true
 		}
-		var environments []agreement
+	}
+	return false
+}
+
+// discord measures how the errors' bias, slope and size differ between groups.
+// Sampling noise alone gives less than 3 on average. Rows past 2,000 add nothing,
+// or a large set would show differences too small to matter.
+func (l *leastSquares) discord(kept []int) float64 {
+	var terms []float64
+	for _, environments := range l.fit(kept) {
+		risk := 1e-9
+		for _, a := range environments {
+			risk += a.risk / float64(len(environments))
+		}
+		for e, gain := range rescalingGains(environments) {
+			a := environments[e]
+			terms = append(terms, min(a.rows, 2000)*((a.bias*a.bias+gain)/risk+math.Pow(a.risk/risk-1, 2)/2))
+		}
+	}
+	return stat.Mean(terms, nil)
+}
+
+// steadiestSubset returns the columns with the lowest score, if that is clearly
+// below the score of them all.
+func (l *leastSquares) steadiestSubset(all []int) []int {
+	subsets, costs := eliminate(all, l.score)
+	if len(costs) == 0 || !(slices.Min(costs) < 0.9*l.score(all)) {
+		return all
+	}
+	lowest := slices.Min(costs)
+	return restore(subsets[slices.Index(costs, lowest)], all, l.score, 1.02*lowest)
+}
+
+// score is the risk and the charge for instability. Here a bias that differs
+// between environments counts as instability too.
+func (l *leastSquares) score(kept []int) float64 {
+	score, share := 0.0, 1/float64(len(l.groups))
+	for _, environments := range l.fit(kept) {
 		biases := 0.0
-		for _, g := range groups {
-			a := g.agreement(kept, weights.RawVector().Data, truth, center)
-			environments = append(environments, a)
-			score, biases = score+share*a.risk, biases+share*(a.bias*a.bias-a.risk*(0.05+3/a.rows))
+		for _, a := range environments {
+			score, biases = score+share*a.risk, biases+share*(a.bias*a.bias-a.slack())
 		}
 		score += charge(instability(environments)+max(biases, 0), environments)
 	}
 	return score
-}
-
-// agreement is that of a linear prediction through center with one truth.
-func (g *groupMoments) agreement(kept []int, weights []float64, truth int, center []float64) agreement {
-	a := agreement{rows: g.rows, bias: g.mean[truth] - center[truth], truthVariance: g.covariance.At(truth, truth)}
-	withTruth := 0.0
-	for n, i := range kept {
-		a.bias -= weights[n] * (g.mean[i] - center[i])
-		withTruth += weights[n] * g.covariance.At(i, truth)
-		for m, j := range kept {
-			a.variance += weights[n] * weights[m] * g.covariance.At(i, j)
-		}
-	}
-	a.together = withTruth - a.variance
-	a.risk = a.truthVariance - 2*withTruth + a.variance + a.bias*a.bias
-	return a
 }

@@ -150,8 +150,8 @@ func (s *search) reasons(c *choice) []string {
 	if c.blend.score < 0.995*best.score {
 		add("Averaging lowered its score by %.0f%%.", max(1, 100*(1-c.blend.score/best.score)))
 	}
-	if best.unstable != nil {
-		add("The model ignores %s: the relation to the target changes between environments.", s.columnNames(func(j int) bool { return best.unstable[j] }))
+	if c.onlyStable {
+		add("The model ignores %s: the relation to the target changes between environments.", s.columnNames(func(j int) bool { return best.without.unstable[j] }))
 	}
 	if i := slices.IndexFunc(c.picks, func(e *entry) bool { return e.logs != nil }); i >= 0 {
 		add("Logarithms even out the long tail of %s.", s.columnNames(func(j int) bool { return c.picks[i].logs[j] > 0 }))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"text/tabwriter"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/holdfast/holdfast/train"
 	"github.com/holdfast/holdfast/train/dataset"
+	"github.com/holdfast/holdfast/train/report"
 )
 
 func trainCommand() *cli.Command {
@@ -116,7 +118,11 @@ func runTrain(ctx context.Context, cmd *cli.Command) error {
 	if err := printRun(os.Stdout, run); err != nil {
 		return err
 	}
-	fmt.Printf("\nNext: holdfast export %s\n", options.Dir)
+	page := filepath.Join(options.Dir, train.ReportFile)
+	if err := report.Write(ctx, run, page); err != nil {
+		return fmt.Errorf("the run is saved, but not its report: %w", err)
+	}
+	fmt.Printf("\nReport: %s\nNext: holdfast export %s\n", page, options.Dir)
 	return nil
 }
 
