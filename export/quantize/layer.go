@@ -30,7 +30,7 @@ const (
 	// Below minWeights, rounding costs accuracy and saves next to nothing.
 	minWeights = 256
 	// Below these, rounding the input takes longer than integers save.
-	minIntegerWeights = 1 << 15
+	minIntegerWeights = 1 << 13
 	minIntegerOutputs = 32
 )
 

@@ -16,6 +16,8 @@ const (
 	maxValues = 1 << 28
 	// maxFolding bounds the arithmetic done on constants while loading.
 	maxFolding = 1 << 26
+	// nodeOverhead is what visiting a node costs, in the same unit.
+	nodeOverhead = 32
 	// maxPieces bounds the time steps, slices and joined parts that operators
 	// unroll into.
 	maxPieces = 50_000
@@ -35,7 +37,11 @@ func (s *Scope) chargeValue(v *value) {
 	if v.tensor == nil && v.size() > s.tensorLimit() {
 		refuse("a tensor of shape %v is past the limit of %d values", v.shape, maxTensor)
 	}
-	if s.cost.values += float64(v.size()); s.cost.values > maxValues {
+	s.chargeValues(v.size())
+}
+
+func (s *Scope) chargeValues(count int) {
+	if s.cost.values += float64(count); s.cost.values > maxValues {
 		refuse("the model's tensors hold more than %d values in all, the limit", maxValues)
 	}
 }
@@ -48,7 +54,7 @@ func (s *Scope) chargePieces(count int) {
 
 func (s *Scope) chargeFolding(root *graph.Node) {
 	for _, n := range graph.Sort(root) {
-		s.cost.folding += 1 + max(volume(n.Space), volume(n.Shape))
+		s.cost.folding += nodeOverhead + max(volume(n.Space), volume(n.Shape))
 	}
 	if s.cost.folding > maxFolding {
 		refuse("the model computes more than %d constant values, the limit", maxFolding)
@@ -64,6 +70,9 @@ func (s *Scope) measure(g *Graph) error {
 		}
 		if n.Op != graph.OpView {
 			g.Work += max(volume(n.Space), volume(n.Shape))
+		}
+		if n.Int8 != nil {
+			g.Work += float64(len(n.Int8.Weights))
 		}
 	}
 	if g.Work > maxWork {

@@ -104,7 +104,7 @@ func (c *call) scaledProduct(sums, factor *value) *value {
 	if factor.node() != p.scale {
 		return nil
 	}
-	layer := int8Layer(p.weights, false, p.weightScales)
+	layer := c.int8Layer(p.weights, false, p.weightScales)
 	if layer == nil {
 		return nil
 	}

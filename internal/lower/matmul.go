@@ -9,7 +9,7 @@ import (
 
 func matMul(c *call) *value {
 	a, b := c.float(0), c.float(1)
-	if fused := quantizedDense(a, b, false); fused != nil {
+	if fused := c.quantizedDense(a, b, false); fused != nil {
 		return fused
 	}
 	return matrixProduct(a, b)
@@ -72,7 +72,7 @@ func gemm(c *call) *value {
 	if c.flag("transA") {
 		a = transposed(a, 1, 0)
 	}
-	y := quantizedDense(a, b, flipB)
+	y := c.quantizedDense(a, b, flipB)
 	fused := y != nil
 	if !fused {
 		if flipB {

@@ -151,7 +151,8 @@ func dequantizeStored(t *onnx.Tensor, q quantization) *value {
 
 // int8Layer lays a stored matrix out for graph.Int8Dense, or returns nil when
 // that cannot take it. A flipped matrix is stored as [outputs, inputs].
-func int8Layer(t *onnx.Tensor, flipped bool, scales []float32) *graph.Int8Layer {
+func (s *Scope) int8Layer(t *onnx.Tensor, flipped bool, scales []float32) *graph.Int8Layer {
+	s.chargeValues(t.Len())
 	inputs, outputs := t.Dims[0], t.Dims[1]
 	if flipped {
 		inputs, outputs = outputs, inputs
@@ -184,7 +185,7 @@ func isVector(a *value, length int) bool {
 
 // quantizedDense multiplies in integers when a QDQ model has quantized both a
 // vector and the weights. Otherwise it returns nil.
-func quantizedDense(a, b *value, flipped bool) *value {
+func (s *Scope) quantizedDense(a, b *value, flipped bool) *value {
 	if a.grid == nil || b.weights == nil || b.rank() != 2 {
 		return nil
 	}
@@ -195,7 +196,7 @@ func quantizedDense(a, b *value, flipped bool) *value {
 	if !isVector(a, b.shape[inner]) || len(b.weights.scales) > 1 && b.weights.axis == inner {
 		return nil
 	}
-	layer := int8Layer(b.weights.tensor, flipped, b.weights.scales)
+	layer := s.int8Layer(b.weights.tensor, flipped, b.weights.scales)
 	if layer == nil {
 		return nil
 	}

@@ -76,6 +76,9 @@ func (s *Scope) Shape(name string) []int { return slices.Clone(s.values[name].sh
 func (s *Scope) Floats(name string) (values []float32, err error) {
 	defer graph.Catch(&err)
 	if v := s.lookup(name); v.kind == onnx.Float && v.constant() && v.batch == nil && v.probed == nil {
+		if n := v.node(); n.Op == graph.OpConst {
+			return n.Data, nil
+		}
 		return s.evaluate(v.node()), nil
 	}
 	return nil, nil

@@ -9,8 +9,8 @@ import (
 	"github.com/holdfast/holdfast/internal/onnx"
 )
 
-// value is an ONNX tensor in the core graph. Values are never changed once an
-// operator has returned them, but for building their node.
+// value is an ONNX tensor in the core graph. Once an operator has returned it,
+// only what is worked out on first use changes.
 type value struct {
 	kind  onnx.Type
 	shape []int
@@ -26,14 +26,21 @@ type value struct {
 	probed *graph.Node
 	// refusal says why the value cannot be used.
 	refusal string
+	// nonFinite is the worst of a stored tensor's values, once scanned.
+	scanned   bool
+	nonFinite float32
 
 	// The rest says where the value came from, so that its readers can fuse.
-	tensor   *onnx.Tensor
+
+	// tensor is set for a value stored in the file.
+	tensor *onnx.Tensor
+	// rescaled rebuilds a layer with each channel's scale and shift folded in.
 	rescaled func(scale, shift []float32) *graph.Node
 	grid     *grid
-	rounded  *value
-	weights  *int8Weights
-	product  *integerProduct
+	// rounded is the float value that these integers stand for exactly.
+	rounded *value
+	weights *int8Weights
+	product *integerProduct
 }
 
 func computed(n *graph.Node, kind onnx.Type, batch *batchAxis) *value {
@@ -82,20 +89,30 @@ func (v *value) checkFinite(name string, allowInfinity bool) {
 	if v.tensor == nil || v.kind != onnx.Float && v.kind != onnx.Double {
 		return
 	}
+	if !v.scanned {
+		v.scanned, v.nonFinite = true, worstValue(v.node().Data)
+	}
+	if math.IsNaN(float64(v.nonFinite)) || v.nonFinite != 0 && !allowInfinity {
+		refuse("its weights %q hold %v: the model is damaged, or its training diverged", name, v.nonFinite)
+	}
+}
+
+// worstValue returns a NaN if there is one, or else an infinity, or else zero.
+func worstValue(values []float32) (worst float32) {
 	const exponent = 0xff << 23
-	for _, x := range v.node().Data {
-		if math.Float32bits(x)&exponent == exponent && (!allowInfinity || math.IsNaN(float64(x))) {
-			refuse("its weights %q hold %v: the model is damaged, or its training diverged", name, x)
+	for _, x := range values {
+		if math.Float32bits(x)&exponent == exponent && !math.IsNaN(float64(worst)) {
+			worst = x
 		}
 	}
+	return worst
 }
 
 // evaluate returns the elements of a node that depends on constants alone.
 func (s *Scope) evaluate(n *graph.Node) []float32 {
-	if n.Op == graph.OpConst {
+	if s.chargeFolding(n); n.Op == graph.OpConst {
 		return n.Data
 	}
-	s.chargeFolding(n)
 	return graph.Eval[float32](1, nil, n)[0]
 }
 
