@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast/holdfast/internal/array"
 	"github.com/holdfast/holdfast/internal/testenv"
 	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/train"
 	"github.com/holdfast/holdfast/train/dataset"
 	"github.com/holdfast/holdfast/train/network"
 )
@@ -147,6 +148,28 @@ func TestOtherRuntimesAgree(t *testing.T) {
 	onnxRuntime.run(t)
 	for _, check := range checks {
 		check()
+	}
+}
+
+func TestTheTrainersNetworksRunInONNXGo(t *testing.T) {
+	for _, grid := range [][]int{{3}, {8}, {9, 9}} {
+		for _, classes := range [][]string{nil, {"low", "middle", "high"}} {
+			data := source(linear, 1, grid...).Data
+			if data.Classes = classes; classes != nil {
+				for _, env := range data.Environments {
+					for row := range env.Y {
+						env.Y[row] = float32(row % 3)
+					}
+				}
+			}
+			nets := []train.Net{train.Linear(), train.MLP(3, 3), train.LeNet()}
+			for _, net := range nets[:1+len(grid)] {
+				run := must(train.Fit(t.Context(), data, train.Options{Net: net, Method: train.ERM, Seeds: 2, Recipe: train.Recipe{Steps: 3}}))
+				if second := must(export.Export(t.Context(), export.FromRun(run), export.Options{})).SecondReader; !second.Agrees {
+					t.Errorf("%s on %v with classes %v: %v", net.Name, grid, classes, second)
+				}
+			}
+		}
 	}
 }
 

@@ -94,7 +94,9 @@ func (c realCase) check(t *testing.T, run, native string, emulated []string) {
 	schema := must(runtime.Open(filepath.Join(run, export.FloatFile))).Manifest().Schema
 	environments := must(dataset.LoadAs(schema, slices.Concat(c.test, c.train), dataset.Options{})).Environments
 	for _, env := range environments {
-		rmse := func(file string) float64 { return rms(answers(must(os.ReadFile(filepath.Join(run, file))), env.X), env.Y) }
+		rmse := func(file string) float64 {
+			return rms(answers(must(os.ReadFile(filepath.Join(run, file))), env.X), env.Y)
+		}
 		float, rounded := rmse(export.FloatFile), rmse(export.Int8File)
 		if t.Logf("%s: RMSE %.4g, int8 %+.2f%%", env.Name, float, 100*(rounded/float-1)); math.Abs(rounded/float-1) > 0.02 {
 			t.Error("int8 changes the RMSE by more than 2%")

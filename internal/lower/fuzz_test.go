@@ -1,7 +1,11 @@
 package lower_test
 
 import (
+	"encoding/binary"
+	"flag"
 	"maps"
+	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	goruntime "runtime"
@@ -9,12 +13,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdfast/holdfast/export/quantize"
 	"github.com/holdfast/holdfast/internal/graph"
 	"github.com/holdfast/holdfast/internal/lower"
 	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/internal/testenv"
 	"github.com/holdfast/holdfast/runtime"
 )
+
+var spoilings = flag.Int("spoilings", 30, "how many ways to spoil each small model")
 
 // documentedOperators reads the names in the manual's table.
 func documentedOperators() []string {
@@ -44,7 +51,8 @@ func TestDocumentedOperatorsAreKnown(t *testing.T) {
 func loadAndRun(t *testing.T, file []byte) {
 	// Models near the limits are legal, and too slow to be worth running here.
 	if m, err := onnx.Decode(file); err == nil {
-		if g, err := lower.Model(m); err == nil && (g.Work > 1<<20 || slices.ContainsFunc(g.Outputs, func(n *graph.Node) bool { return n.Size() > 1<<20 })) {
+		large := func(n *graph.Node) bool { return n.Size() > 1<<20 }
+		if g, err := lower.Model(m); err != nil || g.Work > 1<<20 || slices.ContainsFunc(g.Outputs, large) {
 			return
 		}
 	}
@@ -53,7 +61,7 @@ func loadAndRun(t *testing.T, file []byte) {
 		return
 	}
 	const rows = 2
-	if err := model.NewSession().RunAll(outputsFor(model, rows), slices.Repeat([]float32{0.5}, rows*model.InputSize())); err != nil && model.InputSize() > 0 {
+	if err := model.NewSession().RunAll(outputsFor(model, rows), slices.Repeat([]float32{0.5}, rows*model.InputSize())); err != nil {
 		t.Errorf("a model that loads does not run: %v", err)
 	}
 }
@@ -61,7 +69,13 @@ func loadAndRun(t *testing.T, file []byte) {
 // seeds are small valid models.
 func seeds(tb testing.TB) []*onnx.Model {
 	files := nodeTests(tb)
-	var models []*onnx.Model
+	quantized := must(quantize.Model(must(os.ReadFile(testenv.Data(tb, "onnx", "lstm.onnx"))), nil)).Model
+	models := []*onnx.Model{must(onnx.Decode(quantized)), must(onnx.ReadFile(testenv.Data(tb, "onnx", "tiny_int8.onnx")))}
+	if *exportsDir != "" {
+		for _, path := range must(filepath.Glob(filepath.Join(*exportsDir, "*_1[137]*.onnx"))) {
+			models = append(models, must(onnx.ReadFile(path)))
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if dir, found := strings.CutSuffix(name, "/model.onnx"); found {
 			m, _ := frozen(files, dir)
@@ -80,9 +94,57 @@ func withOperator(m *onnx.Model, name string) []byte {
 }
 
 func TestEveryOperatorSurvivesTheWrongArguments(t *testing.T) {
+	names := documentedOperators()
 	for _, m := range seeds(t) {
-		for _, name := range documentedOperators() {
+		for _, name := range names {
 			loadAndRun(t, withOperator(m, name))
+		}
+	}
+}
+
+// spoil puts an awkward number in one of m's shapes, attributes or integer
+// tensors, or rewires one input.
+func spoil(m *onnx.Model, random *rand.Rand) {
+	awkward := []int64{math.MinInt64, -1 << 31, -100, -3, -2, -1, 0, 0, 1, 1, 2, 3, 4, 7, 100, 1 << 13, 1 << 24, 1<<31 - 1, math.MaxInt64}
+	number := awkward[random.IntN(len(awkward))]
+	var edits []func()
+	for i := range m.Graph.Inputs[0].Shape {
+		edits = append(edits, func() { m.Graph.Inputs[0].Shape[i].Size = int(int32(number)) })
+	}
+	for tensor := range m.Tensors() {
+		if tensor.Type == onnx.Int64 && tensor.Len() > 0 {
+			edits = append(edits, func() { binary.LittleEndian.PutUint64(tensor.Data[8*random.IntN(tensor.Len()):], uint64(number)) })
+		}
+		edits = append(edits, func() { tensor.Dims = []int{tensor.Len()} }, func() { tensor.Dims, tensor.Data = append(tensor.Dims, 0), nil })
+	}
+	for _, n := range m.Graph.Nodes {
+		for i := range n.Attributes {
+			a := &n.Attributes[i]
+			edits = append(edits, func() { a.Int, a.Ints = number, a.Ints[:len(a.Ints)/2] })
+			for j := range a.Ints {
+				edits = append(edits, func() { a.Ints[j] = number })
+			}
+		}
+		for i := range n.Inputs {
+			edits = append(edits, func() {
+				n.Inputs[i] = append(slices.Clone(n.Inputs), "", m.Graph.Inputs[0].Name)[random.IntN(len(n.Inputs)+2)]
+			})
+		}
+	}
+	if len(edits) > 0 {
+		edits[random.IntN(len(edits))]()
+	}
+}
+
+func TestAwkwardNumbersNeverPanic(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, seed := range seeds(t) {
+		for range *spoilings {
+			m := must(onnx.Decode(onnx.Encode(seed)))
+			for range 1 + random.IntN(3) {
+				spoil(m, random)
+			}
+			loadAndRun(t, onnx.Encode(m))
 		}
 	}
 }
@@ -91,12 +153,6 @@ func FuzzLoad(f *testing.F) {
 	names := documentedOperators()
 	for _, m := range seeds(f) {
 		f.Add(onnx.Encode(m), uint8(255))
-	}
-	f.Add(must(os.ReadFile(testenv.Data(f, "onnx", "tiny_int8.onnx"))), uint8(255))
-	if *exportsDir != "" {
-		for _, path := range must(filepath.Glob(filepath.Join(*exportsDir, "*_1[137]*.onnx"))) {
-			f.Add(must(os.ReadFile(path)), uint8(255))
-		}
 	}
 	f.Fuzz(func(t *testing.T, file []byte, operator uint8) {
 		var before, after goruntime.MemStats

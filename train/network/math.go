@@ -45,6 +45,9 @@ func (b *Builder) binary(op string, x, y Value) Value {
 	if t := b.fixed(y); t != nil && x.perRow && len(x.shape) > 1 && len(y.shape) == 1 && y.Size() > 1 && y.Size() == x.shape[len(x.shape)-1] {
 		return b.Reshape(b.binary(op, b.Flatten(x), b.Constant(slices.Repeat(t.Floats(), x.Size()/y.Size()))), x.shape...)
 	}
+	if x.perRow && !y.perRow && len(x.shape) == 1 && len(y.shape) == 2 && y.shape[0] == 1 {
+		return b.Reshape(b.node(op, []Value{x, y}), 1, -1)
+	}
 	rank, perRow := max(len(x.shape), len(y.shape)), x.perRow || y.perRow
 	aligned := func(v Value) Value {
 		switch t := b.fixed(v); {
