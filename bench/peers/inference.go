@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	onnxgo "github.com/owulveryck/onnx-go"
@@ -16,7 +19,6 @@ import (
 
 	"github.com/holdfast/holdfast/bench/peers/ort"
 	"github.com/holdfast/holdfast/export/quantize"
-	"github.com/holdfast/holdfast/internal/array"
 	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/internal/timing"
 	"github.com/holdfast/holdfast/runtime"
@@ -45,25 +47,49 @@ func pairings(scratch string) (list []pairing) {
 	return list
 }
 
-// tensors describes the first rows of a network's test data to ONNX Runtime.
+// tensors describes some random rows, and room for their answers, to ONNX Runtime.
 func (p pairing) tensors(rows int) (pair [2]ort.Tensor) {
 	file, err := onnx.ReadFile(p.theirs)
 	check(err)
-	for i, suffix := range []string{"_x.npy", "_y.npy"} {
-		a, err := array.Load(data(p.network+suffix), "x")
-		check(err)
-		pair[i] = ort.Tensor{Name: []string{file.Graph.Inputs[0].Name, file.Graph.Outputs[0].Name}[i], Shape: []int64{int64(rows)}, Data: a.Data[:rows*len(a.Row(0))]}
-		for _, n := range a.Shape[1:] {
+	model, err := runtime.Open(p.ours)
+	check(err)
+	pair[0] = ort.Tensor{Name: file.Graph.Inputs[0].Name, Data: make([]float32, rows*model.InputSize())}
+	pair[1] = ort.Tensor{Name: file.Graph.Outputs[0].Name, Data: make([]float32, rows*model.OutputSize())}
+	for i, shape := range [][]int{model.InputShape(), model.Outputs()[0].Shape} {
+		for _, n := range shape {
 			pair[i].Shape = append(pair[i].Shape, int64(n))
 		}
+		pair[i].Shape[0] = int64(rows)
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for i := range pair[0].Data {
+		pair[0].Data[i] = random.Float32()
 	}
 	return pair
 }
 
-func inference(scratch string) {
-	check(ort.Start(ortLibrary()))
-	list := pairings(scratch)
-	for _, rows := range []int{1, 256} {
+func inference(scratch string) { raceAll(pairings(scratch), 1, 256) }
+
+// others races float networks of other kinds than the four that the goals name.
+func others(scratch string) {
+	folder := filepath.Join(scratch, "others")
+	check(os.Mkdir(folder, 0o700))
+	output(exec.Command(os.Getenv("HOLDFAST_PYTHON"), "others.py", folder))
+	files, err := os.ReadDir(folder)
+	check(err)
+	var list []pairing
+	for _, file := range files {
+		path := filepath.Join(folder, file.Name())
+		list = append(list, pairing{strings.TrimSuffix(file.Name(), ".onnx"), "float", path, path})
+	}
+	raceAll(list, 1, 64)
+}
+
+var startORT = sync.OnceValue(func() error { return ort.Start(ortLibrary()) })
+
+func raceAll(list []pairing, batches ...int) {
+	check(startORT())
+	for _, rows := range batches {
 		header(fmt.Sprintf("Inference at batch %d on one thread, in microseconds", rows), "Model", "Kernels", "Holdfast", "ONNX Runtime", "Ratio", "onnx-go", "Ratio")
 		var ratios []float64
 		for _, p := range list {
@@ -89,7 +115,7 @@ func (p pairing) race(rows int) float64 {
 	}
 	theirs, err := ort.Bind(p.theirs, tensors[0], tensors[1])
 	check(err)
-	seconds, err := timing.Medians(300*time.Millisecond, ours, theirs.Run)
+	seconds, err := timing.Medians(200*time.Millisecond, ours, theirs.Run)
 	check(errors.Join(err, theirs.Destroy()))
 
 	third := "cannot run it | "

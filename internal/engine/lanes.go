@@ -79,8 +79,9 @@ func (l Load) Lanes() int {
 }
 
 // FasterAlone reports whether rows are best run one by one, because side by
-// side they would spill from the cache with too little arithmetic to hide that.
+// side they would spill from the cache, with too little arithmetic to hide that
+// and too few weights to share.
 func (l Load) FasterAlone() bool {
 	const productsForEachValue = 32
-	return l.Live*MinLanes > max(cacheFloats, l.Weights) && l.Products < productsForEachValue*l.Values
+	return l.Live*MinLanes > cacheFloats && l.Weights < l.Live && l.Products < productsForEachValue*l.Values
 }

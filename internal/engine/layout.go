@@ -100,7 +100,7 @@ func (c *compiler) table(dims []dim) []kernel.Offsets {
 	size := int64(min(count(dims), maxMemory))
 	c.tableBytes += 16 * size
 	checkMemory(c.tableBytes)
-	table := make([]kernel.Offsets, 1, size)
+	table := make([]kernel.Offsets, 1, size+1)
 	for _, d := range slices.Backward(dims) {
 		inner := table
 		for i := 1; i < d.n; i++ {

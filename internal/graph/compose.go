@@ -75,10 +75,28 @@ func Slice(x *Node, axis, start, count, step int) *Node {
 // Sum adds x up along the axes, which remain with length 1.
 func Sum(x *Node, axes ...int) *Node {
 	shape, write := slices.Clone(x.Shape), Identity(len(x.Shape))
+	if len(axes) == 1 && axes[0] == len(shape)-1 {
+		x = foldedLast(x)
+	}
 	for _, axis := range axes {
 		shape[axis], write.Steps[axis] = 1, Step{}
 	}
 	return Scatter(x, shape, write)
+}
+
+// foldedLast shortens a long last axis by adding up its pieces. Otherwise each
+// value of its sum would wait for the one before.
+func foldedLast(x *Node) *Node {
+	const long, widest, narrowest = 48, 16, 4
+	last := len(x.Shape) - 1
+	for width := widest; width >= narrowest && x.Shape[last] >= long && last+1 < MaxRank; width-- {
+		if pieces := x.Shape[last] / width; pieces*width == x.Shape[last] {
+			shape, read, write := append(slices.Clone(x.Shape[:last]), width), Identity(last+1), Identity(last+1)
+			read.Steps, write.Steps = append(read.Steps, Step{last, width}), append(write.Steps, Step{})
+			return Scatter(View(x, append(slices.Clone(shape), pieces), read), shape, write)
+		}
+	}
+	return x
 }
 
 // Reduce folds x along an axis with Max or Min, by halving it to length 1.

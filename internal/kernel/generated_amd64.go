@@ -14,8 +14,11 @@ func floatsAVX512() Set {
 			{1, 2, product1x2AVX512},
 			{1, 3, product1x3AVX512},
 			{1, 4, product1x4AVX512},
+			{1, 5, product1x5AVX512},
 			{1, 6, product1x6AVX512},
+			{1, 7, product1x7AVX512},
 			{1, 8, product1x8AVX512},
+			{1, 12, product1x12AVX512},
 			{1, 16, product1x16AVX512},
 			{2, 1, product2x1AVX512},
 			{2, 2, product2x2AVX512},
@@ -86,8 +89,11 @@ func floatsAVX2() Set {
 			{1, 2, product1x2AVX2},
 			{1, 3, product1x3AVX2},
 			{1, 4, product1x4AVX2},
+			{1, 5, product1x5AVX2},
 			{1, 6, product1x6AVX2},
+			{1, 7, product1x7AVX2},
 			{1, 8, product1x8AVX2},
+			{1, 12, product1x12AVX2},
 			{2, 1, product2x1AVX2},
 			{2, 2, product2x2AVX2},
 			{2, 3, product2x3AVX2},
@@ -213,8 +219,11 @@ func product1x1AVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x2AVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x3AVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x4AVX512(call *Call, dst, a, b, c unsafe.Pointer)
+func product1x5AVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x6AVX512(call *Call, dst, a, b, c unsafe.Pointer)
+func product1x7AVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x8AVX512(call *Call, dst, a, b, c unsafe.Pointer)
+func product1x12AVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x16AVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func product2x1AVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func product2x2AVX512(call *Call, dst, a, b, c unsafe.Pointer)
@@ -273,8 +282,11 @@ func product1x1AVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x2AVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x3AVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x4AVX2(call *Call, dst, a, b, c unsafe.Pointer)
+func product1x5AVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x6AVX2(call *Call, dst, a, b, c unsafe.Pointer)
+func product1x7AVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x8AVX2(call *Call, dst, a, b, c unsafe.Pointer)
+func product1x12AVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func product2x1AVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func product2x2AVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func product2x3AVX2(call *Call, dst, a, b, c unsafe.Pointer)

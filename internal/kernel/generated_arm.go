@@ -14,7 +14,9 @@ func floatsNEON() Set {
 			{1, 2, product1x2NEON},
 			{1, 3, product1x3NEON},
 			{1, 4, product1x4NEON},
+			{1, 5, product1x5NEON},
 			{1, 6, product1x6NEON},
+			{1, 7, product1x7NEON},
 			{1, 8, product1x8NEON},
 			{2, 1, product2x1NEON},
 			{2, 2, product2x2NEON},
@@ -83,7 +85,9 @@ func product1x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x2NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x3NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x4NEON(call *Call, dst, a, b, c unsafe.Pointer)
+func product1x5NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x6NEON(call *Call, dst, a, b, c unsafe.Pointer)
+func product1x7NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x8NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product2x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product2x2NEON(call *Call, dst, a, b, c unsafe.Pointer)

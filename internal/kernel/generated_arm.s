@@ -575,6 +575,168 @@ stored:
 	BLO column
 	RET
 
+TEXT ·product1x5NEON(SB), NOSPLIT, $36-20
+	MOVW call+0(FP), R0
+	MOVW (Call_Columns)(R0), R1
+	MOVW (Call_Columns+4)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVW R1, slot0-4(SP)
+	MOVW R2, slot1-8(SP)
+	MOVW (Call_Runs)(R0), R1
+	MOVW (Call_Runs+4)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVW R2, slot3-16(SP)
+	MOVW (Call_Steps)(R0), R1
+	MOVW (Call_Steps+4)(R0), R2
+	ADD R2<<3, R1, R2
+	MOVW R2, slot4-20(SP)
+column:
+	MOVW slot0-4(SP), R1
+	MOVW dst+4(FP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot5-24(SP)
+	MOVW a+8(FP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot6-28(SP)
+	MOVW b+12(FP), R2
+	MOVW 8(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot7-32(SP)
+	MOVW c+16(FP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot8-36(SP)
+	MOVW call+0(FP), R0
+	MOVW (Call_Runs)(R0), R1
+rows:
+	MOVW R1, slot2-12(SP)
+	MOVW (Call_Mode)(R0), R2
+	CMP $const_Accumulate, R2
+	BNE start
+	MOVW slot5-24(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf5d3f000 // pld [r3, #0]
+	WORD $0xf5d3f040 // pld [r3, #64]
+start:
+	MOVW slot6-28(SP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R5
+	MOVW (Call_Steps)(R0), R0
+	MOVW slot4-20(SP), R1
+	MOVW slot7-32(SP), R4
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0xf3044154 // veor q2, q2, q2
+	WORD $0xf3066156 // veor q3, q3, q3
+	WORD $0xf3088158 // veor q4, q4, q4
+	WORD $0xf30aa15a // veor q5, q5, q5
+	WORD $0xf30cc15c // veor q6, q6, q6
+step:
+	WORD $0xe085b002 // add r11, r5, r2
+	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
+	WORD $0xf423e28d // vld1.32 {d14-d17}, [r3]!
+	WORD $0xf20e4c72 // vfma.f32 q2, q7, q9
+	WORD $0xf2006cf2 // vfma.f32 q3, q8, q9
+	WORD $0xf423e28d // vld1.32 {d14-d17}, [r3]!
+	WORD $0xf20e8c72 // vfma.f32 q4, q7, q9
+	WORD $0xf200acf2 // vfma.f32 q5, q8, q9
+	WORD $0xf423ea8d // vld1.32 {d14-d15}, [r3]!
+	ADD $8, R0, R0
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0xf20ecc72 // vfma.f32 q6, q7, q9
+	CMP R1, R0
+	BLO step
+	MOVW call+0(FP), R0
+	MOVW slot2-12(SP), R1
+	MOVW (Call_Mode)(R0), R4
+	CMP $const_Plain, R4
+	BEQ clamp
+	CMP $const_AddToRow, R4
+	BEQ addToRow
+	CMP $const_AddVector, R4
+	BEQ addVector
+	MOVW slot5-24(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0xf423e28d // vld1.32 {d14-d17}, [r3]!
+	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
+	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
+	WORD $0xf423e28d // vld1.32 {d14-d17}, [r3]!
+	WORD $0xf2088d4e // vadd.f32 q4, q4, q7
+	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
+	WORD $0xf423ea8d // vld1.32 {d14-d15}, [r3]!
+	WORD $0xf20ccd4e // vadd.f32 q6, q6, q7
+	WORD $0xf404428d // vst1.32 {d4-d7}, [r4]!
+	WORD $0xf404828d // vst1.32 {d8-d11}, [r4]!
+	WORD $0xf404ca8d // vst1.32 {d12-d13}, [r4]!
+	B stored
+addVector:
+	MOVW slot8-36(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf423e28d // vld1.32 {d14-d17}, [r3]!
+	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
+	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
+	WORD $0xf423e28d // vld1.32 {d14-d17}, [r3]!
+	WORD $0xf2088d4e // vadd.f32 q4, q4, q7
+	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
+	WORD $0xf423ea8d // vld1.32 {d14-d15}, [r3]!
+	WORD $0xf20ccd4e // vadd.f32 q6, q6, q7
+	B clamp
+addToRow:
+	MOVW slot8-36(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4a3ecaf // vld1.32 {d14[], d15[]}, [r3]
+	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
+	WORD $0xf2066d4e // vadd.f32 q3, q3, q7
+	WORD $0xf2088d4e // vadd.f32 q4, q4, q7
+	WORD $0xf20aad4e // vadd.f32 q5, q5, q7
+	WORD $0xf20ccd4e // vadd.f32 q6, q6, q7
+clamp:
+	MOVW (Call_Clamp)(R0), R4
+	CMP $0, R4
+	BEQ store
+	WORD $0xf4a0ecaf // vld1.32 {d14[], d15[]}, [r0]
+	WORD $0xe280b004 // add r11, r0, #4
+	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
+	WORD $0xf20e4f44 // vmax.f32 q2, q7, q2
+	WORD $0xf20e6f46 // vmax.f32 q3, q7, q3
+	WORD $0xf20e8f48 // vmax.f32 q4, q7, q4
+	WORD $0xf20eaf4a // vmax.f32 q5, q7, q5
+	WORD $0xf20ecf4c // vmax.f32 q6, q7, q6
+	WORD $0xf2224fc4 // vmin.f32 q2, q9, q2
+	WORD $0xf2226fc6 // vmin.f32 q3, q9, q3
+	WORD $0xf2228fc8 // vmin.f32 q4, q9, q4
+	WORD $0xf222afca // vmin.f32 q5, q9, q5
+	WORD $0xf222cfcc // vmin.f32 q6, q9, q6
+store:
+	MOVW slot5-24(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf403428d // vst1.32 {d4-d7}, [r3]!
+	WORD $0xf403828d // vst1.32 {d8-d11}, [r3]!
+	WORD $0xf403ca8d // vst1.32 {d12-d13}, [r3]!
+stored:
+	ADD $16, R1, R1
+	MOVW slot3-16(SP), R2
+	CMP R2, R1
+	BLO rows
+	MOVW slot0-4(SP), R1
+	ADD $16, R1, R1
+	MOVW R1, slot0-4(SP)
+	MOVW slot1-8(SP), R2
+	CMP R2, R1
+	BLO column
+	RET
+
 TEXT ·product1x6NEON(SB), NOSPLIT, $36-20
 	MOVW call+0(FP), R0
 	MOVW (Call_Columns)(R0), R1
@@ -731,6 +893,187 @@ store:
 	WORD $0xf403428d // vst1.32 {d4-d7}, [r3]!
 	WORD $0xf403828d // vst1.32 {d8-d11}, [r3]!
 	WORD $0xf403c28d // vst1.32 {d12-d15}, [r3]!
+stored:
+	ADD $16, R1, R1
+	MOVW slot3-16(SP), R2
+	CMP R2, R1
+	BLO rows
+	MOVW slot0-4(SP), R1
+	ADD $16, R1, R1
+	MOVW R1, slot0-4(SP)
+	MOVW slot1-8(SP), R2
+	CMP R2, R1
+	BLO column
+	RET
+
+TEXT ·product1x7NEON(SB), NOSPLIT, $36-20
+	MOVW call+0(FP), R0
+	MOVW (Call_Columns)(R0), R1
+	MOVW (Call_Columns+4)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVW R1, slot0-4(SP)
+	MOVW R2, slot1-8(SP)
+	MOVW (Call_Runs)(R0), R1
+	MOVW (Call_Runs+4)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVW R2, slot3-16(SP)
+	MOVW (Call_Steps)(R0), R1
+	MOVW (Call_Steps+4)(R0), R2
+	ADD R2<<3, R1, R2
+	MOVW R2, slot4-20(SP)
+column:
+	MOVW slot0-4(SP), R1
+	MOVW dst+4(FP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot5-24(SP)
+	MOVW a+8(FP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot6-28(SP)
+	MOVW b+12(FP), R2
+	MOVW 8(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot7-32(SP)
+	MOVW c+16(FP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R2
+	MOVW R2, slot8-36(SP)
+	MOVW call+0(FP), R0
+	MOVW (Call_Runs)(R0), R1
+rows:
+	MOVW R1, slot2-12(SP)
+	MOVW (Call_Mode)(R0), R2
+	CMP $const_Accumulate, R2
+	BNE start
+	MOVW slot5-24(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf5d3f000 // pld [r3, #0]
+	WORD $0xf5d3f040 // pld [r3, #64]
+start:
+	MOVW slot6-28(SP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R5
+	MOVW (Call_Steps)(R0), R0
+	MOVW slot4-20(SP), R1
+	MOVW slot7-32(SP), R4
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0xf3044154 // veor q2, q2, q2
+	WORD $0xf3066156 // veor q3, q3, q3
+	WORD $0xf3088158 // veor q4, q4, q4
+	WORD $0xf30aa15a // veor q5, q5, q5
+	WORD $0xf30cc15c // veor q6, q6, q6
+	WORD $0xf30ee15e // veor q7, q7, q7
+	WORD $0xf34001f0 // veor q8, q8, q8
+step:
+	WORD $0xe085b002 // add r11, r5, r2
+	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf463228d // vld1.32 {d18-d21}, [r3]!
+	WORD $0xf2024cf6 // vfma.f32 q2, q9, q11
+	WORD $0xf2046cf6 // vfma.f32 q3, q10, q11
+	WORD $0xf463228d // vld1.32 {d18-d21}, [r3]!
+	WORD $0xf2028cf6 // vfma.f32 q4, q9, q11
+	WORD $0xf204acf6 // vfma.f32 q5, q10, q11
+	WORD $0xf463228d // vld1.32 {d18-d21}, [r3]!
+	WORD $0xf202ccf6 // vfma.f32 q6, q9, q11
+	WORD $0xf204ecf6 // vfma.f32 q7, q10, q11
+	WORD $0xf4632a8d // vld1.32 {d18-d19}, [r3]!
+	ADD $8, R0, R0
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0xf2420cf6 // vfma.f32 q8, q9, q11
+	CMP R1, R0
+	BLO step
+	MOVW call+0(FP), R0
+	MOVW slot2-12(SP), R1
+	MOVW (Call_Mode)(R0), R4
+	CMP $const_Plain, R4
+	BEQ clamp
+	CMP $const_AddToRow, R4
+	BEQ addToRow
+	CMP $const_AddVector, R4
+	BEQ addVector
+	MOVW slot5-24(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0xf463228d // vld1.32 {d18-d21}, [r3]!
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
+	WORD $0xf2066d64 // vadd.f32 q3, q3, q10
+	WORD $0xf463228d // vld1.32 {d18-d21}, [r3]!
+	WORD $0xf2088d62 // vadd.f32 q4, q4, q9
+	WORD $0xf20aad64 // vadd.f32 q5, q5, q10
+	WORD $0xf463228d // vld1.32 {d18-d21}, [r3]!
+	WORD $0xf20ccd62 // vadd.f32 q6, q6, q9
+	WORD $0xf20eed64 // vadd.f32 q7, q7, q10
+	WORD $0xf4632a8d // vld1.32 {d18-d19}, [r3]!
+	WORD $0xf2400de2 // vadd.f32 q8, q8, q9
+	WORD $0xf404428d // vst1.32 {d4-d7}, [r4]!
+	WORD $0xf404828d // vst1.32 {d8-d11}, [r4]!
+	WORD $0xf404c28d // vst1.32 {d12-d15}, [r4]!
+	WORD $0xf4440a8d // vst1.32 {d16-d17}, [r4]!
+	B stored
+addVector:
+	MOVW slot8-36(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf463228d // vld1.32 {d18-d21}, [r3]!
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
+	WORD $0xf2066d64 // vadd.f32 q3, q3, q10
+	WORD $0xf463228d // vld1.32 {d18-d21}, [r3]!
+	WORD $0xf2088d62 // vadd.f32 q4, q4, q9
+	WORD $0xf20aad64 // vadd.f32 q5, q5, q10
+	WORD $0xf463228d // vld1.32 {d18-d21}, [r3]!
+	WORD $0xf20ccd62 // vadd.f32 q6, q6, q9
+	WORD $0xf20eed64 // vadd.f32 q7, q7, q10
+	WORD $0xf4632a8d // vld1.32 {d18-d19}, [r3]!
+	WORD $0xf2400de2 // vadd.f32 q8, q8, q9
+	B clamp
+addToRow:
+	MOVW slot8-36(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf4e32caf // vld1.32 {d18[], d19[]}, [r3]
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
+	WORD $0xf2066d62 // vadd.f32 q3, q3, q9
+	WORD $0xf2088d62 // vadd.f32 q4, q4, q9
+	WORD $0xf20aad62 // vadd.f32 q5, q5, q9
+	WORD $0xf20ccd62 // vadd.f32 q6, q6, q9
+	WORD $0xf20eed62 // vadd.f32 q7, q7, q9
+	WORD $0xf2400de2 // vadd.f32 q8, q8, q9
+clamp:
+	MOVW (Call_Clamp)(R0), R4
+	CMP $0, R4
+	BEQ store
+	WORD $0xf4e02caf // vld1.32 {d18[], d19[]}, [r0]
+	WORD $0xe280b004 // add r11, r0, #4
+	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf2024fc4 // vmax.f32 q2, q9, q2
+	WORD $0xf2026fc6 // vmax.f32 q3, q9, q3
+	WORD $0xf2028fc8 // vmax.f32 q4, q9, q4
+	WORD $0xf202afca // vmax.f32 q5, q9, q5
+	WORD $0xf202cfcc // vmax.f32 q6, q9, q6
+	WORD $0xf202efce // vmax.f32 q7, q9, q7
+	WORD $0xf2420fe0 // vmax.f32 q8, q9, q8
+	WORD $0xf2264fc4 // vmin.f32 q2, q11, q2
+	WORD $0xf2266fc6 // vmin.f32 q3, q11, q3
+	WORD $0xf2268fc8 // vmin.f32 q4, q11, q4
+	WORD $0xf226afca // vmin.f32 q5, q11, q5
+	WORD $0xf226cfcc // vmin.f32 q6, q11, q6
+	WORD $0xf226efce // vmin.f32 q7, q11, q7
+	WORD $0xf2660fe0 // vmin.f32 q8, q11, q8
+store:
+	MOVW slot5-24(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf403428d // vst1.32 {d4-d7}, [r3]!
+	WORD $0xf403828d // vst1.32 {d8-d11}, [r3]!
+	WORD $0xf403c28d // vst1.32 {d12-d15}, [r3]!
+	WORD $0xf4430a8d // vst1.32 {d16-d17}, [r3]!
 stored:
 	ADD $16, R1, R1
 	MOVW slot3-16(SP), R2
@@ -2521,6 +2864,8 @@ start:
 	ADD R3, R2, R7
 	MOVW 52(R1), R3
 	ADD R3, R2, R8
+	MOVW 68(R1), R3
+	ADD R3, R2, R9
 	MOVW (Call_Steps)(R0), R0
 	MOVW slot4-20(SP), R1
 	MOVW slot7-32(SP), R4
@@ -2538,6 +2883,8 @@ start:
 step:
 	WORD $0xe085b002 // add r11, r5, r2
 	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xf5d9f000 // pld [r9, #0]
+	ADD $16, R9, R9
 	WORD $0xf463428d // vld1.32 {d20-d23}, [r3]!
 	WORD $0xe086b002 // add r11, r6, r2
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
@@ -7879,15 +8226,15 @@ step:
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
 	WORD $0xf2880c0c // vmull.s8 q0, d8, d12
+	WORD $0xf2cacc0c // vmull.s8 q14, d10, d12
 	WORD $0xf2892c0d // vmull.s8 q1, d9, d13
+	WORD $0xf2cbec0d // vmull.s8 q15, d11, d13
 	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
+	WORD $0xf25ccbbd // vpadd.i16 d28, d28, d29
 	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
+	WORD $0xf25edbbf // vpadd.i16 d29, d30, d31
 	WORD $0xf3b44640 // vpadal.s16 q2, q0
-	WORD $0xf28a0c0c // vmull.s8 q0, d10, d12
-	WORD $0xf28b2c0d // vmull.s8 q1, d11, d13
-	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
-	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
-	WORD $0xf3b46640 // vpadal.s16 q3, q0
+	WORD $0xf3b4666c // vpadal.s16 q3, q14
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
@@ -8022,25 +8369,25 @@ step:
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
 	WORD $0xf28c0c24 // vmull.s8 q0, d12, d20
+	WORD $0xf2cecc24 // vmull.s8 q14, d14, d20
 	WORD $0xf28d2c25 // vmull.s8 q1, d13, d21
+	WORD $0xf2cfec25 // vmull.s8 q15, d15, d21
 	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
+	WORD $0xf25ccbbd // vpadd.i16 d28, d28, d29
 	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
+	WORD $0xf25edbbf // vpadd.i16 d29, d30, d31
 	WORD $0xf3b44640 // vpadal.s16 q2, q0
-	WORD $0xf28e0c24 // vmull.s8 q0, d14, d20
-	WORD $0xf28f2c25 // vmull.s8 q1, d15, d21
-	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
-	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
-	WORD $0xf3b46640 // vpadal.s16 q3, q0
+	WORD $0xf3b4666c // vpadal.s16 q3, q14
 	WORD $0xf2800ca4 // vmull.s8 q0, d16, d20
+	WORD $0xf2c2cca4 // vmull.s8 q14, d18, d20
 	WORD $0xf2812ca5 // vmull.s8 q1, d17, d21
+	WORD $0xf2c3eca5 // vmull.s8 q15, d19, d21
 	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
+	WORD $0xf25ccbbd // vpadd.i16 d28, d28, d29
 	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
+	WORD $0xf25edbbf // vpadd.i16 d29, d30, d31
 	WORD $0xf3b48640 // vpadal.s16 q4, q0
-	WORD $0xf2820ca4 // vmull.s8 q0, d18, d20
-	WORD $0xf2832ca5 // vmull.s8 q1, d19, d21
-	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
-	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
-	WORD $0xf3b4a640 // vpadal.s16 q5, q0
+	WORD $0xf3b4a66c // vpadal.s16 q5, q14
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
@@ -8393,6 +8740,8 @@ rows:
 	ADD R3, R2, R7
 	MOVW 52(R1), R3
 	ADD R3, R2, R8
+	MOVW 68(R1), R3
+	ADD R3, R2, R9
 	MOVW (Call_Steps)(R0), R0
 	MOVW slot4-20(SP), R1
 	MOVW slot7-32(SP), R4
@@ -8422,57 +8771,59 @@ rows:
 step:
 	WORD $0xe085b002 // add r11, r5, r2
 	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xf5d9f000 // pld [r9, #0]
+	ADD $16, R9, R9
 	WORD $0xf463428d // vld1.32 {d20-d23}, [r3]!
 	WORD $0xe086b002 // add r11, r6, r2
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
 	WORD $0xf2840ca8 // vmull.s8 q0, d20, d24
+	WORD $0xf2c6cca8 // vmull.s8 q14, d22, d24
 	WORD $0xf2852ca9 // vmull.s8 q1, d21, d25
+	WORD $0xf2c7eca9 // vmull.s8 q15, d23, d25
 	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
+	WORD $0xf25ccbbd // vpadd.i16 d28, d28, d29
 	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
+	WORD $0xf25edbbf // vpadd.i16 d29, d30, d31
 	WORD $0xf3b44640 // vpadal.s16 q2, q0
-	WORD $0xf2860ca8 // vmull.s8 q0, d22, d24
-	WORD $0xf2872ca9 // vmull.s8 q1, d23, d25
-	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
-	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
-	WORD $0xf3b46640 // vpadal.s16 q3, q0
+	WORD $0xf3b4666c // vpadal.s16 q3, q14
 	WORD $0xe087b002 // add r11, r7, r2
 	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
 	WORD $0xf2840caa // vmull.s8 q0, d20, d26
+	WORD $0xf2c6ccaa // vmull.s8 q14, d22, d26
 	WORD $0xf2852cab // vmull.s8 q1, d21, d27
+	WORD $0xf2c7ecab // vmull.s8 q15, d23, d27
 	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
+	WORD $0xf25ccbbd // vpadd.i16 d28, d28, d29
 	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
+	WORD $0xf25edbbf // vpadd.i16 d29, d30, d31
 	WORD $0xf3b48640 // vpadal.s16 q4, q0
-	WORD $0xf2860caa // vmull.s8 q0, d22, d26
-	WORD $0xf2872cab // vmull.s8 q1, d23, d27
-	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
-	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
-	WORD $0xf3b4a640 // vpadal.s16 q5, q0
+	WORD $0xf3b4a66c // vpadal.s16 q5, q14
 	WORD $0xe088b002 // add r11, r8, r2
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
 	WORD $0xf2840ca8 // vmull.s8 q0, d20, d24
+	WORD $0xf2c6cca8 // vmull.s8 q14, d22, d24
 	WORD $0xf2852ca9 // vmull.s8 q1, d21, d25
+	WORD $0xf2c7eca9 // vmull.s8 q15, d23, d25
 	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
+	WORD $0xf25ccbbd // vpadd.i16 d28, d28, d29
 	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
+	WORD $0xf25edbbf // vpadd.i16 d29, d30, d31
 	WORD $0xf3b4c640 // vpadal.s16 q6, q0
-	WORD $0xf2860ca8 // vmull.s8 q0, d22, d24
-	WORD $0xf2872ca9 // vmull.s8 q1, d23, d25
-	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
-	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
-	WORD $0xf3b4e640 // vpadal.s16 q7, q0
+	WORD $0xf3b4e66c // vpadal.s16 q7, q14
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
 	WORD $0xf2840caa // vmull.s8 q0, d20, d26
+	WORD $0xf2c6ccaa // vmull.s8 q14, d22, d26
 	WORD $0xf2852cab // vmull.s8 q1, d21, d27
+	WORD $0xf2c7ecab // vmull.s8 q15, d23, d27
 	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
+	WORD $0xf25ccbbd // vpadd.i16 d28, d28, d29
 	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
+	WORD $0xf25edbbf // vpadd.i16 d29, d30, d31
 	WORD $0xf3f40640 // vpadal.s16 q8, q0
-	WORD $0xf2860caa // vmull.s8 q0, d22, d26
-	WORD $0xf2872cab // vmull.s8 q1, d23, d27
-	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
-	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
-	WORD $0xf3f42640 // vpadal.s16 q9, q0
+	WORD $0xf3f4266c // vpadal.s16 q9, q14
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
@@ -8812,15 +9163,15 @@ step:
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
 	WORD $0xf28c0c08 // vmull.s8 q0, d12, d8
+	WORD $0xf2cccc0a // vmull.s8 q14, d12, d10
 	WORD $0xf28d2c09 // vmull.s8 q1, d13, d9
+	WORD $0xf2cdec0b // vmull.s8 q15, d13, d11
 	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
+	WORD $0xf25ccbbd // vpadd.i16 d28, d28, d29
 	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
+	WORD $0xf25edbbf // vpadd.i16 d29, d30, d31
 	WORD $0xf3b44640 // vpadal.s16 q2, q0
-	WORD $0xf28c0c0a // vmull.s8 q0, d12, d10
-	WORD $0xf28d2c0b // vmull.s8 q1, d13, d11
-	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
-	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
-	WORD $0xf3b46640 // vpadal.s16 q3, q0
+	WORD $0xf3b4666c // vpadal.s16 q3, q14
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
@@ -8946,30 +9297,30 @@ step:
 	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
 	WORD $0xf423c28d // vld1.32 {d12-d15}, [r3]!
 	WORD $0xf2800c8c // vmull.s8 q0, d16, d12
+	WORD $0xf2c0cc8e // vmull.s8 q14, d16, d14
 	WORD $0xf2812c8d // vmull.s8 q1, d17, d13
+	WORD $0xf2c1ec8f // vmull.s8 q15, d17, d15
 	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
+	WORD $0xf25ccbbd // vpadd.i16 d28, d28, d29
 	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
+	WORD $0xf25edbbf // vpadd.i16 d29, d30, d31
 	WORD $0xf3b44640 // vpadal.s16 q2, q0
-	WORD $0xf2800c8e // vmull.s8 q0, d16, d14
-	WORD $0xf2812c8f // vmull.s8 q1, d17, d15
-	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
-	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
-	WORD $0xf3b46640 // vpadal.s16 q3, q0
+	WORD $0xf3b4666c // vpadal.s16 q3, q14
 	WORD $0xf423c28d // vld1.32 {d12-d15}, [r3]!
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
 	WORD $0xf2800c8c // vmull.s8 q0, d16, d12
+	WORD $0xf2c0cc8e // vmull.s8 q14, d16, d14
 	WORD $0xf2812c8d // vmull.s8 q1, d17, d13
+	WORD $0xf2c1ec8f // vmull.s8 q15, d17, d15
 	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
+	WORD $0xf25ccbbd // vpadd.i16 d28, d28, d29
 	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
+	WORD $0xf25edbbf // vpadd.i16 d29, d30, d31
 	WORD $0xf3b48640 // vpadal.s16 q4, q0
-	WORD $0xf2800c8e // vmull.s8 q0, d16, d14
-	WORD $0xf2812c8f // vmull.s8 q1, d17, d15
-	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
-	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
-	WORD $0xf3b4a640 // vpadal.s16 q5, q0
+	WORD $0xf3b4a66c // vpadal.s16 q5, q14
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
@@ -9117,52 +9468,52 @@ step:
 	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
 	WORD $0xf463428d // vld1.32 {d20-d23}, [r3]!
 	WORD $0xf2880ca4 // vmull.s8 q0, d24, d20
+	WORD $0xf2c8cca6 // vmull.s8 q14, d24, d22
 	WORD $0xf2892ca5 // vmull.s8 q1, d25, d21
+	WORD $0xf2c9eca7 // vmull.s8 q15, d25, d23
 	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
+	WORD $0xf25ccbbd // vpadd.i16 d28, d28, d29
 	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
+	WORD $0xf25edbbf // vpadd.i16 d29, d30, d31
 	WORD $0xf3b44640 // vpadal.s16 q2, q0
-	WORD $0xf2880ca6 // vmull.s8 q0, d24, d22
-	WORD $0xf2892ca7 // vmull.s8 q1, d25, d23
-	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
-	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
-	WORD $0xf3b46640 // vpadal.s16 q3, q0
+	WORD $0xf3b4666c // vpadal.s16 q3, q14
 	WORD $0xf463428d // vld1.32 {d20-d23}, [r3]!
 	WORD $0xf2880ca4 // vmull.s8 q0, d24, d20
+	WORD $0xf2c8cca6 // vmull.s8 q14, d24, d22
 	WORD $0xf2892ca5 // vmull.s8 q1, d25, d21
+	WORD $0xf2c9eca7 // vmull.s8 q15, d25, d23
 	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
+	WORD $0xf25ccbbd // vpadd.i16 d28, d28, d29
 	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
+	WORD $0xf25edbbf // vpadd.i16 d29, d30, d31
 	WORD $0xf3b48640 // vpadal.s16 q4, q0
-	WORD $0xf2880ca6 // vmull.s8 q0, d24, d22
-	WORD $0xf2892ca7 // vmull.s8 q1, d25, d23
-	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
-	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
-	WORD $0xf3b4a640 // vpadal.s16 q5, q0
+	WORD $0xf3b4a66c // vpadal.s16 q5, q14
 	WORD $0xf463428d // vld1.32 {d20-d23}, [r3]!
 	WORD $0xf2880ca4 // vmull.s8 q0, d24, d20
+	WORD $0xf2c8cca6 // vmull.s8 q14, d24, d22
 	WORD $0xf2892ca5 // vmull.s8 q1, d25, d21
+	WORD $0xf2c9eca7 // vmull.s8 q15, d25, d23
 	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
+	WORD $0xf25ccbbd // vpadd.i16 d28, d28, d29
 	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
+	WORD $0xf25edbbf // vpadd.i16 d29, d30, d31
 	WORD $0xf3b4c640 // vpadal.s16 q6, q0
-	WORD $0xf2880ca6 // vmull.s8 q0, d24, d22
-	WORD $0xf2892ca7 // vmull.s8 q1, d25, d23
-	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
-	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
-	WORD $0xf3b4e640 // vpadal.s16 q7, q0
+	WORD $0xf3b4e66c // vpadal.s16 q7, q14
 	WORD $0xf463428d // vld1.32 {d20-d23}, [r3]!
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
 	WORD $0xf2880ca4 // vmull.s8 q0, d24, d20
+	WORD $0xf2c8cca6 // vmull.s8 q14, d24, d22
 	WORD $0xf2892ca5 // vmull.s8 q1, d25, d21
+	WORD $0xf2c9eca7 // vmull.s8 q15, d25, d23
 	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
+	WORD $0xf25ccbbd // vpadd.i16 d28, d28, d29
 	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
+	WORD $0xf25edbbf // vpadd.i16 d29, d30, d31
 	WORD $0xf3f40640 // vpadal.s16 q8, q0
-	WORD $0xf2880ca6 // vmull.s8 q0, d24, d22
-	WORD $0xf2892ca7 // vmull.s8 q1, d25, d23
-	WORD $0xf2100b11 // vpadd.i16 d0, d0, d1
-	WORD $0xf2121b13 // vpadd.i16 d1, d2, d3
-	WORD $0xf3f42640 // vpadal.s16 q9, q0
+	WORD $0xf3f4266c // vpadal.s16 q9, q14
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3

@@ -14,8 +14,11 @@ func floatsNEON() Set {
 			{1, 2, product1x2NEON},
 			{1, 3, product1x3NEON},
 			{1, 4, product1x4NEON},
+			{1, 5, product1x5NEON},
 			{1, 6, product1x6NEON},
+			{1, 7, product1x7NEON},
 			{1, 8, product1x8NEON},
+			{1, 12, product1x12NEON},
 			{1, 16, product1x16NEON},
 			{2, 1, product2x1NEON},
 			{2, 2, product2x2NEON},
@@ -116,7 +119,6 @@ func int8NEON() *Int8Set {
 			{4, 4, wide4x4NEON},
 			{6, 1, wide6x1NEON},
 			{6, 2, wide6x2NEON},
-			{6, 4, wide6x4NEON},
 		}},
 		Single: Tiles{4, []Tile{
 			{1, 1, single1x1NEON},
@@ -132,8 +134,11 @@ func product1x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x2NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x3NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x4NEON(call *Call, dst, a, b, c unsafe.Pointer)
+func product1x5NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x6NEON(call *Call, dst, a, b, c unsafe.Pointer)
+func product1x7NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x8NEON(call *Call, dst, a, b, c unsafe.Pointer)
+func product1x12NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x16NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product2x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func product2x2NEON(call *Call, dst, a, b, c unsafe.Pointer)
@@ -210,7 +215,6 @@ func wide4x2NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func wide4x4NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func wide6x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func wide6x2NEON(call *Call, dst, a, b, c unsafe.Pointer)
-func wide6x4NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func single1x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func single1x2NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func single1x4NEON(call *Call, dst, a, b, c unsafe.Pointer)

@@ -561,6 +561,162 @@ stored:
 	BLO column
 	RET
 
+TEXT ·product1x5NEON(SB), NOSPLIT, $72-40
+	MOVD call+0(FP), R0
+	MOVD (Call_Columns)(R0), R1
+	MOVD (Call_Columns+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R1, slot0-8(SP)
+	MOVD R2, slot1-16(SP)
+	MOVD (Call_Runs)(R0), R1
+	MOVD (Call_Runs+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R2, slot3-32(SP)
+	MOVD (Call_Steps)(R0), R1
+	MOVD (Call_Steps+8)(R0), R2
+	ADD R2<<3, R1, R2
+	MOVD R2, slot4-40(SP)
+column:
+	MOVD slot0-8(SP), R1
+	MOVD dst+8(FP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot5-48(SP)
+	MOVD a+16(FP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot6-56(SP)
+	MOVD b+24(FP), R2
+	MOVW 8(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot7-64(SP)
+	MOVD c+32(FP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot8-72(SP)
+	MOVD call+0(FP), R0
+	MOVD (Call_Runs)(R0), R1
+rows:
+	MOVD R1, slot2-24(SP)
+	MOVD (Call_Mode)(R0), R2
+	CMP $const_Accumulate, R2
+	BNE start
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf9800060 // prfm pldl1keep, [x3, #0]
+	WORD $0xf9802060 // prfm pldl1keep, [x3, #64]
+start:
+	MOVD slot6-56(SP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R5
+	MOVD (Call_Steps)(R0), R0
+	MOVD slot4-40(SP), R1
+	MOVD slot7-64(SP), R4
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+step:
+	WORD $0xbc6268aa // ldr s10, [x5, x2]
+	WORD $0x4cdf2865 // ld1 {v5.4s, v6.4s, v7.4s, v8.4s}, [x3], #64
+	WORD $0x4cdf7869 // ld1 {v9.4s}, [x3], #16
+	ADD $8, R0, R0
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x4f8a10a0 // fmla v0.4s, v5.4s, v10.s[0]
+	WORD $0x4f8a10c1 // fmla v1.4s, v6.4s, v10.s[0]
+	WORD $0x4f8a10e2 // fmla v2.4s, v7.4s, v10.s[0]
+	WORD $0x4f8a1103 // fmla v3.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1124 // fmla v4.4s, v9.4s, v10.s[0]
+	CMP R1, R0
+	BLO step
+	MOVD call+0(FP), R0
+	MOVD slot2-24(SP), R1
+	MOVD (Call_Mode)(R0), R4
+	CMP $const_Plain, R4
+	BEQ clamp
+	CMP $const_AddToRow, R4
+	BEQ addToRow
+	CMP $const_AddVector, R4
+	BEQ addVector
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf2865 // ld1 {v5.4s, v6.4s, v7.4s, v8.4s}, [x3], #64
+	WORD $0x4cdf7869 // ld1 {v9.4s}, [x3], #16
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	WORD $0x4c9f2880 // st1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x4], #64
+	WORD $0x4c9f7884 // st1 {v4.4s}, [x4], #16
+	B stored
+addVector:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf2865 // ld1 {v5.4s, v6.4s, v7.4s, v8.4s}, [x3], #64
+	WORD $0x4cdf7869 // ld1 {v9.4s}, [x3], #16
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	B clamp
+addToRow:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+clamp:
+	MOVD (Call_Clamp)(R0), R4
+	CMP $0, R4
+	BEQ store
+	WORD $0x4d40c805 // ld1r {v5.4s}, [x0]
+	WORD $0x91001010 // add x16, x0, #4
+	WORD $0x4d40ca0a // ld1r {v10.4s}, [x16]
+	WORD $0x4e20f4a0 // fmax v0.4s, v5.4s, v0.4s
+	WORD $0x4e21f4a1 // fmax v1.4s, v5.4s, v1.4s
+	WORD $0x4e22f4a2 // fmax v2.4s, v5.4s, v2.4s
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
+	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
+	WORD $0x4ea1f541 // fmin v1.4s, v10.4s, v1.4s
+	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
+	WORD $0x4ea3f543 // fmin v3.4s, v10.4s, v3.4s
+	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
+store:
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f2860 // st1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x3], #64
+	WORD $0x4c9f7864 // st1 {v4.4s}, [x3], #16
+stored:
+	ADD $16, R1, R1
+	MOVD slot3-32(SP), R2
+	CMP R2, R1
+	BLO rows
+	MOVD slot0-8(SP), R1
+	ADD $16, R1, R1
+	MOVD R1, slot0-8(SP)
+	MOVD slot1-16(SP), R2
+	CMP R2, R1
+	BLO column
+	RET
+
 TEXT ·product1x6NEON(SB), NOSPLIT, $72-40
 	MOVD call+0(FP), R0
 	MOVD (Call_Columns)(R0), R1
@@ -623,19 +779,19 @@ start:
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
 step:
-	WORD $0xbc6268aa // ldr s10, [x5, x2]
+	WORD $0xbc6268ac // ldr s12, [x5, x2]
 	WORD $0x4cdf2866 // ld1 {v6.4s, v7.4s, v8.4s, v9.4s}, [x3], #64
-	WORD $0x4f8a10c0 // fmla v0.4s, v6.4s, v10.s[0]
-	WORD $0x4f8a10e1 // fmla v1.4s, v7.4s, v10.s[0]
-	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
-	WORD $0x4cdfa866 // ld1 {v6.4s, v7.4s}, [x3], #32
+	WORD $0x4cdfa86a // ld1 {v10.4s, v11.4s}, [x3], #32
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x4f8a10c4 // fmla v4.4s, v6.4s, v10.s[0]
-	WORD $0x4f8a10e5 // fmla v5.4s, v7.4s, v10.s[0]
+	WORD $0x4f8c10c0 // fmla v0.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10e1 // fmla v1.4s, v7.4s, v12.s[0]
+	WORD $0x4f8c1102 // fmla v2.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1123 // fmla v3.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1144 // fmla v4.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
 	CMP R1, R0
 	BLO step
 	MOVD call+0(FP), R0
@@ -652,13 +808,13 @@ step:
 	ADD R3, R2, R3
 	ADD $0, R3, R4
 	WORD $0x4cdf2866 // ld1 {v6.4s, v7.4s, v8.4s, v9.4s}, [x3], #64
+	WORD $0x4cdfa86a // ld1 {v10.4s, v11.4s}, [x3], #32
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
-	WORD $0x4cdfa866 // ld1 {v6.4s, v7.4s}, [x3], #32
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
 	WORD $0x4c9f2880 // st1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x4], #64
 	WORD $0x4c9fa884 // st1 {v4.4s, v5.4s}, [x4], #32
 	B stored
@@ -667,13 +823,13 @@ addVector:
 	MOVW 12(R1), R3
 	ADD R3, R2, R3
 	WORD $0x4cdf2866 // ld1 {v6.4s, v7.4s, v8.4s, v9.4s}, [x3], #64
+	WORD $0x4cdfa86a // ld1 {v10.4s, v11.4s}, [x3], #32
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
-	WORD $0x4cdfa866 // ld1 {v6.4s, v7.4s}, [x3], #32
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
 	B clamp
 addToRow:
 	MOVD slot8-72(SP), R2
@@ -692,25 +848,195 @@ clamp:
 	BEQ store
 	WORD $0x4d40c806 // ld1r {v6.4s}, [x0]
 	WORD $0x91001010 // add x16, x0, #4
-	WORD $0x4d40ca0a // ld1r {v10.4s}, [x16]
+	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
 	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
 	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
-	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
-	WORD $0x4ea1f541 // fmin v1.4s, v10.4s, v1.4s
-	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
-	WORD $0x4ea3f543 // fmin v3.4s, v10.4s, v3.4s
-	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
-	WORD $0x4ea5f545 // fmin v5.4s, v10.4s, v5.4s
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
 store:
 	MOVD slot5-48(SP), R2
 	MOVW 0(R1), R3
 	ADD R3, R2, R3
 	WORD $0x4c9f2860 // st1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x3], #64
 	WORD $0x4c9fa864 // st1 {v4.4s, v5.4s}, [x3], #32
+stored:
+	ADD $16, R1, R1
+	MOVD slot3-32(SP), R2
+	CMP R2, R1
+	BLO rows
+	MOVD slot0-8(SP), R1
+	ADD $16, R1, R1
+	MOVD R1, slot0-8(SP)
+	MOVD slot1-16(SP), R2
+	CMP R2, R1
+	BLO column
+	RET
+
+TEXT ·product1x7NEON(SB), NOSPLIT, $72-40
+	MOVD call+0(FP), R0
+	MOVD (Call_Columns)(R0), R1
+	MOVD (Call_Columns+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R1, slot0-8(SP)
+	MOVD R2, slot1-16(SP)
+	MOVD (Call_Runs)(R0), R1
+	MOVD (Call_Runs+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R2, slot3-32(SP)
+	MOVD (Call_Steps)(R0), R1
+	MOVD (Call_Steps+8)(R0), R2
+	ADD R2<<3, R1, R2
+	MOVD R2, slot4-40(SP)
+column:
+	MOVD slot0-8(SP), R1
+	MOVD dst+8(FP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot5-48(SP)
+	MOVD a+16(FP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot6-56(SP)
+	MOVD b+24(FP), R2
+	MOVW 8(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot7-64(SP)
+	MOVD c+32(FP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot8-72(SP)
+	MOVD call+0(FP), R0
+	MOVD (Call_Runs)(R0), R1
+rows:
+	MOVD R1, slot2-24(SP)
+	MOVD (Call_Mode)(R0), R2
+	CMP $const_Accumulate, R2
+	BNE start
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf9800060 // prfm pldl1keep, [x3, #0]
+	WORD $0xf9802060 // prfm pldl1keep, [x3, #64]
+start:
+	MOVD slot6-56(SP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R5
+	MOVD (Call_Steps)(R0), R0
+	MOVD slot4-40(SP), R1
+	MOVD slot7-64(SP), R4
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+step:
+	WORD $0xbc6268ae // ldr s14, [x5, x2]
+	WORD $0x4cdf2867 // ld1 {v7.4s, v8.4s, v9.4s, v10.4s}, [x3], #64
+	WORD $0x4cdf686b // ld1 {v11.4s, v12.4s, v13.4s}, [x3], #48
+	ADD $8, R0, R0
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x4f8e10e0 // fmla v0.4s, v7.4s, v14.s[0]
+	WORD $0x4f8e1101 // fmla v1.4s, v8.4s, v14.s[0]
+	WORD $0x4f8e1122 // fmla v2.4s, v9.4s, v14.s[0]
+	WORD $0x4f8e1143 // fmla v3.4s, v10.4s, v14.s[0]
+	WORD $0x4f8e1164 // fmla v4.4s, v11.4s, v14.s[0]
+	WORD $0x4f8e1185 // fmla v5.4s, v12.4s, v14.s[0]
+	WORD $0x4f8e11a6 // fmla v6.4s, v13.4s, v14.s[0]
+	CMP R1, R0
+	BLO step
+	MOVD call+0(FP), R0
+	MOVD slot2-24(SP), R1
+	MOVD (Call_Mode)(R0), R4
+	CMP $const_Plain, R4
+	BEQ clamp
+	CMP $const_AddToRow, R4
+	BEQ addToRow
+	CMP $const_AddVector, R4
+	BEQ addVector
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf2867 // ld1 {v7.4s, v8.4s, v9.4s, v10.4s}, [x3], #64
+	WORD $0x4cdf686b // ld1 {v11.4s, v12.4s, v13.4s}, [x3], #48
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
+	WORD $0x4e2bd484 // fadd v4.4s, v4.4s, v11.4s
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
+	WORD $0x4c9f2880 // st1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x4], #64
+	WORD $0x4c9f6884 // st1 {v4.4s, v5.4s, v6.4s}, [x4], #48
+	B stored
+addVector:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf2867 // ld1 {v7.4s, v8.4s, v9.4s, v10.4s}, [x3], #64
+	WORD $0x4cdf686b // ld1 {v11.4s, v12.4s, v13.4s}, [x3], #48
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
+	WORD $0x4e2bd484 // fadd v4.4s, v4.4s, v11.4s
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
+	B clamp
+addToRow:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+clamp:
+	MOVD (Call_Clamp)(R0), R4
+	CMP $0, R4
+	BEQ store
+	WORD $0x4d40c807 // ld1r {v7.4s}, [x0]
+	WORD $0x91001010 // add x16, x0, #4
+	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
+	WORD $0x4e20f4e0 // fmax v0.4s, v7.4s, v0.4s
+	WORD $0x4e21f4e1 // fmax v1.4s, v7.4s, v1.4s
+	WORD $0x4e22f4e2 // fmax v2.4s, v7.4s, v2.4s
+	WORD $0x4e23f4e3 // fmax v3.4s, v7.4s, v3.4s
+	WORD $0x4e24f4e4 // fmax v4.4s, v7.4s, v4.4s
+	WORD $0x4e25f4e5 // fmax v5.4s, v7.4s, v5.4s
+	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
+	WORD $0x4ea0f5c0 // fmin v0.4s, v14.4s, v0.4s
+	WORD $0x4ea1f5c1 // fmin v1.4s, v14.4s, v1.4s
+	WORD $0x4ea2f5c2 // fmin v2.4s, v14.4s, v2.4s
+	WORD $0x4ea3f5c3 // fmin v3.4s, v14.4s, v3.4s
+	WORD $0x4ea4f5c4 // fmin v4.4s, v14.4s, v4.4s
+	WORD $0x4ea5f5c5 // fmin v5.4s, v14.4s, v5.4s
+	WORD $0x4ea6f5c6 // fmin v6.4s, v14.4s, v6.4s
+store:
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f2860 // st1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x3], #64
+	WORD $0x4c9f6864 // st1 {v4.4s, v5.4s, v6.4s}, [x3], #48
 stored:
 	ADD $16, R1, R1
 	MOVD slot3-32(SP), R2
@@ -788,21 +1114,21 @@ start:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 step:
-	WORD $0xbc6268ac // ldr s12, [x5, x2]
+	WORD $0xbc6268b0 // ldr s16, [x5, x2]
 	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
+	WORD $0x4cdf286c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
 	CMP R1, R0
 	BLO step
 	MOVD call+0(FP), R0
@@ -819,15 +1145,15 @@ step:
 	ADD R3, R2, R3
 	ADD $0, R3, R4
 	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
+	WORD $0x4cdf286c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
-	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
-	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
 	WORD $0x4c9f2880 // st1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x4], #64
 	WORD $0x4c9f2884 // st1 {v4.4s, v5.4s, v6.4s, v7.4s}, [x4], #64
 	B stored
@@ -836,15 +1162,15 @@ addVector:
 	MOVW 12(R1), R3
 	ADD R3, R2, R3
 	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
+	WORD $0x4cdf286c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
-	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
-	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
 	B clamp
 addToRow:
 	MOVD slot8-72(SP), R2
@@ -865,7 +1191,7 @@ clamp:
 	BEQ store
 	WORD $0x4d40c808 // ld1r {v8.4s}, [x0]
 	WORD $0x91001010 // add x16, x0, #4
-	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
+	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
@@ -874,20 +1200,231 @@ clamp:
 	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
-	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
-	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
-	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
-	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
-	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
-	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
-	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
+	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
 store:
 	MOVD slot5-48(SP), R2
 	MOVW 0(R1), R3
 	ADD R3, R2, R3
 	WORD $0x4c9f2860 // st1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x3], #64
 	WORD $0x4c9f2864 // st1 {v4.4s, v5.4s, v6.4s, v7.4s}, [x3], #64
+stored:
+	ADD $16, R1, R1
+	MOVD slot3-32(SP), R2
+	CMP R2, R1
+	BLO rows
+	MOVD slot0-8(SP), R1
+	ADD $16, R1, R1
+	MOVD R1, slot0-8(SP)
+	MOVD slot1-16(SP), R2
+	CMP R2, R1
+	BLO column
+	RET
+
+TEXT ·product1x12NEON(SB), NOSPLIT, $72-40
+	MOVD call+0(FP), R0
+	MOVD (Call_Columns)(R0), R1
+	MOVD (Call_Columns+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R1, slot0-8(SP)
+	MOVD R2, slot1-16(SP)
+	MOVD (Call_Runs)(R0), R1
+	MOVD (Call_Runs+8)(R0), R2
+	ADD R2<<4, R1, R2
+	MOVD R2, slot3-32(SP)
+	MOVD (Call_Steps)(R0), R1
+	MOVD (Call_Steps+8)(R0), R2
+	ADD R2<<3, R1, R2
+	MOVD R2, slot4-40(SP)
+column:
+	MOVD slot0-8(SP), R1
+	MOVD dst+8(FP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot5-48(SP)
+	MOVD a+16(FP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot6-56(SP)
+	MOVD b+24(FP), R2
+	MOVW 8(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot7-64(SP)
+	MOVD c+32(FP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R2
+	MOVD R2, slot8-72(SP)
+	MOVD call+0(FP), R0
+	MOVD (Call_Runs)(R0), R1
+rows:
+	MOVD R1, slot2-24(SP)
+	MOVD (Call_Mode)(R0), R2
+	CMP $const_Accumulate, R2
+	BNE start
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0xf9800060 // prfm pldl1keep, [x3, #0]
+	WORD $0xf9802060 // prfm pldl1keep, [x3, #64]
+	WORD $0xf9804060 // prfm pldl1keep, [x3, #128]
+start:
+	MOVD slot6-56(SP), R2
+	MOVW 4(R1), R3
+	ADD R3, R2, R5
+	MOVD (Call_Steps)(R0), R0
+	MOVD slot4-40(SP), R1
+	MOVD slot7-64(SP), R4
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+step:
+	WORD $0xbc6268b4 // ldr s20, [x5, x2]
+	WORD $0x4cdf286c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
+	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
+	WORD $0x4f941180 // fmla v0.4s, v12.4s, v20.s[0]
+	WORD $0x4f9411a1 // fmla v1.4s, v13.4s, v20.s[0]
+	WORD $0x4f9411c2 // fmla v2.4s, v14.4s, v20.s[0]
+	WORD $0x4f9411e3 // fmla v3.4s, v15.4s, v20.s[0]
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	WORD $0x4cdf286c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
+	ADD $8, R0, R0
+	MOVW 4(R0), R3
+	MOVW 0(R0), R2
+	ADD R3, R4, R3
+	WORD $0x4f941188 // fmla v8.4s, v12.4s, v20.s[0]
+	WORD $0x4f9411a9 // fmla v9.4s, v13.4s, v20.s[0]
+	WORD $0x4f9411ca // fmla v10.4s, v14.4s, v20.s[0]
+	WORD $0x4f9411eb // fmla v11.4s, v15.4s, v20.s[0]
+	CMP R1, R0
+	BLO step
+	MOVD call+0(FP), R0
+	MOVD slot2-24(SP), R1
+	MOVD (Call_Mode)(R0), R4
+	CMP $const_Plain, R4
+	BEQ clamp
+	CMP $const_AddToRow, R4
+	BEQ addToRow
+	CMP $const_AddVector, R4
+	BEQ addVector
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	ADD $0, R3, R4
+	WORD $0x4cdf286c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
+	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
+	WORD $0x4e2ed442 // fadd v2.4s, v2.4s, v14.4s
+	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
+	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
+	WORD $0x4cdf286c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
+	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
+	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	WORD $0x4c9f2880 // st1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x4], #64
+	WORD $0x4c9f2884 // st1 {v4.4s, v5.4s, v6.4s, v7.4s}, [x4], #64
+	WORD $0x4c9f2888 // st1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x4], #64
+	B stored
+addVector:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4cdf286c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
+	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
+	WORD $0x4e2ed442 // fadd v2.4s, v2.4s, v14.4s
+	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
+	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
+	WORD $0x4cdf286c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
+	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
+	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	B clamp
+addToRow:
+	MOVD slot8-72(SP), R2
+	MOVW 12(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+clamp:
+	MOVD (Call_Clamp)(R0), R4
+	CMP $0, R4
+	BEQ store
+	WORD $0x4d40c80c // ld1r {v12.4s}, [x0]
+	WORD $0x91001010 // add x16, x0, #4
+	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
+	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
+	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
+	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
+	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
+	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
+	WORD $0x4ea0f680 // fmin v0.4s, v20.4s, v0.4s
+	WORD $0x4ea1f681 // fmin v1.4s, v20.4s, v1.4s
+	WORD $0x4ea2f682 // fmin v2.4s, v20.4s, v2.4s
+	WORD $0x4ea3f683 // fmin v3.4s, v20.4s, v3.4s
+	WORD $0x4ea4f684 // fmin v4.4s, v20.4s, v4.4s
+	WORD $0x4ea5f685 // fmin v5.4s, v20.4s, v5.4s
+	WORD $0x4ea6f686 // fmin v6.4s, v20.4s, v6.4s
+	WORD $0x4ea7f687 // fmin v7.4s, v20.4s, v7.4s
+	WORD $0x4ea8f688 // fmin v8.4s, v20.4s, v8.4s
+	WORD $0x4ea9f689 // fmin v9.4s, v20.4s, v9.4s
+	WORD $0x4eaaf68a // fmin v10.4s, v20.4s, v10.4s
+	WORD $0x4eabf68b // fmin v11.4s, v20.4s, v11.4s
+store:
+	MOVD slot5-48(SP), R2
+	MOVW 0(R1), R3
+	ADD R3, R2, R3
+	WORD $0x4c9f2860 // st1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x3], #64
+	WORD $0x4c9f2864 // st1 {v4.4s, v5.4s, v6.4s, v7.4s}, [x3], #64
+	WORD $0x4c9f2868 // st1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
 stored:
 	ADD $16, R1, R1
 	MOVD slot3-32(SP), R2
@@ -975,31 +1512,31 @@ start:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 step:
-	WORD $0xbc6268b4 // ldr s20, [x5, x2]
+	WORD $0xbc6268b8 // ldr s24, [x5, x2]
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	WORD $0x4cdf2874 // ld1 {v20.4s, v21.4s, v22.4s, v23.4s}, [x3], #64
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
+	WORD $0x4cdf2874 // ld1 {v20.4s, v21.4s, v22.4s, v23.4s}, [x3], #64
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
 	CMP R1, R0
 	BLO step
 	MOVD call+0(FP), R0
@@ -1016,25 +1553,25 @@ step:
 	ADD R3, R2, R3
 	ADD $0, R3, R4
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
+	WORD $0x4cdf2874 // ld1 {v20.4s, v21.4s, v22.4s, v23.4s}, [x3], #64
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
 	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	WORD $0x4e36d4c6 // fadd v6.4s, v6.4s, v22.4s
+	WORD $0x4e37d4e7 // fadd v7.4s, v7.4s, v23.4s
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
-	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
-	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
+	WORD $0x4cdf2874 // ld1 {v20.4s, v21.4s, v22.4s, v23.4s}, [x3], #64
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
 	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
 	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
-	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
-	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	WORD $0x4e36d5ce // fadd v14.4s, v14.4s, v22.4s
+	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
 	WORD $0x4c9f2880 // st1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x4], #64
 	WORD $0x4c9f2884 // st1 {v4.4s, v5.4s, v6.4s, v7.4s}, [x4], #64
 	WORD $0x4c9f2888 // st1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x4], #64
@@ -1045,25 +1582,25 @@ addVector:
 	MOVW 12(R1), R3
 	ADD R3, R2, R3
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
+	WORD $0x4cdf2874 // ld1 {v20.4s, v21.4s, v22.4s, v23.4s}, [x3], #64
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
 	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	WORD $0x4e36d4c6 // fadd v6.4s, v6.4s, v22.4s
+	WORD $0x4e37d4e7 // fadd v7.4s, v7.4s, v23.4s
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
-	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
-	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
+	WORD $0x4cdf2874 // ld1 {v20.4s, v21.4s, v22.4s, v23.4s}, [x3], #64
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
 	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
 	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
-	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
-	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	WORD $0x4e36d5ce // fadd v14.4s, v14.4s, v22.4s
+	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
 	B clamp
 addToRow:
 	MOVD slot8-72(SP), R2
@@ -1092,7 +1629,7 @@ clamp:
 	BEQ store
 	WORD $0x4d40c810 // ld1r {v16.4s}, [x0]
 	WORD $0x91001010 // add x16, x0, #4
-	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x4d40ca18 // ld1r {v24.4s}, [x16]
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
 	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
 	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
@@ -1109,22 +1646,22 @@ clamp:
 	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
 	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
-	WORD $0x4ea0f680 // fmin v0.4s, v20.4s, v0.4s
-	WORD $0x4ea1f681 // fmin v1.4s, v20.4s, v1.4s
-	WORD $0x4ea2f682 // fmin v2.4s, v20.4s, v2.4s
-	WORD $0x4ea3f683 // fmin v3.4s, v20.4s, v3.4s
-	WORD $0x4ea4f684 // fmin v4.4s, v20.4s, v4.4s
-	WORD $0x4ea5f685 // fmin v5.4s, v20.4s, v5.4s
-	WORD $0x4ea6f686 // fmin v6.4s, v20.4s, v6.4s
-	WORD $0x4ea7f687 // fmin v7.4s, v20.4s, v7.4s
-	WORD $0x4ea8f688 // fmin v8.4s, v20.4s, v8.4s
-	WORD $0x4ea9f689 // fmin v9.4s, v20.4s, v9.4s
-	WORD $0x4eaaf68a // fmin v10.4s, v20.4s, v10.4s
-	WORD $0x4eabf68b // fmin v11.4s, v20.4s, v11.4s
-	WORD $0x4eacf68c // fmin v12.4s, v20.4s, v12.4s
-	WORD $0x4eadf68d // fmin v13.4s, v20.4s, v13.4s
-	WORD $0x4eaef68e // fmin v14.4s, v20.4s, v14.4s
-	WORD $0x4eaff68f // fmin v15.4s, v20.4s, v15.4s
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
 store:
 	MOVD slot5-48(SP), R2
 	MOVW 0(R1), R3
@@ -3412,6 +3949,8 @@ start:
 	ADD R3, R2, R7
 	MOVW 52(R1), R3
 	ADD R3, R2, R8
+	MOVW 68(R1), R3
+	ADD R3, R2, R9
 	MOVD (Call_Steps)(R0), R0
 	MOVD slot4-40(SP), R1
 	MOVD slot7-64(SP), R4
@@ -3436,6 +3975,8 @@ start:
 	WORD $0x6f00e40f // movi v15.2d, #0
 step:
 	WORD $0xbc6268b4 // ldr s20, [x5, x2]
+	WORD $0xf9800120 // prfm pldl1keep, [x9, #0]
+	ADD $16, R9, R9
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
 	WORD $0xbc6268d5 // ldr s21, [x6, x2]
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
@@ -4199,6 +4740,8 @@ start:
 	ADD R3, R2, R8
 	MOVW 68(R1), R3
 	ADD R3, R2, R9
+	MOVW 84(R1), R3
+	ADD R3, R2, R10
 	MOVD (Call_Steps)(R0), R0
 	MOVD slot4-40(SP), R1
 	MOVD slot7-64(SP), R4
@@ -4222,6 +4765,8 @@ start:
 	WORD $0x6f00e40e // movi v14.2d, #0
 step:
 	WORD $0xbc6268b2 // ldr s18, [x5, x2]
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	ADD $20, R10, R10
 	WORD $0x4cdf686f // ld1 {v15.4s, v16.4s, v17.4s}, [x3], #48
 	WORD $0xbc6268d3 // ldr s19, [x6, x2]
 	WORD $0x4f9211e0 // fmla v0.4s, v15.4s, v18.s[0]
@@ -4499,6 +5044,8 @@ start:
 	ADD R3, R2, R8
 	MOVW 68(R1), R3
 	ADD R3, R2, R9
+	MOVW 84(R1), R3
+	ADD R3, R2, R10
 	MOVD (Call_Steps)(R0), R0
 	MOVD slot4-40(SP), R1
 	MOVD slot7-64(SP), R4
@@ -4527,6 +5074,8 @@ start:
 	WORD $0x6f00e413 // movi v19.2d, #0
 step:
 	WORD $0xbc6268b8 // ldr s24, [x5, x2]
+	WORD $0xf9800140 // prfm pldl1keep, [x10, #0]
+	ADD $20, R10, R10
 	WORD $0x4cdf2874 // ld1 {v20.4s, v21.4s, v22.4s, v23.4s}, [x3], #64
 	WORD $0xbc6268d9 // ldr s25, [x6, x2]
 	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
@@ -5395,6 +5944,8 @@ start:
 	ADD R3, R2, R9
 	MOVW 84(R1), R3
 	ADD R3, R2, R10
+	MOVW 100(R1), R3
+	ADD R3, R2, R11
 	MOVD (Call_Steps)(R0), R0
 	MOVD slot4-40(SP), R1
 	MOVD slot7-64(SP), R4
@@ -5421,6 +5972,8 @@ start:
 	WORD $0x6f00e411 // movi v17.2d, #0
 step:
 	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xf9800160 // prfm pldl1keep, [x11, #0]
+	ADD $24, R11, R11
 	WORD $0x4cdf6872 // ld1 {v18.4s, v19.4s, v20.4s}, [x3], #48
 	WORD $0xbc6268d6 // ldr s22, [x6, x2]
 	WORD $0x4f951240 // fmla v0.4s, v18.4s, v21.s[0]
@@ -5736,6 +6289,8 @@ start:
 	ADD R3, R2, R9
 	MOVW 84(R1), R3
 	ADD R3, R2, R10
+	MOVW 100(R1), R3
+	ADD R3, R2, R11
 	MOVD (Call_Steps)(R0), R0
 	MOVD slot4-40(SP), R1
 	MOVD slot7-64(SP), R4
@@ -5768,6 +6323,8 @@ start:
 	WORD $0x6f00e417 // movi v23.2d, #0
 step:
 	WORD $0xbc6268bc // ldr s28, [x5, x2]
+	WORD $0xf9800160 // prfm pldl1keep, [x11, #0]
+	ADD $24, R11, R11
 	WORD $0x4cdf2878 // ld1 {v24.4s, v25.4s, v26.4s, v27.4s}, [x3], #64
 	WORD $0xbc6268dd // ldr s29, [x6, x2]
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
@@ -6440,6 +6997,8 @@ start:
 	ADD R3, R2, R11
 	MOVW 116(R1), R3
 	ADD R3, R2, R12
+	MOVW 132(R1), R3
+	ADD R3, R2, R13
 	MOVD (Call_Steps)(R0), R0
 	MOVD slot4-40(SP), R1
 	MOVD slot7-64(SP), R4
@@ -6464,6 +7023,8 @@ start:
 	WORD $0x6f00e40f // movi v15.2d, #0
 step:
 	WORD $0xbc6268b2 // ldr s18, [x5, x2]
+	WORD $0xf98001a0 // prfm pldl1keep, [x13, #0]
+	ADD $32, R13, R13
 	WORD $0x4cdfa870 // ld1 {v16.4s, v17.4s}, [x3], #32
 	WORD $0xbc6268d3 // ldr s19, [x6, x2]
 	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
@@ -6807,6 +7368,8 @@ start:
 	ADD R3, R2, R11
 	MOVW 116(R1), R3
 	ADD R3, R2, R12
+	MOVW 132(R1), R3
+	ADD R3, R2, R13
 	MOVD (Call_Steps)(R0), R0
 	MOVD slot4-40(SP), R1
 	MOVD slot7-64(SP), R4
@@ -6839,6 +7402,8 @@ start:
 	WORD $0x6f00e417 // movi v23.2d, #0
 step:
 	WORD $0xbc6268bb // ldr s27, [x5, x2]
+	WORD $0xf98001a0 // prfm pldl1keep, [x13, #0]
+	ADD $32, R13, R13
 	WORD $0x4cdf6878 // ld1 {v24.4s, v25.4s, v26.4s}, [x3], #48
 	WORD $0xbc6268dc // ldr s28, [x6, x2]
 	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
@@ -7577,21 +8142,21 @@ rows:
 step:
 	ADD R2, R5, R2
 	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
-	WORD $0x4cdf284c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x2], #64
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cda1 // fmla v1.4s, v13.4s, v9.4s
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcde3 // fmla v3.4s, v15.4s, v11.4s
-	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
-	WORD $0x4cdf284c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x2], #64
+	WORD $0x4cdf286c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
+	WORD $0x4cdf2850 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x2], #64
+	WORD $0x4cdf2854 // ld1 {v20.4s, v21.4s, v22.4s, v23.4s}, [x2], #64
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cda5 // fmla v5.4s, v13.4s, v9.4s
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcde7 // fmla v7.4s, v15.4s, v11.4s
+	WORD $0x4e28ce00 // fmla v0.4s, v16.4s, v8.4s
+	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
+	WORD $0x4e2ace42 // fmla v2.4s, v18.4s, v10.4s
+	WORD $0x4e2bce63 // fmla v3.4s, v19.4s, v11.4s
+	WORD $0x4e2cce84 // fmla v4.4s, v20.4s, v12.4s
+	WORD $0x4e2dcea5 // fmla v5.4s, v21.4s, v13.4s
+	WORD $0x4e2ecec6 // fmla v6.4s, v22.4s, v14.4s
+	WORD $0x4e2fcee7 // fmla v7.4s, v23.4s, v15.4s
 	CMP R1, R0
 	BLO step
 	MOVD call+0(FP), R0
@@ -7608,15 +8173,15 @@ step:
 	ADD R3, R2, R3
 	ADD $0, R3, R4
 	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
+	WORD $0x4cdf286c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
-	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
-	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
 	WORD $0x4c9f2880 // st1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x4], #64
 	WORD $0x4c9f2884 // st1 {v4.4s, v5.4s, v6.4s, v7.4s}, [x4], #64
 	B stored
@@ -7625,15 +8190,15 @@ addVector:
 	MOVW 12(R1), R3
 	ADD R3, R2, R3
 	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
+	WORD $0x4cdf286c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
-	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
-	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
 	B clamp
 addToRow:
 	MOVD slot8-72(SP), R2
@@ -7654,7 +8219,7 @@ clamp:
 	BEQ store
 	WORD $0x4d40c808 // ld1r {v8.4s}, [x0]
 	WORD $0x91001010 // add x16, x0, #4
-	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
+	WORD $0x4d40ca18 // ld1r {v24.4s}, [x16]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
@@ -7663,14 +8228,14 @@ clamp:
 	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
-	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
-	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
-	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
-	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
-	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
-	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
-	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
 store:
 	MOVD slot5-48(SP), R2
 	MOVW 0(R1), R3
@@ -14529,6 +15094,8 @@ rows:
 	ADD R3, R2, R7
 	MOVW 52(R1), R3
 	ADD R3, R2, R8
+	MOVW 68(R1), R3
+	ADD R3, R2, R9
 	MOVD (Call_Steps)(R0), R0
 	MOVD slot4-40(SP), R1
 	MOVD slot7-64(SP), R4
@@ -14574,6 +15141,8 @@ rows:
 step:
 	WORD $0x8b0200b0 // add x16, x5, x2
 	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0xf9800120 // prfm pldl1keep, [x9, #0]
+	ADD $16, R9, R9
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
 	WORD $0x8b0200d0 // add x16, x6, x2
 	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
@@ -15465,6 +16034,8 @@ rows:
 	ADD R3, R2, R9
 	MOVW 84(R1), R3
 	ADD R3, R2, R10
+	MOVW 100(R1), R3
+	ADD R3, R2, R11
 	MOVD (Call_Steps)(R0), R0
 	MOVD slot4-40(SP), R1
 	MOVD slot7-64(SP), R4
@@ -15526,6 +16097,8 @@ rows:
 step:
 	WORD $0x8b0200b0 // add x16, x5, x2
 	WORD $0x4d40ca1c // ld1r {v28.4s}, [x16]
+	WORD $0xf9800160 // prfm pldl1keep, [x11, #0]
+	ADD $24, R11, R11
 	WORD $0x4cdf2878 // ld1 {v24.4s, v25.4s, v26.4s, v27.4s}, [x3], #64
 	WORD $0x8b0200d0 // add x16, x6, x2
 	WORD $0x4d40ca1d // ld1r {v29.4s}, [x16]
@@ -16331,58 +16904,58 @@ rows:
 	ADD R3, R4, R3
 step:
 	WORD $0x8b0200b0 // add x16, x5, x2
-	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
+	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
 	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
-	WORD $0x4e889580 // sdot v0.4s, v12.16b, v8.16b
-	WORD $0x4e899581 // sdot v1.4s, v12.16b, v9.16b
-	WORD $0x4e8a9582 // sdot v2.4s, v12.16b, v10.16b
-	WORD $0x4e8b9583 // sdot v3.4s, v12.16b, v11.16b
-	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
+	WORD $0x4cdf286c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x4e889584 // sdot v4.4s, v12.16b, v8.16b
-	WORD $0x4e899585 // sdot v5.4s, v12.16b, v9.16b
-	WORD $0x4e8a9586 // sdot v6.4s, v12.16b, v10.16b
-	WORD $0x4e8b9587 // sdot v7.4s, v12.16b, v11.16b
+	WORD $0x4e889600 // sdot v0.4s, v16.16b, v8.16b
+	WORD $0x4e899601 // sdot v1.4s, v16.16b, v9.16b
+	WORD $0x4e8a9602 // sdot v2.4s, v16.16b, v10.16b
+	WORD $0x4e8b9603 // sdot v3.4s, v16.16b, v11.16b
+	WORD $0x4e8c9604 // sdot v4.4s, v16.16b, v12.16b
+	WORD $0x4e8d9605 // sdot v5.4s, v16.16b, v13.16b
+	WORD $0x4e8e9606 // sdot v6.4s, v16.16b, v14.16b
+	WORD $0x4e8f9607 // sdot v7.4s, v16.16b, v15.16b
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
 	WORD $0x8b0200b0 // add x16, x5, x2
-	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
+	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
 	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
 	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
 	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
 	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
 	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x4cdf7868 // ld1 {v8.4s}, [x3], #16
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 	MOVD call+0(FP), R0
@@ -16396,15 +16969,15 @@ step:
 	MOVW 12(R1), R3
 	ADD R3, R2, R3
 	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
+	WORD $0x4cdf286c // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
-	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
-	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
 	B clamp
 addToRow:
 	MOVD slot8-72(SP), R2
@@ -16425,7 +16998,7 @@ clamp:
 	BEQ store
 	WORD $0x4d40c808 // ld1r {v8.4s}, [x0]
 	WORD $0x91001010 // add x16, x0, #4
-	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
+	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
@@ -16434,14 +17007,14 @@ clamp:
 	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
-	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
-	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
-	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
-	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
-	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
-	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
-	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
+	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
 store:
 	MOVD slot5-48(SP), R2
 	MOVW 0(R1), R3
@@ -16530,100 +17103,100 @@ rows:
 	ADD R3, R4, R3
 step:
 	WORD $0x8b0200b0 // add x16, x5, x2
-	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x4d40ca18 // ld1r {v24.4s}, [x16]
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x4e909680 // sdot v0.4s, v20.16b, v16.16b
-	WORD $0x4e919681 // sdot v1.4s, v20.16b, v17.16b
-	WORD $0x4e929682 // sdot v2.4s, v20.16b, v18.16b
-	WORD $0x4e939683 // sdot v3.4s, v20.16b, v19.16b
+	WORD $0x4cdf2874 // ld1 {v20.4s, v21.4s, v22.4s, v23.4s}, [x3], #64
+	WORD $0x4e909700 // sdot v0.4s, v24.16b, v16.16b
+	WORD $0x4e919701 // sdot v1.4s, v24.16b, v17.16b
+	WORD $0x4e929702 // sdot v2.4s, v24.16b, v18.16b
+	WORD $0x4e939703 // sdot v3.4s, v24.16b, v19.16b
+	WORD $0x4e949704 // sdot v4.4s, v24.16b, v20.16b
+	WORD $0x4e959705 // sdot v5.4s, v24.16b, v21.16b
+	WORD $0x4e969706 // sdot v6.4s, v24.16b, v22.16b
+	WORD $0x4e979707 // sdot v7.4s, v24.16b, v23.16b
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x4e909684 // sdot v4.4s, v20.16b, v16.16b
-	WORD $0x4e919685 // sdot v5.4s, v20.16b, v17.16b
-	WORD $0x4e929686 // sdot v6.4s, v20.16b, v18.16b
-	WORD $0x4e939687 // sdot v7.4s, v20.16b, v19.16b
-	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x4e909688 // sdot v8.4s, v20.16b, v16.16b
-	WORD $0x4e919689 // sdot v9.4s, v20.16b, v17.16b
-	WORD $0x4e92968a // sdot v10.4s, v20.16b, v18.16b
-	WORD $0x4e93968b // sdot v11.4s, v20.16b, v19.16b
-	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
+	WORD $0x4cdf2874 // ld1 {v20.4s, v21.4s, v22.4s, v23.4s}, [x3], #64
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x4e90968c // sdot v12.4s, v20.16b, v16.16b
-	WORD $0x4e91968d // sdot v13.4s, v20.16b, v17.16b
-	WORD $0x4e92968e // sdot v14.4s, v20.16b, v18.16b
-	WORD $0x4e93968f // sdot v15.4s, v20.16b, v19.16b
+	WORD $0x4e909708 // sdot v8.4s, v24.16b, v16.16b
+	WORD $0x4e919709 // sdot v9.4s, v24.16b, v17.16b
+	WORD $0x4e92970a // sdot v10.4s, v24.16b, v18.16b
+	WORD $0x4e93970b // sdot v11.4s, v24.16b, v19.16b
+	WORD $0x4e94970c // sdot v12.4s, v24.16b, v20.16b
+	WORD $0x4e95970d // sdot v13.4s, v24.16b, v21.16b
+	WORD $0x4e96970e // sdot v14.4s, v24.16b, v22.16b
+	WORD $0x4e97970f // sdot v15.4s, v24.16b, v23.16b
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
 	WORD $0x8b0200b0 // add x16, x5, x2
-	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x4d40ca18 // ld1r {v24.4s}, [x16]
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6e30dca5 // fmul v5.4s, v5.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x6e30dce7 // fmul v7.4s, v7.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6e30dd29 // fmul v9.4s, v9.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6e30dd6b // fmul v11.4s, v11.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x4cdf7870 // ld1 {v16.4s}, [x3], #16
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
 	MOVD call+0(FP), R0
@@ -16637,25 +17210,25 @@ step:
 	MOVW 12(R1), R3
 	ADD R3, R2, R3
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
+	WORD $0x4cdf2874 // ld1 {v20.4s, v21.4s, v22.4s, v23.4s}, [x3], #64
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
 	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	WORD $0x4e36d4c6 // fadd v6.4s, v6.4s, v22.4s
+	WORD $0x4e37d4e7 // fadd v7.4s, v7.4s, v23.4s
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
-	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
-	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
+	WORD $0x4cdf2874 // ld1 {v20.4s, v21.4s, v22.4s, v23.4s}, [x3], #64
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
 	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
 	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
-	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
-	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	WORD $0x4e36d5ce // fadd v14.4s, v14.4s, v22.4s
+	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
 	B clamp
 addToRow:
 	MOVD slot8-72(SP), R2
@@ -16684,7 +17257,7 @@ clamp:
 	BEQ store
 	WORD $0x4d40c810 // ld1r {v16.4s}, [x0]
 	WORD $0x91001010 // add x16, x0, #4
-	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x4d40ca18 // ld1r {v24.4s}, [x16]
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
 	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
 	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
@@ -16701,22 +17274,22 @@ clamp:
 	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
 	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
-	WORD $0x4ea0f680 // fmin v0.4s, v20.4s, v0.4s
-	WORD $0x4ea1f681 // fmin v1.4s, v20.4s, v1.4s
-	WORD $0x4ea2f682 // fmin v2.4s, v20.4s, v2.4s
-	WORD $0x4ea3f683 // fmin v3.4s, v20.4s, v3.4s
-	WORD $0x4ea4f684 // fmin v4.4s, v20.4s, v4.4s
-	WORD $0x4ea5f685 // fmin v5.4s, v20.4s, v5.4s
-	WORD $0x4ea6f686 // fmin v6.4s, v20.4s, v6.4s
-	WORD $0x4ea7f687 // fmin v7.4s, v20.4s, v7.4s
-	WORD $0x4ea8f688 // fmin v8.4s, v20.4s, v8.4s
-	WORD $0x4ea9f689 // fmin v9.4s, v20.4s, v9.4s
-	WORD $0x4eaaf68a // fmin v10.4s, v20.4s, v10.4s
-	WORD $0x4eabf68b // fmin v11.4s, v20.4s, v11.4s
-	WORD $0x4eacf68c // fmin v12.4s, v20.4s, v12.4s
-	WORD $0x4eadf68d // fmin v13.4s, v20.4s, v13.4s
-	WORD $0x4eaef68e // fmin v14.4s, v20.4s, v14.4s
-	WORD $0x4eaff68f // fmin v15.4s, v20.4s, v15.4s
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
 store:
 	MOVD slot5-48(SP), R2
 	MOVW 0(R1), R3
@@ -16799,10 +17372,10 @@ step:
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x0e22c03e // smull v30.8h, v1.8b, v2.8b
-	WORD $0x4e22c03f // smull2 v31.8h, v1.16b, v2.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
+	WORD $0x0e22c038 // smull v24.8h, v1.8b, v2.8b
+	WORD $0x4e22c039 // smull2 v25.8h, v1.16b, v2.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
@@ -16923,14 +17496,14 @@ step:
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x0e24c05e // smull v30.8h, v2.8b, v4.8b
-	WORD $0x4e24c05f // smull2 v31.8h, v2.16b, v4.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
-	WORD $0x0e24c07e // smull v30.8h, v3.8b, v4.8b
-	WORD $0x4e24c07f // smull2 v31.8h, v3.16b, v4.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
+	WORD $0x0e24c058 // smull v24.8h, v2.8b, v4.8b
+	WORD $0x0e24c07a // smull v26.8h, v3.8b, v4.8b
+	WORD $0x4e24c059 // smull2 v25.8h, v2.16b, v4.16b
+	WORD $0x4e24c07b // smull2 v27.8h, v3.16b, v4.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
+	WORD $0x4e606b41 // sadalp v1.4s, v26.8h
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
@@ -17063,21 +17636,21 @@ step:
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x0e28c09e // smull v30.8h, v4.8b, v8.8b
-	WORD $0x4e28c09f // smull2 v31.8h, v4.16b, v8.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
-	WORD $0x0e28c0be // smull v30.8h, v5.8b, v8.8b
-	WORD $0x4e28c0bf // smull2 v31.8h, v5.16b, v8.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
-	WORD $0x0e28c0de // smull v30.8h, v6.8b, v8.8b
-	WORD $0x4e28c0df // smull2 v31.8h, v6.16b, v8.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
+	WORD $0x0e28c098 // smull v24.8h, v4.8b, v8.8b
+	WORD $0x0e28c0ba // smull v26.8h, v5.8b, v8.8b
+	WORD $0x0e28c0dc // smull v28.8h, v6.8b, v8.8b
 	WORD $0x0e28c0fe // smull v30.8h, v7.8b, v8.8b
+	WORD $0x4e28c099 // smull2 v25.8h, v4.16b, v8.16b
+	WORD $0x4e28c0bb // smull2 v27.8h, v5.16b, v8.16b
+	WORD $0x4e28c0dd // smull2 v29.8h, v6.16b, v8.16b
 	WORD $0x4e28c0ff // smull2 v31.8h, v7.16b, v8.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
 	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
+	WORD $0x4e606b41 // sadalp v1.4s, v26.8h
+	WORD $0x4e606b82 // sadalp v2.4s, v28.8h
 	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
 	CMP R1, R0
 	BLO step
@@ -17231,30 +17804,30 @@ step:
 	WORD $0x4cdf7864 // ld1 {v4.4s}, [x3], #16
 	WORD $0x8b0200d0 // add x16, x6, x2
 	WORD $0x4d40ca06 // ld1r {v6.4s}, [x16]
-	WORD $0x0e25c09e // smull v30.8h, v4.8b, v5.8b
-	WORD $0x4e25c09f // smull2 v31.8h, v4.16b, v5.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
+	WORD $0x0e25c098 // smull v24.8h, v4.8b, v5.8b
+	WORD $0x4e25c099 // smull2 v25.8h, v4.16b, v5.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
 	WORD $0x8b0200f0 // add x16, x7, x2
 	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
-	WORD $0x0e26c09e // smull v30.8h, v4.8b, v6.8b
-	WORD $0x4e26c09f // smull2 v31.8h, v4.16b, v6.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
+	WORD $0x0e26c098 // smull v24.8h, v4.8b, v6.8b
+	WORD $0x4e26c099 // smull2 v25.8h, v4.16b, v6.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e606b01 // sadalp v1.4s, v24.8h
 	WORD $0x8b020110 // add x16, x8, x2
 	WORD $0x4d40ca06 // ld1r {v6.4s}, [x16]
-	WORD $0x0e25c09e // smull v30.8h, v4.8b, v5.8b
-	WORD $0x4e25c09f // smull2 v31.8h, v4.16b, v5.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
+	WORD $0x0e25c098 // smull v24.8h, v4.8b, v5.8b
+	WORD $0x4e25c099 // smull2 v25.8h, v4.16b, v5.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e606b02 // sadalp v2.4s, v24.8h
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x0e26c09e // smull v30.8h, v4.8b, v6.8b
-	WORD $0x4e26c09f // smull2 v31.8h, v4.16b, v6.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
+	WORD $0x0e26c098 // smull v24.8h, v4.8b, v6.8b
+	WORD $0x4e26c099 // smull2 v25.8h, v4.16b, v6.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e606b03 // sadalp v3.4s, v24.8h
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
@@ -17457,46 +18030,46 @@ step:
 	WORD $0x4cdfa868 // ld1 {v8.4s, v9.4s}, [x3], #32
 	WORD $0x8b0200d0 // add x16, x6, x2
 	WORD $0x4d40ca0b // ld1r {v11.4s}, [x16]
-	WORD $0x0e2ac11e // smull v30.8h, v8.8b, v10.8b
-	WORD $0x4e2ac11f // smull2 v31.8h, v8.16b, v10.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
-	WORD $0x0e2ac13e // smull v30.8h, v9.8b, v10.8b
-	WORD $0x4e2ac13f // smull2 v31.8h, v9.16b, v10.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
+	WORD $0x0e2ac118 // smull v24.8h, v8.8b, v10.8b
+	WORD $0x0e2ac13a // smull v26.8h, v9.8b, v10.8b
+	WORD $0x4e2ac119 // smull2 v25.8h, v8.16b, v10.16b
+	WORD $0x4e2ac13b // smull2 v27.8h, v9.16b, v10.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
+	WORD $0x4e606b41 // sadalp v1.4s, v26.8h
 	WORD $0x8b0200f0 // add x16, x7, x2
 	WORD $0x4d40ca0a // ld1r {v10.4s}, [x16]
-	WORD $0x0e2bc11e // smull v30.8h, v8.8b, v11.8b
-	WORD $0x4e2bc11f // smull2 v31.8h, v8.16b, v11.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
-	WORD $0x0e2bc13e // smull v30.8h, v9.8b, v11.8b
-	WORD $0x4e2bc13f // smull2 v31.8h, v9.16b, v11.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
+	WORD $0x0e2bc118 // smull v24.8h, v8.8b, v11.8b
+	WORD $0x0e2bc13a // smull v26.8h, v9.8b, v11.8b
+	WORD $0x4e2bc119 // smull2 v25.8h, v8.16b, v11.16b
+	WORD $0x4e2bc13b // smull2 v27.8h, v9.16b, v11.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e606b02 // sadalp v2.4s, v24.8h
+	WORD $0x4e606b43 // sadalp v3.4s, v26.8h
 	WORD $0x8b020110 // add x16, x8, x2
 	WORD $0x4d40ca0b // ld1r {v11.4s}, [x16]
-	WORD $0x0e2ac11e // smull v30.8h, v8.8b, v10.8b
-	WORD $0x4e2ac11f // smull2 v31.8h, v8.16b, v10.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
-	WORD $0x0e2ac13e // smull v30.8h, v9.8b, v10.8b
-	WORD $0x4e2ac13f // smull2 v31.8h, v9.16b, v10.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
+	WORD $0x0e2ac118 // smull v24.8h, v8.8b, v10.8b
+	WORD $0x0e2ac13a // smull v26.8h, v9.8b, v10.8b
+	WORD $0x4e2ac119 // smull2 v25.8h, v8.16b, v10.16b
+	WORD $0x4e2ac13b // smull2 v27.8h, v9.16b, v10.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e606b04 // sadalp v4.4s, v24.8h
+	WORD $0x4e606b45 // sadalp v5.4s, v26.8h
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x0e2bc11e // smull v30.8h, v8.8b, v11.8b
-	WORD $0x4e2bc11f // smull2 v31.8h, v8.16b, v11.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc6 // sadalp v6.4s, v30.8h
-	WORD $0x0e2bc13e // smull v30.8h, v9.8b, v11.8b
-	WORD $0x4e2bc13f // smull2 v31.8h, v9.16b, v11.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc7 // sadalp v7.4s, v30.8h
+	WORD $0x0e2bc118 // smull v24.8h, v8.8b, v11.8b
+	WORD $0x0e2bc13a // smull v26.8h, v9.8b, v11.8b
+	WORD $0x4e2bc119 // smull2 v25.8h, v8.16b, v11.16b
+	WORD $0x4e2bc13b // smull2 v27.8h, v9.16b, v11.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e606b06 // sadalp v6.4s, v24.8h
+	WORD $0x4e606b47 // sadalp v7.4s, v26.8h
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
@@ -17699,6 +18272,8 @@ rows:
 	ADD R3, R2, R7
 	MOVW 52(R1), R3
 	ADD R3, R2, R8
+	MOVW 68(R1), R3
+	ADD R3, R2, R9
 	MOVD (Call_Steps)(R0), R0
 	MOVD slot4-40(SP), R1
 	MOVD slot7-64(SP), R4
@@ -17744,80 +18319,82 @@ rows:
 step:
 	WORD $0x8b0200b0 // add x16, x5, x2
 	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0xf9800120 // prfm pldl1keep, [x9, #0]
+	ADD $16, R9, R9
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
 	WORD $0x8b0200d0 // add x16, x6, x2
 	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
-	WORD $0x0e34c21e // smull v30.8h, v16.8b, v20.8b
-	WORD $0x4e34c21f // smull2 v31.8h, v16.16b, v20.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
-	WORD $0x0e34c23e // smull v30.8h, v17.8b, v20.8b
-	WORD $0x4e34c23f // smull2 v31.8h, v17.16b, v20.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
-	WORD $0x0e34c25e // smull v30.8h, v18.8b, v20.8b
-	WORD $0x4e34c25f // smull2 v31.8h, v18.16b, v20.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
+	WORD $0x0e34c218 // smull v24.8h, v16.8b, v20.8b
+	WORD $0x0e34c23a // smull v26.8h, v17.8b, v20.8b
+	WORD $0x0e34c25c // smull v28.8h, v18.8b, v20.8b
 	WORD $0x0e34c27e // smull v30.8h, v19.8b, v20.8b
+	WORD $0x4e34c219 // smull2 v25.8h, v16.16b, v20.16b
+	WORD $0x4e34c23b // smull2 v27.8h, v17.16b, v20.16b
+	WORD $0x4e34c25d // smull2 v29.8h, v18.16b, v20.16b
 	WORD $0x4e34c27f // smull2 v31.8h, v19.16b, v20.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
 	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
+	WORD $0x4e606b41 // sadalp v1.4s, v26.8h
+	WORD $0x4e606b82 // sadalp v2.4s, v28.8h
 	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
 	WORD $0x8b0200f0 // add x16, x7, x2
 	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
-	WORD $0x0e35c21e // smull v30.8h, v16.8b, v21.8b
-	WORD $0x4e35c21f // smull2 v31.8h, v16.16b, v21.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
-	WORD $0x0e35c23e // smull v30.8h, v17.8b, v21.8b
-	WORD $0x4e35c23f // smull2 v31.8h, v17.16b, v21.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
-	WORD $0x0e35c25e // smull v30.8h, v18.8b, v21.8b
-	WORD $0x4e35c25f // smull2 v31.8h, v18.16b, v21.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc6 // sadalp v6.4s, v30.8h
+	WORD $0x0e35c218 // smull v24.8h, v16.8b, v21.8b
+	WORD $0x0e35c23a // smull v26.8h, v17.8b, v21.8b
+	WORD $0x0e35c25c // smull v28.8h, v18.8b, v21.8b
 	WORD $0x0e35c27e // smull v30.8h, v19.8b, v21.8b
+	WORD $0x4e35c219 // smull2 v25.8h, v16.16b, v21.16b
+	WORD $0x4e35c23b // smull2 v27.8h, v17.16b, v21.16b
+	WORD $0x4e35c25d // smull2 v29.8h, v18.16b, v21.16b
 	WORD $0x4e35c27f // smull2 v31.8h, v19.16b, v21.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
 	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
+	WORD $0x4e606b04 // sadalp v4.4s, v24.8h
+	WORD $0x4e606b45 // sadalp v5.4s, v26.8h
+	WORD $0x4e606b86 // sadalp v6.4s, v28.8h
 	WORD $0x4e606bc7 // sadalp v7.4s, v30.8h
 	WORD $0x8b020110 // add x16, x8, x2
 	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
-	WORD $0x0e34c21e // smull v30.8h, v16.8b, v20.8b
-	WORD $0x4e34c21f // smull2 v31.8h, v16.16b, v20.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc8 // sadalp v8.4s, v30.8h
-	WORD $0x0e34c23e // smull v30.8h, v17.8b, v20.8b
-	WORD $0x4e34c23f // smull2 v31.8h, v17.16b, v20.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc9 // sadalp v9.4s, v30.8h
-	WORD $0x0e34c25e // smull v30.8h, v18.8b, v20.8b
-	WORD $0x4e34c25f // smull2 v31.8h, v18.16b, v20.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bca // sadalp v10.4s, v30.8h
+	WORD $0x0e34c218 // smull v24.8h, v16.8b, v20.8b
+	WORD $0x0e34c23a // smull v26.8h, v17.8b, v20.8b
+	WORD $0x0e34c25c // smull v28.8h, v18.8b, v20.8b
 	WORD $0x0e34c27e // smull v30.8h, v19.8b, v20.8b
+	WORD $0x4e34c219 // smull2 v25.8h, v16.16b, v20.16b
+	WORD $0x4e34c23b // smull2 v27.8h, v17.16b, v20.16b
+	WORD $0x4e34c25d // smull2 v29.8h, v18.16b, v20.16b
 	WORD $0x4e34c27f // smull2 v31.8h, v19.16b, v20.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
 	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
+	WORD $0x4e606b08 // sadalp v8.4s, v24.8h
+	WORD $0x4e606b49 // sadalp v9.4s, v26.8h
+	WORD $0x4e606b8a // sadalp v10.4s, v28.8h
 	WORD $0x4e606bcb // sadalp v11.4s, v30.8h
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x0e35c21e // smull v30.8h, v16.8b, v21.8b
-	WORD $0x4e35c21f // smull2 v31.8h, v16.16b, v21.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bcc // sadalp v12.4s, v30.8h
-	WORD $0x0e35c23e // smull v30.8h, v17.8b, v21.8b
-	WORD $0x4e35c23f // smull2 v31.8h, v17.16b, v21.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bcd // sadalp v13.4s, v30.8h
-	WORD $0x0e35c25e // smull v30.8h, v18.8b, v21.8b
-	WORD $0x4e35c25f // smull2 v31.8h, v18.16b, v21.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bce // sadalp v14.4s, v30.8h
+	WORD $0x0e35c218 // smull v24.8h, v16.8b, v21.8b
+	WORD $0x0e35c23a // smull v26.8h, v17.8b, v21.8b
+	WORD $0x0e35c25c // smull v28.8h, v18.8b, v21.8b
 	WORD $0x0e35c27e // smull v30.8h, v19.8b, v21.8b
+	WORD $0x4e35c219 // smull2 v25.8h, v16.16b, v21.16b
+	WORD $0x4e35c23b // smull2 v27.8h, v17.16b, v21.16b
+	WORD $0x4e35c25d // smull2 v29.8h, v18.16b, v21.16b
 	WORD $0x4e35c27f // smull2 v31.8h, v19.16b, v21.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
 	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
+	WORD $0x4e606b0c // sadalp v12.4s, v24.8h
+	WORD $0x4e606b4d // sadalp v13.4s, v26.8h
+	WORD $0x4e606b8e // sadalp v14.4s, v28.8h
 	WORD $0x4e606bcf // sadalp v15.4s, v30.8h
 	CMP R1, R0
 	BLO step
@@ -18117,42 +18694,42 @@ step:
 	WORD $0x4cdf7866 // ld1 {v6.4s}, [x3], #16
 	WORD $0x8b0200d0 // add x16, x6, x2
 	WORD $0x4d40ca08 // ld1r {v8.4s}, [x16]
-	WORD $0x0e27c0de // smull v30.8h, v6.8b, v7.8b
-	WORD $0x4e27c0df // smull2 v31.8h, v6.16b, v7.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
+	WORD $0x0e27c0d8 // smull v24.8h, v6.8b, v7.8b
+	WORD $0x4e27c0d9 // smull2 v25.8h, v6.16b, v7.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
 	WORD $0x8b0200f0 // add x16, x7, x2
 	WORD $0x4d40ca07 // ld1r {v7.4s}, [x16]
-	WORD $0x0e28c0de // smull v30.8h, v6.8b, v8.8b
-	WORD $0x4e28c0df // smull2 v31.8h, v6.16b, v8.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
+	WORD $0x0e28c0d8 // smull v24.8h, v6.8b, v8.8b
+	WORD $0x4e28c0d9 // smull2 v25.8h, v6.16b, v8.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e606b01 // sadalp v1.4s, v24.8h
 	WORD $0x8b020110 // add x16, x8, x2
 	WORD $0x4d40ca08 // ld1r {v8.4s}, [x16]
-	WORD $0x0e27c0de // smull v30.8h, v6.8b, v7.8b
-	WORD $0x4e27c0df // smull2 v31.8h, v6.16b, v7.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
+	WORD $0x0e27c0d8 // smull v24.8h, v6.8b, v7.8b
+	WORD $0x4e27c0d9 // smull2 v25.8h, v6.16b, v7.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e606b02 // sadalp v2.4s, v24.8h
 	WORD $0x8b020130 // add x16, x9, x2
 	WORD $0x4d40ca07 // ld1r {v7.4s}, [x16]
-	WORD $0x0e28c0de // smull v30.8h, v6.8b, v8.8b
-	WORD $0x4e28c0df // smull2 v31.8h, v6.16b, v8.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
+	WORD $0x0e28c0d8 // smull v24.8h, v6.8b, v8.8b
+	WORD $0x4e28c0d9 // smull2 v25.8h, v6.16b, v8.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e606b03 // sadalp v3.4s, v24.8h
 	WORD $0x8b020150 // add x16, x10, x2
 	WORD $0x4d40ca08 // ld1r {v8.4s}, [x16]
-	WORD $0x0e27c0de // smull v30.8h, v6.8b, v7.8b
-	WORD $0x4e27c0df // smull2 v31.8h, v6.16b, v7.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
+	WORD $0x0e27c0d8 // smull v24.8h, v6.8b, v7.8b
+	WORD $0x4e27c0d9 // smull2 v25.8h, v6.16b, v7.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e606b04 // sadalp v4.4s, v24.8h
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x0e28c0de // smull v30.8h, v6.8b, v8.8b
-	WORD $0x4e28c0df // smull2 v31.8h, v6.16b, v8.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
+	WORD $0x0e28c0d8 // smull v24.8h, v6.8b, v8.8b
+	WORD $0x4e28c0d9 // smull2 v25.8h, v6.16b, v8.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e606b05 // sadalp v5.4s, v24.8h
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
@@ -18371,6 +18948,8 @@ rows:
 	ADD R3, R2, R9
 	MOVW 84(R1), R3
 	ADD R3, R2, R10
+	MOVW 100(R1), R3
+	ADD R3, R2, R11
 	MOVD (Call_Steps)(R0), R0
 	MOVD slot4-40(SP), R1
 	MOVD slot7-64(SP), R4
@@ -18408,69 +18987,71 @@ rows:
 step:
 	WORD $0x8b0200b0 // add x16, x5, x2
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
+	WORD $0xf9800160 // prfm pldl1keep, [x11, #0]
+	ADD $24, R11, R11
 	WORD $0x4cdfa86c // ld1 {v12.4s, v13.4s}, [x3], #32
 	WORD $0x8b0200d0 // add x16, x6, x2
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
-	WORD $0x0e2ec19e // smull v30.8h, v12.8b, v14.8b
-	WORD $0x4e2ec19f // smull2 v31.8h, v12.16b, v14.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
-	WORD $0x0e2ec1be // smull v30.8h, v13.8b, v14.8b
-	WORD $0x4e2ec1bf // smull2 v31.8h, v13.16b, v14.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
+	WORD $0x0e2ec198 // smull v24.8h, v12.8b, v14.8b
+	WORD $0x0e2ec1ba // smull v26.8h, v13.8b, v14.8b
+	WORD $0x4e2ec199 // smull2 v25.8h, v12.16b, v14.16b
+	WORD $0x4e2ec1bb // smull2 v27.8h, v13.16b, v14.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
+	WORD $0x4e606b41 // sadalp v1.4s, v26.8h
 	WORD $0x8b0200f0 // add x16, x7, x2
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x0e2fc19e // smull v30.8h, v12.8b, v15.8b
-	WORD $0x4e2fc19f // smull2 v31.8h, v12.16b, v15.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
-	WORD $0x0e2fc1be // smull v30.8h, v13.8b, v15.8b
-	WORD $0x4e2fc1bf // smull2 v31.8h, v13.16b, v15.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
+	WORD $0x0e2fc198 // smull v24.8h, v12.8b, v15.8b
+	WORD $0x0e2fc1ba // smull v26.8h, v13.8b, v15.8b
+	WORD $0x4e2fc199 // smull2 v25.8h, v12.16b, v15.16b
+	WORD $0x4e2fc1bb // smull2 v27.8h, v13.16b, v15.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e606b02 // sadalp v2.4s, v24.8h
+	WORD $0x4e606b43 // sadalp v3.4s, v26.8h
 	WORD $0x8b020110 // add x16, x8, x2
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
-	WORD $0x0e2ec19e // smull v30.8h, v12.8b, v14.8b
-	WORD $0x4e2ec19f // smull2 v31.8h, v12.16b, v14.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
-	WORD $0x0e2ec1be // smull v30.8h, v13.8b, v14.8b
-	WORD $0x4e2ec1bf // smull2 v31.8h, v13.16b, v14.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
+	WORD $0x0e2ec198 // smull v24.8h, v12.8b, v14.8b
+	WORD $0x0e2ec1ba // smull v26.8h, v13.8b, v14.8b
+	WORD $0x4e2ec199 // smull2 v25.8h, v12.16b, v14.16b
+	WORD $0x4e2ec1bb // smull2 v27.8h, v13.16b, v14.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e606b04 // sadalp v4.4s, v24.8h
+	WORD $0x4e606b45 // sadalp v5.4s, v26.8h
 	WORD $0x8b020130 // add x16, x9, x2
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x0e2fc19e // smull v30.8h, v12.8b, v15.8b
-	WORD $0x4e2fc19f // smull2 v31.8h, v12.16b, v15.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc6 // sadalp v6.4s, v30.8h
-	WORD $0x0e2fc1be // smull v30.8h, v13.8b, v15.8b
-	WORD $0x4e2fc1bf // smull2 v31.8h, v13.16b, v15.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc7 // sadalp v7.4s, v30.8h
+	WORD $0x0e2fc198 // smull v24.8h, v12.8b, v15.8b
+	WORD $0x0e2fc1ba // smull v26.8h, v13.8b, v15.8b
+	WORD $0x4e2fc199 // smull2 v25.8h, v12.16b, v15.16b
+	WORD $0x4e2fc1bb // smull2 v27.8h, v13.16b, v15.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e606b06 // sadalp v6.4s, v24.8h
+	WORD $0x4e606b47 // sadalp v7.4s, v26.8h
 	WORD $0x8b020150 // add x16, x10, x2
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
-	WORD $0x0e2ec19e // smull v30.8h, v12.8b, v14.8b
-	WORD $0x4e2ec19f // smull2 v31.8h, v12.16b, v14.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc8 // sadalp v8.4s, v30.8h
-	WORD $0x0e2ec1be // smull v30.8h, v13.8b, v14.8b
-	WORD $0x4e2ec1bf // smull2 v31.8h, v13.16b, v14.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc9 // sadalp v9.4s, v30.8h
+	WORD $0x0e2ec198 // smull v24.8h, v12.8b, v14.8b
+	WORD $0x0e2ec1ba // smull v26.8h, v13.8b, v14.8b
+	WORD $0x4e2ec199 // smull2 v25.8h, v12.16b, v14.16b
+	WORD $0x4e2ec1bb // smull2 v27.8h, v13.16b, v14.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e606b08 // sadalp v8.4s, v24.8h
+	WORD $0x4e606b49 // sadalp v9.4s, v26.8h
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x0e2fc19e // smull v30.8h, v12.8b, v15.8b
-	WORD $0x4e2fc19f // smull2 v31.8h, v12.16b, v15.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bca // sadalp v10.4s, v30.8h
-	WORD $0x0e2fc1be // smull v30.8h, v13.8b, v15.8b
-	WORD $0x4e2fc1bf // smull2 v31.8h, v13.16b, v15.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bcb // sadalp v11.4s, v30.8h
+	WORD $0x0e2fc198 // smull v24.8h, v12.8b, v15.8b
+	WORD $0x0e2fc1ba // smull v26.8h, v13.8b, v15.8b
+	WORD $0x4e2fc199 // smull2 v25.8h, v12.16b, v15.16b
+	WORD $0x4e2fc1bb // smull2 v27.8h, v13.16b, v15.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e606b0a // sadalp v10.4s, v24.8h
+	WORD $0x4e606b4b // sadalp v11.4s, v26.8h
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
@@ -18686,540 +19267,6 @@ stored:
 	BLO column
 	RET
 
-TEXT ·wide6x4NEON(SB), NOSPLIT, $72-40
-	MOVD call+0(FP), R0
-	MOVD (Call_Columns)(R0), R1
-	MOVD (Call_Columns+8)(R0), R2
-	ADD R2<<4, R1, R2
-	MOVD R1, slot0-8(SP)
-	MOVD R2, slot1-16(SP)
-	MOVD (Call_Runs)(R0), R1
-	MOVD (Call_Runs+8)(R0), R2
-	ADD R2<<4, R1, R2
-	MOVD R2, slot3-32(SP)
-	MOVD (Call_Steps)(R0), R1
-	MOVD (Call_Steps+8)(R0), R2
-	ADD R2<<3, R1, R2
-	SUB $8, R2, R2
-	MOVD R2, slot4-40(SP)
-column:
-	MOVD slot0-8(SP), R1
-	MOVD dst+8(FP), R2
-	MOVW 0(R1), R3
-	ADD R3, R2, R2
-	MOVD R2, slot5-48(SP)
-	MOVD a+16(FP), R2
-	MOVW 4(R1), R3
-	ADD R3, R2, R2
-	MOVD R2, slot6-56(SP)
-	MOVD b+24(FP), R2
-	MOVW 8(R1), R3
-	ADD R3, R2, R2
-	MOVD R2, slot7-64(SP)
-	MOVD c+32(FP), R2
-	MOVW 12(R1), R3
-	ADD R3, R2, R2
-	MOVD R2, slot8-72(SP)
-	MOVD call+0(FP), R0
-	MOVD (Call_Runs)(R0), R1
-rows:
-	MOVD R1, slot2-24(SP)
-	MOVD slot6-56(SP), R2
-	MOVW 4(R1), R3
-	ADD R3, R2, R5
-	MOVW 20(R1), R3
-	ADD R3, R2, R6
-	MOVW 36(R1), R3
-	ADD R3, R2, R7
-	MOVW 52(R1), R3
-	ADD R3, R2, R8
-	MOVW 68(R1), R3
-	ADD R3, R2, R9
-	MOVW 84(R1), R3
-	ADD R3, R2, R10
-	MOVD (Call_Steps)(R0), R0
-	MOVD slot4-40(SP), R1
-	MOVD slot7-64(SP), R4
-	MOVW 4(R0), R3
-	MOVW 0(R0), R2
-	ADD R3, R4, R3
-	WORD $0x8b0200b0 // add x16, x5, x2
-	WORD $0x4d40ca00 // ld1r {v0.4s}, [x16]
-	WORD $0x8b0200b0 // add x16, x5, x2
-	WORD $0x4d40ca01 // ld1r {v1.4s}, [x16]
-	WORD $0x8b0200b0 // add x16, x5, x2
-	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
-	WORD $0x8b0200b0 // add x16, x5, x2
-	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
-	WORD $0x8b0200d0 // add x16, x6, x2
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x8b0200d0 // add x16, x6, x2
-	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
-	WORD $0x8b0200d0 // add x16, x6, x2
-	WORD $0x4d40ca06 // ld1r {v6.4s}, [x16]
-	WORD $0x8b0200d0 // add x16, x6, x2
-	WORD $0x4d40ca07 // ld1r {v7.4s}, [x16]
-	WORD $0x8b0200f0 // add x16, x7, x2
-	WORD $0x4d40ca08 // ld1r {v8.4s}, [x16]
-	WORD $0x8b0200f0 // add x16, x7, x2
-	WORD $0x4d40ca09 // ld1r {v9.4s}, [x16]
-	WORD $0x8b0200f0 // add x16, x7, x2
-	WORD $0x4d40ca0a // ld1r {v10.4s}, [x16]
-	WORD $0x8b0200f0 // add x16, x7, x2
-	WORD $0x4d40ca0b // ld1r {v11.4s}, [x16]
-	WORD $0x8b020110 // add x16, x8, x2
-	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
-	WORD $0x8b020110 // add x16, x8, x2
-	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
-	WORD $0x8b020110 // add x16, x8, x2
-	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x8b020110 // add x16, x8, x2
-	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
-	WORD $0x8b020130 // add x16, x9, x2
-	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x8b020130 // add x16, x9, x2
-	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x8b020130 // add x16, x9, x2
-	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x8b020130 // add x16, x9, x2
-	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
-	WORD $0x8b020150 // add x16, x10, x2
-	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
-	WORD $0x8b020150 // add x16, x10, x2
-	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
-	WORD $0x8b020150 // add x16, x10, x2
-	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
-	WORD $0x8b020150 // add x16, x10, x2
-	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
-	ADD $8, R0, R0
-	MOVW 4(R0), R3
-	MOVW 0(R0), R2
-	ADD R3, R4, R3
-step:
-	WORD $0x8b0200b0 // add x16, x5, x2
-	WORD $0x4d40ca1c // ld1r {v28.4s}, [x16]
-	WORD $0x4cdf2878 // ld1 {v24.4s, v25.4s, v26.4s, v27.4s}, [x3], #64
-	WORD $0x8b0200d0 // add x16, x6, x2
-	WORD $0x4d40ca1d // ld1r {v29.4s}, [x16]
-	WORD $0x0e3cc31e // smull v30.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31f // smull2 v31.8h, v24.16b, v28.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
-	WORD $0x0e3cc33e // smull v30.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33f // smull2 v31.8h, v25.16b, v28.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
-	WORD $0x0e3cc35e // smull v30.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35f // smull2 v31.8h, v26.16b, v28.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
-	WORD $0x0e3cc37e // smull v30.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37f // smull2 v31.8h, v27.16b, v28.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
-	WORD $0x8b0200f0 // add x16, x7, x2
-	WORD $0x4d40ca1c // ld1r {v28.4s}, [x16]
-	WORD $0x0e3dc31e // smull v30.8h, v24.8b, v29.8b
-	WORD $0x4e3dc31f // smull2 v31.8h, v24.16b, v29.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
-	WORD $0x0e3dc33e // smull v30.8h, v25.8b, v29.8b
-	WORD $0x4e3dc33f // smull2 v31.8h, v25.16b, v29.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
-	WORD $0x0e3dc35e // smull v30.8h, v26.8b, v29.8b
-	WORD $0x4e3dc35f // smull2 v31.8h, v26.16b, v29.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc6 // sadalp v6.4s, v30.8h
-	WORD $0x0e3dc37e // smull v30.8h, v27.8b, v29.8b
-	WORD $0x4e3dc37f // smull2 v31.8h, v27.16b, v29.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc7 // sadalp v7.4s, v30.8h
-	WORD $0x8b020110 // add x16, x8, x2
-	WORD $0x4d40ca1d // ld1r {v29.4s}, [x16]
-	WORD $0x0e3cc31e // smull v30.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31f // smull2 v31.8h, v24.16b, v28.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc8 // sadalp v8.4s, v30.8h
-	WORD $0x0e3cc33e // smull v30.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33f // smull2 v31.8h, v25.16b, v28.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc9 // sadalp v9.4s, v30.8h
-	WORD $0x0e3cc35e // smull v30.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35f // smull2 v31.8h, v26.16b, v28.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bca // sadalp v10.4s, v30.8h
-	WORD $0x0e3cc37e // smull v30.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37f // smull2 v31.8h, v27.16b, v28.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bcb // sadalp v11.4s, v30.8h
-	WORD $0x8b020130 // add x16, x9, x2
-	WORD $0x4d40ca1c // ld1r {v28.4s}, [x16]
-	WORD $0x0e3dc31e // smull v30.8h, v24.8b, v29.8b
-	WORD $0x4e3dc31f // smull2 v31.8h, v24.16b, v29.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bcc // sadalp v12.4s, v30.8h
-	WORD $0x0e3dc33e // smull v30.8h, v25.8b, v29.8b
-	WORD $0x4e3dc33f // smull2 v31.8h, v25.16b, v29.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bcd // sadalp v13.4s, v30.8h
-	WORD $0x0e3dc35e // smull v30.8h, v26.8b, v29.8b
-	WORD $0x4e3dc35f // smull2 v31.8h, v26.16b, v29.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bce // sadalp v14.4s, v30.8h
-	WORD $0x0e3dc37e // smull v30.8h, v27.8b, v29.8b
-	WORD $0x4e3dc37f // smull2 v31.8h, v27.16b, v29.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bcf // sadalp v15.4s, v30.8h
-	WORD $0x8b020150 // add x16, x10, x2
-	WORD $0x4d40ca1d // ld1r {v29.4s}, [x16]
-	WORD $0x0e3cc31e // smull v30.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31f // smull2 v31.8h, v24.16b, v28.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bd0 // sadalp v16.4s, v30.8h
-	WORD $0x0e3cc33e // smull v30.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33f // smull2 v31.8h, v25.16b, v28.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bd1 // sadalp v17.4s, v30.8h
-	WORD $0x0e3cc35e // smull v30.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35f // smull2 v31.8h, v26.16b, v28.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bd2 // sadalp v18.4s, v30.8h
-	WORD $0x0e3cc37e // smull v30.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37f // smull2 v31.8h, v27.16b, v28.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bd3 // sadalp v19.4s, v30.8h
-	ADD $8, R0, R0
-	MOVW 4(R0), R3
-	MOVW 0(R0), R2
-	ADD R3, R4, R3
-	WORD $0x0e3dc31e // smull v30.8h, v24.8b, v29.8b
-	WORD $0x4e3dc31f // smull2 v31.8h, v24.16b, v29.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bd4 // sadalp v20.4s, v30.8h
-	WORD $0x0e3dc33e // smull v30.8h, v25.8b, v29.8b
-	WORD $0x4e3dc33f // smull2 v31.8h, v25.16b, v29.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bd5 // sadalp v21.4s, v30.8h
-	WORD $0x0e3dc35e // smull v30.8h, v26.8b, v29.8b
-	WORD $0x4e3dc35f // smull2 v31.8h, v26.16b, v29.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bd6 // sadalp v22.4s, v30.8h
-	WORD $0x0e3dc37e // smull v30.8h, v27.8b, v29.8b
-	WORD $0x4e3dc37f // smull2 v31.8h, v27.16b, v29.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bd7 // sadalp v23.4s, v30.8h
-	CMP R1, R0
-	BLO step
-	MOVW 4(R0), R3
-	MOVW 0(R0), R2
-	ADD R3, R4, R3
-	WORD $0x8b0200b0 // add x16, x5, x2
-	WORD $0x4d40ca1c // ld1r {v28.4s}, [x16]
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e38dc42 // fmul v2.4s, v2.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6e38dc63 // fmul v3.4s, v3.4s, v24.4s
-	MOVW 4(R0), R3
-	MOVW 0(R0), R2
-	ADD R3, R4, R3
-	WORD $0x8b0200d0 // add x16, x6, x2
-	WORD $0x4d40ca1c // ld1r {v28.4s}, [x16]
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e38dc84 // fmul v4.4s, v4.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e38dca5 // fmul v5.4s, v5.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e38dcc6 // fmul v6.4s, v6.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6e38dce7 // fmul v7.4s, v7.4s, v24.4s
-	MOVW 4(R0), R3
-	MOVW 0(R0), R2
-	ADD R3, R4, R3
-	WORD $0x8b0200f0 // add x16, x7, x2
-	WORD $0x4d40ca1c // ld1r {v28.4s}, [x16]
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6e38dd08 // fmul v8.4s, v8.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e38dd29 // fmul v9.4s, v9.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e38dd4a // fmul v10.4s, v10.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e38dd6b // fmul v11.4s, v11.4s, v24.4s
-	MOVW 4(R0), R3
-	MOVW 0(R0), R2
-	ADD R3, R4, R3
-	WORD $0x8b020110 // add x16, x8, x2
-	WORD $0x4d40ca1c // ld1r {v28.4s}, [x16]
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e38dd8c // fmul v12.4s, v12.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e38ddad // fmul v13.4s, v13.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x6e38ddce // fmul v14.4s, v14.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x6e38ddef // fmul v15.4s, v15.4s, v24.4s
-	MOVW 4(R0), R3
-	MOVW 0(R0), R2
-	ADD R3, R4, R3
-	WORD $0x8b020130 // add x16, x9, x2
-	WORD $0x4d40ca1c // ld1r {v28.4s}, [x16]
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x6e38de31 // fmul v17.4s, v17.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x6e38de52 // fmul v18.4s, v18.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e38de73 // fmul v19.4s, v19.4s, v24.4s
-	MOVW 4(R0), R3
-	MOVW 0(R0), R2
-	ADD R3, R4, R3
-	WORD $0x8b020150 // add x16, x10, x2
-	WORD $0x4d40ca1c // ld1r {v28.4s}, [x16]
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e38de94 // fmul v20.4s, v20.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e38deb5 // fmul v21.4s, v21.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x6e38ded6 // fmul v22.4s, v22.4s, v24.4s
-	WORD $0x4cdf7878 // ld1 {v24.4s}, [x3], #16
-	WORD $0x6e3cdf18 // fmul v24.4s, v24.4s, v28.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
-	MOVD call+0(FP), R0
-	MOVD slot2-24(SP), R1
-	MOVD (Call_Mode)(R0), R4
-	CMP $const_Plain, R4
-	BEQ clamp
-	CMP $const_AddToRow, R4
-	BEQ addToRow
-	MOVD slot8-72(SP), R2
-	MOVW 12(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4cdf2878 // ld1 {v24.4s, v25.4s, v26.4s, v27.4s}, [x3], #64
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
-	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
-	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
-	MOVW 28(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4cdf2878 // ld1 {v24.4s, v25.4s, v26.4s, v27.4s}, [x3], #64
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
-	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
-	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
-	MOVW 44(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4cdf2878 // ld1 {v24.4s, v25.4s, v26.4s, v27.4s}, [x3], #64
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
-	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
-	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
-	MOVW 60(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4cdf2878 // ld1 {v24.4s, v25.4s, v26.4s, v27.4s}, [x3], #64
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
-	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
-	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
-	MOVW 76(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4cdf2878 // ld1 {v24.4s, v25.4s, v26.4s, v27.4s}, [x3], #64
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
-	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
-	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
-	MOVW 92(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4cdf2878 // ld1 {v24.4s, v25.4s, v26.4s, v27.4s}, [x3], #64
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
-	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
-	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
-	B clamp
-addToRow:
-	MOVD slot8-72(SP), R2
-	MOVW 12(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4d40c878 // ld1r {v24.4s}, [x3]
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVW 28(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4d40c878 // ld1r {v24.4s}, [x3]
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVW 44(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4d40c878 // ld1r {v24.4s}, [x3]
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVW 60(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4d40c878 // ld1r {v24.4s}, [x3]
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVW 76(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4d40c878 // ld1r {v24.4s}, [x3]
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVW 92(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4d40c878 // ld1r {v24.4s}, [x3]
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-clamp:
-	MOVD (Call_Clamp)(R0), R4
-	CMP $0, R4
-	BEQ store
-	WORD $0x4d40c818 // ld1r {v24.4s}, [x0]
-	WORD $0x91001010 // add x16, x0, #4
-	WORD $0x4d40ca1c // ld1r {v28.4s}, [x16]
-	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
-	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
-	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
-	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
-	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
-	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
-	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
-	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
-	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
-	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
-	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
-	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
-	WORD $0x4ea0f780 // fmin v0.4s, v28.4s, v0.4s
-	WORD $0x4ea1f781 // fmin v1.4s, v28.4s, v1.4s
-	WORD $0x4ea2f782 // fmin v2.4s, v28.4s, v2.4s
-	WORD $0x4ea3f783 // fmin v3.4s, v28.4s, v3.4s
-	WORD $0x4ea4f784 // fmin v4.4s, v28.4s, v4.4s
-	WORD $0x4ea5f785 // fmin v5.4s, v28.4s, v5.4s
-	WORD $0x4ea6f786 // fmin v6.4s, v28.4s, v6.4s
-	WORD $0x4ea7f787 // fmin v7.4s, v28.4s, v7.4s
-	WORD $0x4ea8f788 // fmin v8.4s, v28.4s, v8.4s
-	WORD $0x4ea9f789 // fmin v9.4s, v28.4s, v9.4s
-	WORD $0x4eaaf78a // fmin v10.4s, v28.4s, v10.4s
-	WORD $0x4eabf78b // fmin v11.4s, v28.4s, v11.4s
-	WORD $0x4eacf78c // fmin v12.4s, v28.4s, v12.4s
-	WORD $0x4eadf78d // fmin v13.4s, v28.4s, v13.4s
-	WORD $0x4eaef78e // fmin v14.4s, v28.4s, v14.4s
-	WORD $0x4eaff78f // fmin v15.4s, v28.4s, v15.4s
-	WORD $0x4eb0f790 // fmin v16.4s, v28.4s, v16.4s
-	WORD $0x4eb1f791 // fmin v17.4s, v28.4s, v17.4s
-	WORD $0x4eb2f792 // fmin v18.4s, v28.4s, v18.4s
-	WORD $0x4eb3f793 // fmin v19.4s, v28.4s, v19.4s
-	WORD $0x4eb4f794 // fmin v20.4s, v28.4s, v20.4s
-	WORD $0x4eb5f795 // fmin v21.4s, v28.4s, v21.4s
-	WORD $0x4eb6f796 // fmin v22.4s, v28.4s, v22.4s
-	WORD $0x4eb7f797 // fmin v23.4s, v28.4s, v23.4s
-store:
-	MOVD slot5-48(SP), R2
-	MOVW 0(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4c9f2860 // st1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x3], #64
-	MOVW 16(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4c9f2864 // st1 {v4.4s, v5.4s, v6.4s, v7.4s}, [x3], #64
-	MOVW 32(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4c9f2868 // st1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
-	MOVW 48(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4c9f286c // st1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x3], #64
-	MOVW 64(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4c9f2870 // st1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	MOVW 80(R1), R3
-	ADD R3, R2, R3
-	WORD $0x4c9f2874 // st1 {v20.4s, v21.4s, v22.4s, v23.4s}, [x3], #64
-stored:
-	ADD $96, R1, R1
-	MOVD slot3-32(SP), R2
-	CMP R2, R1
-	BLO rows
-	MOVD slot0-8(SP), R1
-	ADD $16, R1, R1
-	MOVD R1, slot0-8(SP)
-	MOVD slot1-16(SP), R2
-	CMP R2, R1
-	BLO column
-	RET
-
 TEXT ·single1x1NEON(SB), NOSPLIT, $72-40
 	MOVD call+0(FP), R0
 	MOVD (Call_Columns)(R0), R1
@@ -19280,10 +19327,10 @@ step:
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x0e21c05e // smull v30.8h, v2.8b, v1.8b
-	WORD $0x4e21c05f // smull2 v31.8h, v2.16b, v1.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
+	WORD $0x0e21c058 // smull v24.8h, v2.8b, v1.8b
+	WORD $0x4e21c059 // smull2 v25.8h, v2.16b, v1.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
@@ -19402,14 +19449,14 @@ step:
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x0e22c09e // smull v30.8h, v4.8b, v2.8b
-	WORD $0x4e22c09f // smull2 v31.8h, v4.16b, v2.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
-	WORD $0x0e23c09e // smull v30.8h, v4.8b, v3.8b
-	WORD $0x4e23c09f // smull2 v31.8h, v4.16b, v3.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
+	WORD $0x0e22c098 // smull v24.8h, v4.8b, v2.8b
+	WORD $0x0e23c09a // smull v26.8h, v4.8b, v3.8b
+	WORD $0x4e22c099 // smull2 v25.8h, v4.16b, v2.16b
+	WORD $0x4e23c09b // smull2 v27.8h, v4.16b, v3.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
+	WORD $0x4e606b41 // sadalp v1.4s, v26.8h
 	CMP R1, R0
 	BLO step
 	MOVW 4(R0), R3
@@ -19538,21 +19585,21 @@ step:
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x0e24c11e // smull v30.8h, v8.8b, v4.8b
-	WORD $0x4e24c11f // smull2 v31.8h, v8.16b, v4.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
-	WORD $0x0e25c11e // smull v30.8h, v8.8b, v5.8b
-	WORD $0x4e25c11f // smull2 v31.8h, v8.16b, v5.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
-	WORD $0x0e26c11e // smull v30.8h, v8.8b, v6.8b
-	WORD $0x4e26c11f // smull2 v31.8h, v8.16b, v6.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
+	WORD $0x0e24c118 // smull v24.8h, v8.8b, v4.8b
+	WORD $0x0e25c11a // smull v26.8h, v8.8b, v5.8b
+	WORD $0x0e26c11c // smull v28.8h, v8.8b, v6.8b
 	WORD $0x0e27c11e // smull v30.8h, v8.8b, v7.8b
+	WORD $0x4e24c119 // smull2 v25.8h, v8.16b, v4.16b
+	WORD $0x4e25c11b // smull2 v27.8h, v8.16b, v5.16b
+	WORD $0x4e26c11d // smull2 v29.8h, v8.16b, v6.16b
 	WORD $0x4e27c11f // smull2 v31.8h, v8.16b, v7.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
 	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
+	WORD $0x4e606b41 // sadalp v1.4s, v26.8h
+	WORD $0x4e606b82 // sadalp v2.4s, v28.8h
 	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
 	CMP R1, R0
 	BLO step
@@ -19698,42 +19745,42 @@ step:
 	WORD $0x8b0200b0 // add x16, x5, x2
 	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
 	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
-	WORD $0x0e28c19e // smull v30.8h, v12.8b, v8.8b
-	WORD $0x4e28c19f // smull2 v31.8h, v12.16b, v8.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
-	WORD $0x0e29c19e // smull v30.8h, v12.8b, v9.8b
-	WORD $0x4e29c19f // smull2 v31.8h, v12.16b, v9.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
-	WORD $0x0e2ac19e // smull v30.8h, v12.8b, v10.8b
-	WORD $0x4e2ac19f // smull2 v31.8h, v12.16b, v10.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
+	WORD $0x0e28c198 // smull v24.8h, v12.8b, v8.8b
+	WORD $0x0e29c19a // smull v26.8h, v12.8b, v9.8b
+	WORD $0x0e2ac19c // smull v28.8h, v12.8b, v10.8b
 	WORD $0x0e2bc19e // smull v30.8h, v12.8b, v11.8b
+	WORD $0x4e28c199 // smull2 v25.8h, v12.16b, v8.16b
+	WORD $0x4e29c19b // smull2 v27.8h, v12.16b, v9.16b
+	WORD $0x4e2ac19d // smull2 v29.8h, v12.16b, v10.16b
 	WORD $0x4e2bc19f // smull2 v31.8h, v12.16b, v11.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
 	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
+	WORD $0x4e606b41 // sadalp v1.4s, v26.8h
+	WORD $0x4e606b82 // sadalp v2.4s, v28.8h
 	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
 	WORD $0x4cdf2868 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x3], #64
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x0e28c19e // smull v30.8h, v12.8b, v8.8b
-	WORD $0x4e28c19f // smull2 v31.8h, v12.16b, v8.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
-	WORD $0x0e29c19e // smull v30.8h, v12.8b, v9.8b
-	WORD $0x4e29c19f // smull2 v31.8h, v12.16b, v9.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
-	WORD $0x0e2ac19e // smull v30.8h, v12.8b, v10.8b
-	WORD $0x4e2ac19f // smull2 v31.8h, v12.16b, v10.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc6 // sadalp v6.4s, v30.8h
+	WORD $0x0e28c198 // smull v24.8h, v12.8b, v8.8b
+	WORD $0x0e29c19a // smull v26.8h, v12.8b, v9.8b
+	WORD $0x0e2ac19c // smull v28.8h, v12.8b, v10.8b
 	WORD $0x0e2bc19e // smull v30.8h, v12.8b, v11.8b
+	WORD $0x4e28c199 // smull2 v25.8h, v12.16b, v8.16b
+	WORD $0x4e29c19b // smull2 v27.8h, v12.16b, v9.16b
+	WORD $0x4e2ac19d // smull2 v29.8h, v12.16b, v10.16b
 	WORD $0x4e2bc19f // smull2 v31.8h, v12.16b, v11.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
 	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
+	WORD $0x4e606b04 // sadalp v4.4s, v24.8h
+	WORD $0x4e606b45 // sadalp v5.4s, v26.8h
+	WORD $0x4e606b86 // sadalp v6.4s, v28.8h
 	WORD $0x4e606bc7 // sadalp v7.4s, v30.8h
 	CMP R1, R0
 	BLO step
@@ -19921,76 +19968,76 @@ step:
 	WORD $0x8b0200b0 // add x16, x5, x2
 	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x0e30c29e // smull v30.8h, v20.8b, v16.8b
-	WORD $0x4e30c29f // smull2 v31.8h, v20.16b, v16.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
-	WORD $0x0e31c29e // smull v30.8h, v20.8b, v17.8b
-	WORD $0x4e31c29f // smull2 v31.8h, v20.16b, v17.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
-	WORD $0x0e32c29e // smull v30.8h, v20.8b, v18.8b
-	WORD $0x4e32c29f // smull2 v31.8h, v20.16b, v18.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
+	WORD $0x0e30c298 // smull v24.8h, v20.8b, v16.8b
+	WORD $0x0e31c29a // smull v26.8h, v20.8b, v17.8b
+	WORD $0x0e32c29c // smull v28.8h, v20.8b, v18.8b
 	WORD $0x0e33c29e // smull v30.8h, v20.8b, v19.8b
+	WORD $0x4e30c299 // smull2 v25.8h, v20.16b, v16.16b
+	WORD $0x4e31c29b // smull2 v27.8h, v20.16b, v17.16b
+	WORD $0x4e32c29d // smull2 v29.8h, v20.16b, v18.16b
 	WORD $0x4e33c29f // smull2 v31.8h, v20.16b, v19.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
 	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
+	WORD $0x4e606b41 // sadalp v1.4s, v26.8h
+	WORD $0x4e606b82 // sadalp v2.4s, v28.8h
 	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x0e30c29e // smull v30.8h, v20.8b, v16.8b
-	WORD $0x4e30c29f // smull2 v31.8h, v20.16b, v16.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
-	WORD $0x0e31c29e // smull v30.8h, v20.8b, v17.8b
-	WORD $0x4e31c29f // smull2 v31.8h, v20.16b, v17.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
-	WORD $0x0e32c29e // smull v30.8h, v20.8b, v18.8b
-	WORD $0x4e32c29f // smull2 v31.8h, v20.16b, v18.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc6 // sadalp v6.4s, v30.8h
+	WORD $0x0e30c298 // smull v24.8h, v20.8b, v16.8b
+	WORD $0x0e31c29a // smull v26.8h, v20.8b, v17.8b
+	WORD $0x0e32c29c // smull v28.8h, v20.8b, v18.8b
 	WORD $0x0e33c29e // smull v30.8h, v20.8b, v19.8b
+	WORD $0x4e30c299 // smull2 v25.8h, v20.16b, v16.16b
+	WORD $0x4e31c29b // smull2 v27.8h, v20.16b, v17.16b
+	WORD $0x4e32c29d // smull2 v29.8h, v20.16b, v18.16b
 	WORD $0x4e33c29f // smull2 v31.8h, v20.16b, v19.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
 	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
+	WORD $0x4e606b04 // sadalp v4.4s, v24.8h
+	WORD $0x4e606b45 // sadalp v5.4s, v26.8h
+	WORD $0x4e606b86 // sadalp v6.4s, v28.8h
 	WORD $0x4e606bc7 // sadalp v7.4s, v30.8h
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
-	WORD $0x0e30c29e // smull v30.8h, v20.8b, v16.8b
-	WORD $0x4e30c29f // smull2 v31.8h, v20.16b, v16.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc8 // sadalp v8.4s, v30.8h
-	WORD $0x0e31c29e // smull v30.8h, v20.8b, v17.8b
-	WORD $0x4e31c29f // smull2 v31.8h, v20.16b, v17.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bc9 // sadalp v9.4s, v30.8h
-	WORD $0x0e32c29e // smull v30.8h, v20.8b, v18.8b
-	WORD $0x4e32c29f // smull2 v31.8h, v20.16b, v18.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bca // sadalp v10.4s, v30.8h
+	WORD $0x0e30c298 // smull v24.8h, v20.8b, v16.8b
+	WORD $0x0e31c29a // smull v26.8h, v20.8b, v17.8b
+	WORD $0x0e32c29c // smull v28.8h, v20.8b, v18.8b
 	WORD $0x0e33c29e // smull v30.8h, v20.8b, v19.8b
+	WORD $0x4e30c299 // smull2 v25.8h, v20.16b, v16.16b
+	WORD $0x4e31c29b // smull2 v27.8h, v20.16b, v17.16b
+	WORD $0x4e32c29d // smull2 v29.8h, v20.16b, v18.16b
 	WORD $0x4e33c29f // smull2 v31.8h, v20.16b, v19.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
 	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
+	WORD $0x4e606b08 // sadalp v8.4s, v24.8h
+	WORD $0x4e606b49 // sadalp v9.4s, v26.8h
+	WORD $0x4e606b8a // sadalp v10.4s, v28.8h
 	WORD $0x4e606bcb // sadalp v11.4s, v30.8h
 	WORD $0x4cdf2870 // ld1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x3], #64
 	ADD $8, R0, R0
 	MOVW 4(R0), R3
 	MOVW 0(R0), R2
 	ADD R3, R4, R3
-	WORD $0x0e30c29e // smull v30.8h, v20.8b, v16.8b
-	WORD $0x4e30c29f // smull2 v31.8h, v20.16b, v16.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bcc // sadalp v12.4s, v30.8h
-	WORD $0x0e31c29e // smull v30.8h, v20.8b, v17.8b
-	WORD $0x4e31c29f // smull2 v31.8h, v20.16b, v17.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bcd // sadalp v13.4s, v30.8h
-	WORD $0x0e32c29e // smull v30.8h, v20.8b, v18.8b
-	WORD $0x4e32c29f // smull2 v31.8h, v20.16b, v18.16b
-	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
-	WORD $0x4e606bce // sadalp v14.4s, v30.8h
+	WORD $0x0e30c298 // smull v24.8h, v20.8b, v16.8b
+	WORD $0x0e31c29a // smull v26.8h, v20.8b, v17.8b
+	WORD $0x0e32c29c // smull v28.8h, v20.8b, v18.8b
 	WORD $0x0e33c29e // smull v30.8h, v20.8b, v19.8b
+	WORD $0x4e30c299 // smull2 v25.8h, v20.16b, v16.16b
+	WORD $0x4e31c29b // smull2 v27.8h, v20.16b, v17.16b
+	WORD $0x4e32c29d // smull2 v29.8h, v20.16b, v18.16b
 	WORD $0x4e33c29f // smull2 v31.8h, v20.16b, v19.16b
+	WORD $0x4e79bf18 // addp v24.8h, v24.8h, v25.8h
+	WORD $0x4e7bbf5a // addp v26.8h, v26.8h, v27.8h
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
 	WORD $0x4e7fbfde // addp v30.8h, v30.8h, v31.8h
+	WORD $0x4e606b0c // sadalp v12.4s, v24.8h
+	WORD $0x4e606b4d // sadalp v13.4s, v26.8h
+	WORD $0x4e606b8e // sadalp v14.4s, v28.8h
 	WORD $0x4e606bcf // sadalp v15.4s, v30.8h
 	CMP R1, R0
 	BLO step

@@ -17,14 +17,15 @@ import (
 // Routine is the form of every kernel.
 type Routine func(call *Call, dst, a, b, c unsafe.Pointer)
 
-// Call holds the arguments of a routine. No table that it uses may be empty.
+// Call holds the arguments of a routine. No table that it uses may be empty, and
+// a product looks one entry past the end of Runs and Steps.
 type Call struct {
 	Values [8]float32 // first, so that the assembly knows their place
 
 	// Runs are the runs of a loop, the rows of a product or the blocks of a transposition.
 	Runs    []Offsets
 	Columns []Offsets // the column blocks of a product
-	Steps   []Step    // the terms of a product's sum; the assembly reads one past the end
+	Steps   []Step    // the terms of a product's sum
 	Length  int       // values in each run of a loop
 	Mode    Mode
 	Clamp   int // not 0: a product is held within Values[0] and Values[1]

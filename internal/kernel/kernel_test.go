@@ -110,7 +110,7 @@ func productCall(random *rand.Rand, tile Tile, width, terms int) (call Call, siz
 	for column := range 2 {
 		call.Columns = append(call.Columns, Offsets{int32(4 * column * block), anywhere(), anywhere(), anywhere()})
 	}
-	call.Steps = make([]Step, terms, terms+1)
+	call.Runs, call.Steps = slices.Grow(call.Runs, 1), make([]Step, terms, terms+1)
 	for i := range call.Steps {
 		call.Steps[i] = Step{anywhere(), anywhere()}
 	}
@@ -180,7 +180,7 @@ func checkInt8(t *testing.T, set *Set, tile Tile, block, weightsAt, groups int, 
 	t.Helper()
 	const start = 1000
 	slot, activationsAt := max(block, tile.Rows), 3-weightsAt
-	call := Call{Columns: []Offsets{{}}, Steps: make([]Step, groups+2, groups+3), Mode: AddToRow}
+	call := Call{Runs: make([]Offsets, 0, tile.Rows+1), Columns: []Offsets{{}}, Steps: make([]Step, groups+2, groups+3), Mode: AddToRow}
 	for k := range call.Steps {
 		call.Steps[k] = Step{int32(4 * slot * min(k, 1+k%3)), int32(4 * slot * min(k, 1+k%3))}
 	}

@@ -89,6 +89,7 @@ type traits struct {
 	dropsNaN   bool   // maxOf and minOf lose a NaN in a
 	noRound    bool
 	byteOffset int  // added to int8 activations
+	dotSlots   int  // sets of scratch registers for dot, if more than one
 	magnitudes bool // dot needs the activations' absolute values
 }
 
@@ -139,7 +140,8 @@ type machine interface {
 	splatIndexed(d vec, p, index reg) code
 	prepareDot() code
 	magnitude(d, activations vec) code
-	dot(d, activations, magnitudes, weights vec) code
+	// dot's instructions depend on each other. Those with different slots can be interleaved.
+	dot(d, activations, magnitudes, weights vec, slot int) code
 }
 
 func label(name string) code { return code{{text: name + ":"}} }

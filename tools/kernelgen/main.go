@@ -30,7 +30,9 @@ func architectures() []architecture {
 	avx2VNNI.name, avx2VNNI.suffix, avx2VNNI.byteOffset = "avx2-vnni", "AVX2VNNI", 128
 	avx2Signs.vectors, avx2Signs.magnitudes = 14, true
 	neonDot.name, neonDot.suffix = "neon-dot", "NEONDot"
-	neonPairs.vectors = 30
+	neonPairs.vectors, neonPairs.dotSlots = 24, 4
+	neonV7Pairs := neonV7
+	neonV7Pairs.vectors, neonV7Pairs.dotSlots = 12, 2
 
 	return []architecture{
 		{
@@ -43,7 +45,7 @@ func architectures() []architecture {
 			[]machine{neon64{arm: arm{neon, 8}}},
 			[]machine{neon64{arm{neonDot, 8}, true}, neon64{arm: arm{neonPairs, 8}}},
 		},
-		{"arm", []string{"-triple=armv7a", "-mattr=+neon,+vfp4"}, []machine{neon32{arm{neonV7, 4}}}, []machine{neon32{arm{neonV7, 4}}}},
+		{"arm", []string{"-triple=armv7a", "-mattr=+neon,+vfp4"}, []machine{neon32{arm{neonV7, 4}}}, []machine{neon32{arm{neonV7Pairs, 4}}}},
 	}
 }
 
@@ -86,7 +88,7 @@ func (o *output) int8Set(m machine) {
 func (o *output) family(m machine, f family) string {
 	list := fmt.Sprintf("Tiles{%d, []Tile{\n", m.traits().width)
 	for _, t := range tiles(m, f) {
-		list += fmt.Sprintf("{%d, %d, %s},\n", t.rows, t.vectors, o.routine(m, t.name(), slots, t.routine()))
+		list += fmt.Sprintf("{%d, %d, %s},\n", t.rows, t.vectors, o.routine(m, t.name(), stackSlots, t.routine()))
 	}
 	return list + "}}"
 }

@@ -83,11 +83,13 @@ func (m neon32) splatIndexed(d vec, p, index reg) code {
 	return join(native("add r11, %s, %s", m.gp(p), m.gp(index)), m.splatFrom(d, "[r11]"))
 }
 
-func (m neon32) dot(d, activations, _, weights vec) code {
+// dot's scratch is Q0 and Q1, or Q14 and Q15.
+func (m neon32) dot(d, activations, _, weights vec, slot int) code {
+	low, high := vec(14*slot-2), vec(14*slot-1)
 	return join(
-		native("vmull.s8 q0, %s, %s", m.half(activations, 0), m.half(weights, 0)),
-		native("vmull.s8 q1, %s, %s", m.half(activations, 1), m.half(weights, 1)),
-		native("vpadd.i16 d0, d0, d1"),
-		native("vpadd.i16 d1, d2, d3"),
-		native("vpadal.s16 %s, q0", m.q(d)))
+		native("vmull.s8 %s, %s, %s", m.q(low), m.half(activations, 0), m.half(weights, 0)),
+		native("vmull.s8 %s, %s, %s", m.q(high), m.half(activations, 1), m.half(weights, 1)),
+		native("vpadd.i16 %s, %s, %s", m.half(low, 0), m.half(low, 0), m.half(low, 1)),
+		native("vpadd.i16 %s, %s, %s", m.half(low, 1), m.half(high, 0), m.half(high, 1)),
+		native("vpadal.s16 %s, %s", m.q(d), m.q(low)))
 }

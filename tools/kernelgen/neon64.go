@@ -1,6 +1,6 @@
 package main
 
-// neon64 is AArch64. X16 is scratch, and without SDOT so are V30 and V31.
+// neon64 is AArch64. X16 is scratch, and without SDOT so are V24 to V31.
 type neon64 struct {
 	arm
 	sdot bool
@@ -83,14 +83,15 @@ func (m neon64) splatIndexed(d vec, p, index reg) code {
 	return join(native("add x16, %s, %s", m.x(p), m.x(index)), native("ld1r {%s}, [x16]", m.v(d, "4s")))
 }
 
-func (m neon64) dot(d, activations, _, weights vec) code {
+func (m neon64) dot(d, activations, _, weights vec, slot int) code {
 	if m.sdot {
 		return native("sdot %s, %s, %s", m.v(d, "4s"), m.v(activations, "16b"), m.v(weights, "16b"))
 	}
 	// Weights stay within ±127, so a pair of products fits in 16 bits.
+	low, high := m.v(vec(24+2*slot), "8h"), m.v(vec(25+2*slot), "8h")
 	return join(
-		native("smull v30.8h, %s, %s", m.v(activations, "8b"), m.v(weights, "8b")),
-		native("smull2 v31.8h, %s, %s", m.v(activations, "16b"), m.v(weights, "16b")),
-		native("addp v30.8h, v30.8h, v31.8h"),
-		native("sadalp %s, v30.8h", m.v(d, "4s")))
+		native("smull %s, %s, %s", low, m.v(activations, "8b"), m.v(weights, "8b")),
+		native("smull2 %s, %s, %s", high, m.v(activations, "16b"), m.v(weights, "16b")),
+		native("addp %s, %s, %s", low, low, high),
+		native("sadalp %s, %s", m.v(d, "4s"), low))
 }

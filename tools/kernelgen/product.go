@@ -20,7 +20,7 @@ const (
 	slotA
 	slotB
 	slotC
-	slots
+	stackSlots
 )
 
 // The registers of a product's inner loop. Outside it they are all scratch.
@@ -61,7 +61,7 @@ func (t tile) b(j int) vec     { return vec(t.rows*t.vectors + j) }
 // held is how many of b's vectors are in registers at once.
 func (t tile) held() int {
 	if t.rows == 1 && t.family != int8Wide {
-		return min(t.vectors, t.traits().vectors/8+1, 4)
+		return min(t.vectors, 1<<(t.traits().vectors/10)) // more, where there is room, hides the loads' latency
 	}
 	return t.vectors
 }
@@ -85,6 +85,15 @@ func (t tile) fits() bool {
 // a alternates between two registers where it can, so that an in-order core
 // loads one row's factor while it works on the row before.
 func (t tile) a(i int) vec { return min(t.spare()+vec(i%2), vec(t.traits().vectors-1)) }
+
+// looksAhead says whether the tile fetches the next tile's rows of a as it goes,
+// taking them to be one stretch of memory, as large weights are. The hardware
+// alone is late for so many slow streams. Only full tiles have the time to spare.
+func (t tile) looksAhead() bool {
+	return (t.family == floats || t.family == int8Wide) && t.rows >= 4 && t.vectors >= 2 && 5*t.rows*t.vectors >= 2*t.traits().vectors
+}
+
+func (t tile) ahead() reg { return rRow + reg(t.rows) }
 
 // tableEnd loads the start and end of a table in the Call.
 func tableEnd(m machine, start, end, call reg, name string, shift int) code {
@@ -139,6 +148,9 @@ func (t tile) begin() (c code) {
 	c = join(c, t.reload(2, slotA))
 	for i := range t.rows {
 		c = join(c, t.int32At(3, 1, i<<offsetsShift+atA), t.sum(rRow+reg(i), 2, 3))
+	}
+	if t.looksAhead() {
+		c = join(c, t.int32At(3, 1, t.rows<<offsetsShift+atA), t.sum(t.ahead(), 2, 3))
 	}
 	c = join(c, t.field(rStep, 0, "Call_Steps"), t.reload(rEnd, slotStepsEnd), t.reload(rBlock, slotB), t.fetch())
 	for i := range t.rows {
@@ -203,20 +215,23 @@ func (t tile) step() code {
 		return t.factor(t.a(i), rRow+reg(i), rIndex)
 	}
 	companion := func(j int) vec { return t.b(t.held() + j) }
-	magnitudes := t.traits().magnitudes
+	magnitudes, slots := t.traits().magnitudes, max(t.traits().dotSlots, 1)
 	term := func(i, first, j int) code {
 		switch t.family {
 		case paired:
 			return t.do(mulAdd, t.at(i, first+j), companion(j), t.b(j))
 		case int8Wide:
-			return t.dot(t.at(i, j), t.b(j), companion(j), t.a(i))
+			return t.dot(t.at(i, j), t.b(j), companion(j), t.a(i), j%slots)
 		case int8Single:
-			return t.dot(t.at(i, first+j), t.a(0), t.a(1), t.b(j))
+			return t.dot(t.at(i, first+j), t.a(0), t.a(1), t.b(j), j%slots)
 		}
 		return t.mulAddFactor(t.at(i, first+j), t.b(j), t.a(i))
 	}
 
 	c := loadA(0)
+	if t.looksAhead() {
+		c = join(c, t.prefetch(t.ahead(), 0), t.plus(t.ahead(), t.ahead(), 4*t.rows))
+	}
 	switch {
 	case t.family == paired:
 		c = t.sum(rIndex, rRow, rIndex)
@@ -232,7 +247,11 @@ func (t tile) step() code {
 			c = join(c, each(n, func(j int) code { return t.magnitude(companion(j), t.b(j)) }))
 		}
 		return join(c, each(t.rows, func(i int) code {
-			terms := each(n, func(j int) code { return term(i, first, j) })
+			var terms code
+			for group := 0; group < n; group += slots {
+				size := min(slots, n-group)
+				terms = join(terms, each(size*len(term(i, first, 0)), func(k int) code { return term(i, first, group+k%size)[k/size:][:1] }))
+			}
 			switch {
 			case i+1 < t.rows && t.a(i+1) != t.a(i):
 				return join(loadA(i+1), terms)
@@ -293,7 +312,7 @@ func (t tile) finish() code {
 // tiles lists the shapes of a family that fit a machine's registers.
 func tiles(m machine, f family) (list []tile) {
 	for rows := 1; rows <= 8; rows++ {
-		for _, vectors := range []int{1, 2, 3, 4, 6, 8, 16} {
+		for _, vectors := range []int{1, 2, 3, 4, 5, 6, 7, 8, 12, 16} {
 			t := tile{m, f, rows, vectors}
 			wanted := vectors <= 4 && rows != 7 || rows == 1
 			switch f {

@@ -155,7 +155,7 @@ func (m x86) magnitude(d, activations vec) code {
 	return goAsm("VPABSB %s, %s", m.v(activations), m.v(d))
 }
 
-func (m x86) dot(d, activations, magnitudes, weights vec) code {
+func (m x86) dot(d, activations, magnitudes, weights vec, _ int) code {
 	switch {
 	case m.wide():
 		return goAsm("VPDPBUSD %s, %s, %s", m.v(weights), m.v(activations), m.v(d))
