@@ -6,7 +6,7 @@ POLARITY_WEEKLY ?= polarity-weekly
 POLARITY_SCORE ?=
 POLARITY_METHODS ?= erm:0 irm:1 irm:100 rex:1 rex:100 iga:0.1 iga:10
 
-.PHONY: epidemic-command polarity-models polarity-score polarity-methods
+.PHONY: epidemic-command polarity-models polarity-score polarity-methods polarity-agree
 
 epidemic-command:
 	go build -o bin/ ./cmd/holdfast
@@ -26,6 +26,10 @@ polarity-score: epidemic-command ## score the polarity models on Italian and US 
 	@echo "US influenza"
 	bin/holdfast epidemic score $(POLARITY_WEEKLY) $(HOLDFAST_DATA)/epidemic/target-hospital-admissions.csv \
 		--column count=value --group location --except US $(POLARITY_SCORE)
+
+polarity-agree: polarity-models ## compare the polarity models' answers here, in ONNX Runtime and on emulated ARM
+	for arch in arm64 arm; do GOARCH=$$arch GOARM=6 go build -o build/polarity/holdfast-$$arch ./cmd/holdfast || exit; done
+	ORT_DISABLE_TELEMETRY=1 $(HOLDFAST_PYTHON) -B bench/epidemic/agree.py bin/holdfast build/polarity
 
 polarity-methods: epidemic-command ## train the polarity models with IRM, REx and IGA, and score each (needs HOLDFAST_DATA)
 	mkdir -p build/polarity

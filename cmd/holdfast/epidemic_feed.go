@@ -105,7 +105,7 @@ func loopFields(ctx context.Context, cmd *cli.Command, model *runtime.Model, cas
 			fields = append(fields, stream.Field{Name: "share_" + epidemic.LoopNames[loop], Number: true})
 			if known {
 				fields[0].Value = []byte(epidemic.LoopNames[shares.Dominant()])
-				fields[i+1].Value = strconv.AppendFloat(nil, shares[i]+0, 'f', 3, 64)
+				fields[i+1].Value = strconv.AppendFloat(nil, shares[i], 'f', 3, 64)
 			}
 		}
 		return fields

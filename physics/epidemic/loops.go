@@ -35,7 +35,9 @@ func SharesOf(before, after Flows) (shares Shares, known bool) {
 		return Shares{}, false
 	}
 	for i := range shares {
-		shares[i] /= math.Copysign(size, change)
+		if shares[i] /= math.Copysign(size, change); shares[i] == 0 {
+			shares[i] = 0 // never -0
+		}
 	}
 	return shares, true
 }

@@ -47,12 +47,13 @@ func rateExamples(epidemics []Epidemic) dataset.Environment {
 	return env
 }
 
-// stepChanges gives the LSTM each step's change in log(1+state), beside the
-// state. From the states alone it learns no more than the mean of each rate.
+// stepChanges gives the LSTM log(1+state), its change in each step, and the
+// change of the whole population, which is births less deaths.
 func stepChanges(b *network.Builder, states network.Value) network.Value {
+	later := func(x network.Value) network.Value { return b.Slice(x, 0, 1, rateWindow) }
+	change := func(x network.Value) network.Value { return b.Sub(later(x), b.Slice(x, 0, 0, rateWindow-1)) }
 	logs := b.Log(b.Shift(b.Relu(states), 1))
-	later := b.Slice(logs, 0, 1, rateWindow)
-	return b.Concat(1, b.Sub(later, b.Slice(logs, 0, 0, rateWindow-1)), later)
+	return b.Concat(1, change(logs), later(logs), b.Sum(change(states), 1))
 }
 
 func (s Study) fitRates(ctx context.Context, epidemics []Epidemic) (*train.Run, error) {

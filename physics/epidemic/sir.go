@@ -114,10 +114,11 @@ func (e *Epidemic) LoopSigns(t int) (signs [loopCount]float32) {
 
 // SimulateSIR draws epidemics as the paper does, with steps of length dt. A
 // shifted epidemic first draws the means of its rates, far from the usual ones.
-func SimulateSIR(count int, dt float64, shifted bool, seed uint64) []Epidemic {
+// Each seed has a sequence of epidemics, taken from index first on.
+func SimulateSIR(first, count int, dt float64, shifted bool, seed uint64) []Epidemic {
 	epidemics := make([]Epidemic, count)
 	for i := range epidemics {
-		epidemics[i] = simulateSIR(dt, shifted, seed, i)
+		epidemics[i] = simulateSIR(dt, shifted, seed, first+i)
 	}
 	return epidemics
 }

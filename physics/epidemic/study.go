@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/holdfast/holdfast/internal/progress"
 	"github.com/holdfast/holdfast/train"
 	"github.com/holdfast/holdfast/train/dataset"
 )
@@ -35,7 +36,7 @@ var polarities = []string{"negative", "positive"}
 // Study is the paper's experiment, at one length of step.
 type Study struct {
 	Step float64
-	// Rounds is the number of shifted test sets. Zero means the paper's 20.
+	// Rounds is the number of training and test sets. Zero means the paper's 20.
 	Rounds int
 	// TrainingSteps is that of each classifier. Zero means 20 epochs.
 	TrainingSteps int
@@ -60,7 +61,7 @@ type Findings struct {
 	// T and P are Student's test of Signs against Raw.
 	T float64 `json:"t"`
 	P float64 `json:"p"`
-	// Classifier is the MLP on loop signs, ready to export.
+	// Classifier is the first round's MLP on loop signs, ready to export.
 	Classifier *train.Run `json:"-"`
 }
 
@@ -81,29 +82,38 @@ func (s Study) Run(ctx context.Context) (*Findings, error) {
 	if err := CheckStep(s.Step); err != nil {
 		return nil, err
 	}
-	usual := SimulateSIR(2*epidemicsInSet, s.Step, false, s.Seed)
-	known, unseen := usual[:epidemicsInSet], usual[epidemicsInSet:]
-	lstm, err := s.fitRates(ctx, known)
+	first := SimulateSIR(0, epidemicsInSet, s.Step, false, s.Seed)
+	lstm, err := s.fitRates(ctx, first)
 	if err != nil {
 		return nil, err
 	}
-	inferred, err := resimulate(lstm, unseen, s.Step)
-	if err != nil {
-		return nil, err
+	f, rounds := &Findings{Step: s.Step}, cmp.Or(s.Rounds, 20)
+	meter := progress.New(s.Progress, fmt.Sprint("rounds at step ", s.Step), rounds)
+	defer meter.Done()
+	var table lookup
+	// Every round trains afresh. A few patterns of signs are rare in training and
+	// common after the shift, so the luck of one training set is worth 0.015.
+	for round := 1; round <= rounds; round++ {
+		usual := SimulateSIR(round*epidemicsInSet, epidemicsInSet, s.Step, false, s.Seed)
+		shifted := SimulateSIR(round*epidemicsInSet, epidemicsInSet, s.Step, true, s.Seed)
+		inferred, err := resimulate(lstm, usual, s.Step)
+		if err != nil {
+			return nil, err
+		}
+		_, raw, rawErr := s.classify(ctx, rawStates, usual, shifted)
+		_, pipeline, pipelineErr := s.classify(ctx, loopSigns, inferred, shifted)
+		classifier, signs, err := s.classify(ctx, loopSigns, usual, shifted)
+		if err := cmp.Or(rawErr, pipelineErr, err); err != nil {
+			return nil, err
+		}
+		if round == 1 {
+			f.Rates, f.Classifier = rateErrors(first, usual, inferred), classifier
+		}
+		f.Raw, f.Pipeline, f.Signs = append(f.Raw, raw), append(f.Pipeline, pipeline), append(f.Signs, signs)
+		table.add(shifted)
+		meter.Add(1)
 	}
-	f := &Findings{Step: s.Step, Rates: rateErrors(known, unseen, inferred)}
-	rounds := cmp.Or(s.Rounds, 20)
-	shifted := SimulateSIR(rounds*epidemicsInSet, s.Step, true, s.Seed)
-	if _, f.Raw, err = s.classify(ctx, rawStates, known, shifted); err != nil {
-		return nil, err
-	}
-	if _, f.Pipeline, err = s.classify(ctx, loopSigns, inferred, shifted); err != nil {
-		return nil, err
-	}
-	if f.Classifier, f.Signs, err = s.classify(ctx, loopSigns, known, shifted); err != nil {
-		return nil, err
-	}
-	f.PositiveShare, f.Ceiling = lookupCeiling(shifted)
+	f.PositiveShare, f.Ceiling = table.shares()
 	f.T, f.P = studentTest(f.Signs, f.Raw)
 	return f, nil
 }
@@ -152,8 +162,8 @@ func (v view) examples(epidemics []Epidemic) dataset.Environment {
 	return env
 }
 
-// classify trains an MLP, and returns its accuracy on each set of shifted epidemics.
-func (s Study) classify(ctx context.Context, v view, training, shifted []Epidemic) (*train.Run, []float64, error) {
+// classify trains an MLP, and returns its accuracy on the shifted epidemics.
+func (s Study) classify(ctx context.Context, v view, training, shifted []Epidemic) (*train.Run, float64, error) {
 	set := &dataset.Set{
 		Schema:       dataset.Schema{Features: columns(v.columns...), Targets: []string{"polarity"}, Classes: polarities},
 		Environments: []dataset.Environment{v.examples(training)},
@@ -162,22 +172,21 @@ func (s Study) classify(ctx context.Context, v view, training, shifted []Epidemi
 	net.Raw = true
 	run, err := train.Fit(ctx, set, train.Options{
 		Net: net, Method: train.ERM, Recipe: train.Recipe{Steps: s.steps(), Batch: 128, Rate: 0.003, Decay: -1},
-		Seed: s.Seed, Task: "loop-polarity", Progress: s.Progress,
+		Seed: s.Seed, Task: "loop-polarity",
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, 0, err
 	}
 	test := v.examples(shifted)
 	probabilities, err := answers(run, test)
 	if err != nil {
-		return nil, nil, err
+		return nil, 0, err
 	}
-	const rowsInSet = epidemicsInSet * spans
-	accuracies := make([]float64, test.Rows/rowsInSet)
+	right := 0.0
 	for i, positive := range test.Y {
-		accuracies[i/rowsInSet] += indicator((probabilities[2*i+1] > 0.5) == (positive == 1)) / rowsInSet
+		right += indicator((probabilities[2*i+1] > 0.5) == (positive == 1))
 	}
-	return run, accuracies, nil
+	return run, right / float64(test.Rows), nil
 }
 
 // answers returns a model's first output for every example.
@@ -190,24 +199,28 @@ func answers(run *train.Run, examples dataset.Environment) ([]float32, error) {
 	return output, model.NewSession().Run(output, examples.X)
 }
 
-func lookupCeiling(epidemics []Epidemic) (positiveShare, ceiling float64) {
-	var positives, totals [1 << loopCount]float64
+// lookup counts the negative and positive spans that have each pattern of signs.
+type lookup [1 << loopCount][2]float64
+
+func (l *lookup) add(epidemics []Epidemic) {
 	for i := range epidemics {
 		for t := range spans {
 			pattern := 0
 			for _, sign := range epidemics[i].LoopSigns(t) {
 				pattern = 2*pattern + int(sign+1)/2
 			}
-			totals[pattern]++
-			positives[pattern] += indicator(epidemics[i].Phase(t).Positive())
+			l[pattern][int(indicator(epidemics[i].Phase(t).Positive()))]++
 		}
 	}
-	rows := float64(len(epidemics) * spans)
-	for pattern, positive := range positives {
-		positiveShare += positive / rows
-		ceiling += max(positive, totals[pattern]-positive) / rows
+}
+
+// shares returns the spans that are positive, and those that agree with their pattern's majority.
+func (l *lookup) shares() (positive, majority float64) {
+	var all float64
+	for _, counts := range l {
+		all, positive, majority = all+counts[0]+counts[1], positive+counts[1], majority+max(counts[0], counts[1])
 	}
-	return positiveShare, ceiling
+	return positive / all, majority / all
 }
 
 // studentTest compares the means of two samples of one size, two-sided.

@@ -19,8 +19,9 @@ func check(tb testing.TB, err error) {
 }
 
 func TestStudy(t *testing.T) {
-	for step, accuracy := range map[float64]float64{WrittenStep: 0.61, FittedStep: 0.74} {
-		f, err := Study{Step: step, Rounds: 5}.Run(t.Context())
+	for study, accuracy := range map[Study]float64{{Step: WrittenStep}: 0.61, {Step: FittedStep, Rounds: 2}: 0.74} {
+		step := study.Step
+		f, err := study.Run(t.Context())
 		check(t, err)
 		if signs := stat.Mean(f.Signs, nil); signs < f.Ceiling-0.02 || signs > f.Ceiling || math.Abs(signs-accuracy) > 0.02 {
 			t.Errorf("step %v: signs score %.3f under a ceiling of %.3f", step, signs, f.Ceiling)
@@ -45,7 +46,7 @@ func TestStudentTest(t *testing.T) {
 
 func TestTheTrainedLSTMMatchesPyTorch(t *testing.T) {
 	python := testenv.Python(t, "testdata/lstm.py")
-	epidemics := SimulateSIR(5, WrittenStep, false, 1)
+	epidemics := SimulateSIR(0, 5, WrittenStep, false, 1)
 	run, err := Study{TrainingSteps: 100}.fitRates(t.Context(), epidemics)
 	check(t, err)
 	examples := rateExamples(epidemics)
