@@ -18,7 +18,8 @@ const (
 	spillBytes = 2 << 20
 	spillAfter = 2 * time.Second
 	// mostHeld bounds memory while the disk refuses records.
-	mostHeld = 8 << 20
+	mostHeld  = 8 << 20
+	mostSpare = 4
 	// A sink that has taken this long over one batch counts as stuck.
 	stuckAfter = 10 * time.Second
 )
@@ -40,10 +41,10 @@ type Spool struct {
 
 	mu       sync.Mutex
 	segments []*segment
-	next     uint64 // numbers the next segment
-	batches  uint64 // put so far
-	held     int    // bytes in memory
-	spare    []byte
+	next     uint64    // numbers the next segment
+	batches  uint64    // put so far
+	held     int       // bytes in memory
+	spare    [][]byte  // buffers to use again
 	sending  time.Time // when the sink was handed its current batch
 	refused  time.Time // when the disk last failed
 	stats    Stats
@@ -75,7 +76,9 @@ func (s *Spool) Put(lines []byte) {
 	tail := s.tail()
 	if len(tail.held) == 0 {
 		tail.heldFrom, tail.heldSince = s.batches, time.Now()
-		tail.held, s.spare = s.spare, nil
+		if n := len(s.spare); n > 0 {
+			tail.held, s.spare = s.spare[n-1], s.spare[:n-1]
+		}
 	}
 	tail.held, tail.records = append(tail.held, lines...), tail.records+count(lines)
 	tail.sealed = tail.stored+len(tail.held) >= segmentBytes
@@ -256,7 +259,9 @@ func (s *Spool) removeHead(sent, damaged int) {
 		_ = os.Remove(head.path) // if it stays, its records are only sent again
 	}
 	s.held -= len(head.held)
-	s.spare, s.sending = head.held[:0], time.Time{}
+	if s.sending = (time.Time{}); len(s.spare) < mostSpare && head.held != nil {
+		s.spare = append(s.spare, head.held[:0])
+	}
 	s.stats.Waiting -= int64(head.stored + len(head.held))
 	s.stats.Sent += int64(sent)
 	s.stats.Dropped += int64(damaged)
