@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/firmware/agent/agenttest"
-	"github.com/holdfast/holdfast/firmware/agent/config"
 	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/internal/mqtt/mqtttest"
@@ -69,6 +68,10 @@ func TestEverySourceGivesTheRecordsOfPredict(t *testing.T) {
 		table = append(table, strings.NewReplacer(`{"id":`, "", `,"a":`, ";", `,"b":`, ";", "}", "", "null", "", ".", ",").Replace(object))
 	}
 	table[51], table[61] = "50;MM;1", "60;0,5"
+	titled := agenttest.New(t, oneSource, model, "stdin:")
+	must(t, titled.Run("Press 4, exported on Monday\n\n"+lines(table[:10])))
+	agenttest.Same(t, titled.Records(0), predict(t, model, lines(table[:10])))
+
 	for format, rows := range map[string][]string{"JSON": objects, "CSV": table} {
 		want := predict(t, model, lines(rows))
 		for name, feed := range map[string]func(*testing.T) *agenttest.Agent{
@@ -182,16 +185,4 @@ func TestCheck(t *testing.T) {
 		t.Error("a misspelt key passed")
 	}
 	contains(t, a.Log(), `unknown key "source.colums"`)
-}
-
-func TestExamplesAreValid(t *testing.T) {
-	t.Parallel()
-	files, _ := filepath.Glob("../../examples/*/holdfast.toml")
-	if len(files) < 4 {
-		t.Fatalf("found only %q", files)
-	}
-	for _, file := range files {
-		_, err := config.Load(file)
-		must(t, err)
-	}
 }

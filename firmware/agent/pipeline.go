@@ -89,8 +89,9 @@ func (p *pipeline) take(source string, batch sensors.Batch, now time.Time) (unre
 	p.begin(now, batch.Receipt != nil)
 	defer p.finish()
 	p.intake.Begin(source, batch.Fresh, now)
-	for _, message := range batch.Messages {
-		if batch.Preamble {
+	preface := p.intake.Preface(batch.Messages)
+	for i, message := range batch.Messages {
+		if batch.Preamble || i < preface {
 			p.intake.Skim(message)
 			continue
 		}

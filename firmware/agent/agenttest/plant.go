@@ -108,20 +108,24 @@ func Predict(tb testing.TB, model string, file stream.File, options stream.Optio
 
 // Answer is the part of a record that predict gives too.
 type Answer struct {
-	Row                      int64
-	Date, Group              string
-	Prediction, Lower, Upper json.Number
-	PValue                   json.Number `json:"p_value"`
-	Status, Reason           string
-	Channels                 List
+	Row                       int64
+	Date, Group               string
+	Prediction                Raw
+	Lower, Upper, Probability json.Number
+	PValue                    json.Number `json:"p_value"`
+	Status, Reason            string
+	Channels                  Raw
 }
 
-// List is a JSON array, kept as text so that answers can be compared.
-type List string
+// Raw is a JSON value, kept as text so that answers can be compared.
+type Raw string
+
+// Float64 returns the value of a number.
+func (r Raw) Float64() (float64, error) { return json.Number(r).Float64() }
 
 // UnmarshalJSON implements json.Unmarshaler.
-func (l *List) UnmarshalJSON(text []byte) error {
-	*l = List(text)
+func (r *Raw) UnmarshalJSON(text []byte) error {
+	*r = Raw(text)
 	return nil
 }
 

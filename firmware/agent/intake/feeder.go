@@ -31,6 +31,7 @@ type feeder struct {
 	decoder *table.Decoder
 	header  [][]byte
 	sawText bool
+	sawRow  bool // that could be read
 
 	row *table.Row // the latest
 
@@ -103,7 +104,7 @@ func (f *feeder) catchUp() {
 
 func (f *feeder) forgetHeader() {
 	if f.sawText {
-		f.decoder, f.header, f.sawText = table.NewDecoder(f.options), nil, false
+		f.decoder, f.header, f.sawText, f.sawRow = table.NewDecoder(f.options), nil, false, false
 	}
 }
 
@@ -114,10 +115,15 @@ func (f *feeder) decode(message sensors.Message) bool {
 		return true
 	}
 	f.sawText = f.sawText || !bytes.HasPrefix(message.Text, []byte("{"))
-	if f.row = f.decoder.Decode(message.Text); f.row == nil && !bytes.HasPrefix(message.Text, []byte("#")) {
+	if f.row = f.decoder.Decode(message.Text); f.row == nil && !isComment(message.Text) {
 		f.header = append(f.header[max(0, len(f.header)+1-mostHeaderLines):], bytes.Clone(message.Text))
 	}
+	f.sawRow = f.sawRow || f.row != nil && f.row.Err == nil
 	return f.row != nil
+}
+
+func isComment(line []byte) bool {
+	return bytes.HasPrefix(line, []byte("#")) || len(bytes.TrimSpace(line)) == 0
 }
 
 func (f *feeder) hasLabel() bool {

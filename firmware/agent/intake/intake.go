@@ -94,6 +94,24 @@ func (in *Intake) Begin(source string, fresh bool, now time.Time) {
 	}
 }
 
+// Preface returns how many of a batch's messages are a table's title and header,
+// to be skimmed. Taken one by one, a title would count as an unreadable row.
+func (in *Intake) Preface(messages []sensors.Message) (length int) {
+	if in.from.sawRow || len(messages) < 2 {
+		return 0
+	}
+	const mostLines = 50
+	ahead := table.NewDecoder(in.from.options)
+	for i, message := range messages[:min(len(messages), mostLines)] {
+		if row := ahead.Decode(message.Text); row == nil && !isComment(message.Text) && !message.TooLong {
+			length = i + 1
+		} else if row != nil && row.Err == nil {
+			break
+		}
+	}
+	return length
+}
+
 // Skim reads a message only for the columns that it may name.
 func (in *Intake) Skim(message sensors.Message) { in.from.decode(message) }
 
