@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -63,6 +64,10 @@ func run() error {
 	case *showVersion:
 		fmt.Println("holdfastd version", version.String())
 		return nil
+	}
+	// The heap is small and so cheap to collect, and a Pi Zero has little to spare.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
 	}
 	settings, err := config.Load(*file)
 	if err != nil {

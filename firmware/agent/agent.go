@@ -221,51 +221,6 @@ func (a *Agent) stop(workers *sync.WaitGroup) {
 	a.saveFlagged()
 }
 
-// keepHouse does what is due now and then, and feeds systemd's watchdog. It
-// needs the lock for that, so a pipeline that hangs starves the watchdog.
-func (a *Agent) keepHouse(ctx context.Context) {
-	every := time.Second
-	watchdog, _ := daemon.SdWatchdogEnabled(false) // zero without one
-	if watchdog > 0 {
-		every = min(every, watchdog/2)
-	}
-	for tick, saved := time.Tick(every), (time.Time{}); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
-		a.mu.Lock()
-		for _, o := range a.sinks {
-			o.report()
-		}
-		a.mu.Unlock()
-		if watchdog > 0 {
-			notify(daemon.SdNotifyWatchdog)
-		}
-		if time.Since(saved) >= time.Minute && a.saveFlagged() {
-			saved = time.Now()
-		}
-	}
-}
-
-// saveFlagged reports whether there was anything to save.
-func (a *Agent) saveFlagged() (saved bool) {
-	for _, p := range a.pipelines {
-		a.mu.Lock()
-		write := p.flagged.Take()
-		a.mu.Unlock()
-		if write == nil {
-			continue
-		}
-		saved = true
-		if err := write(); err != nil {
-			p.flaggedTrouble.set(fmt.Errorf("cannot keep flagged readings: %w", err))
-		}
-	}
-	return saved
-}
-
 func (a *Agent) fail(err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

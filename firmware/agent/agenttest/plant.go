@@ -120,6 +120,8 @@ type Answer struct {
 // Raw is a JSON value, kept as text so that answers can be compared.
 type Raw string
 
+func (r Raw) String() string { return string(r) }
+
 // Float64 returns the value of a number.
 func (r Raw) Float64() (float64, error) { return json.Number(r).Float64() }
 
