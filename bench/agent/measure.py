@@ -10,15 +10,18 @@ import itertools
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 BIN, WORK = Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve()
 DATA = Path(os.environ["HOLDFAST_DATA"], "sensors/gas_turbine")
 MODEL = WORK / "run/model.int8.onnx"
+BROKERS = {}  # by port
 ONE_CORE = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 
 HEADER, *ROWS = (DATA / "gt_2013.csv").read_text().splitlines(keepends=True)
@@ -79,7 +82,7 @@ def broker():
     """Mosquitto with its default limits."""
     port = free_port()
     (WORK / "mosquitto.conf").write_text(f"user {getpass.getuser()}\nlistener {port} 127.0.0.1\nallow_anonymous true\nlog_dest none\n")
-    with running(["mosquitto", "-c", WORK / "mosquitto.conf"]):
+    with running(["mosquitto", "-c", WORK / "mosquitto.conf"], stderr=subprocess.DEVNULL) as BROKERS[port]:
         until(lambda: subprocess.run(publisher(port, "-n"), stderr=subprocess.DEVNULL).returncode == 0)
         yield port
 
@@ -154,8 +157,18 @@ def mqtt():
               f"{cpu_seconds(process) / 20:.0%} of a core, {resident_mib(process):.1f} MiB")
 
 
+def outage():
+    with broker() as port, broker() as away, ready(f"mqtt://127.0.0.1:{port}/readings", f"mqtt://127.0.0.1:{away}/records") as process:
+        stuck = BROKERS[away]
+        stuck.send_signal(signal.SIGSTOP)
+        threading.Timer(10, stuck.send_signal, [signal.SIGCONT]).start()
+        lag = publish(process, port, 10_000, 10)
+        print(f"the same with the sink's broker frozen for 10 s: none lost, the spool empty {lag:.1f} s later")
+
+
 def idle():
     with broker() as port, ready(f"mqtt://127.0.0.1:{port}/readings", f"mqtt://127.0.0.1:{port}/records") as process:
+        time.sleep(3)
         print(f"idle: {resident_mib(process):.1f} MiB")
         before = field(process, "io", "write_bytes")
         publish(process, port, 10, 120)
@@ -187,6 +200,6 @@ if not MODEL.exists():
     subprocess.run([BIN / "holdfast", "train", *years, "--target", "NOX", "--ignore", "CO", "--method", "erm", "--net", "mlp",
                     "--out", MODEL.parent], check=True)
     subprocess.run([BIN / "holdfast", "export", MODEL.parent], check=True)
-for measurement in (stdin, memory, mqtt, post, idle, size):
+for measurement in (stdin, memory, mqtt, outage, post, idle, size):
     if measurement.__name__ in sys.argv[3:] or not sys.argv[3:]:
         measurement()

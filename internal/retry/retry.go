@@ -9,7 +9,7 @@ import (
 
 const (
 	shortest = 50 * time.Millisecond
-	longest  = 10 * time.Second
+	longest  = 5 * time.Second
 )
 
 // Do calls attempt until it returns nil or ctx ends, and tells failed of each

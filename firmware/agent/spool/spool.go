@@ -84,7 +84,8 @@ func (s *Spool) Put(lines []byte) {
 	tail.sealed = tail.stored+len(tail.held) >= segmentBytes
 	s.held += len(lines)
 	s.stats.Waiting += int64(len(lines))
-	if s.held > spillBytes {
+	// Under a fast feed, two seconds of readings are more than a broker sends unacknowledged.
+	if s.held > spillBytes || s.held > spillBytes/4 && time.Since(s.inMemory()[0].heldSince) > spillAfter/8 {
 		s.spill()
 	}
 	if s.timer == nil {
