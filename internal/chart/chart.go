@@ -132,7 +132,7 @@ func (c Chart) finishAxes(p *plot.Plot) {
 		p.X.Min, p.X.Max = -0.5, float64(len(c.Groups))-0.5
 	}
 	if c.TimeX {
-		p.X.Tick.Marker = plot.TimeTicks{Format: "2 Jan 2006"}
+		p.X.Tick.Marker = plot.TimeTicks{Format: "2 Jan 2006", Ticker: plot.TickerFunc(evenTicks)}
 	}
 	if c.Diagonal {
 		p.X.Min, p.X.Max = min(p.X.Min, p.Y.Min), max(p.X.Max, p.Y.Max)
@@ -148,6 +148,15 @@ func (c Chart) finishAxes(p *plot.Plot) {
 			p.Y.Tick.Marker = plot.LogTicks{Prec: -1}
 		}
 	}
+}
+
+// evenTicks ignores round numbers, which mean nothing as Unix times.
+func evenTicks(low, high float64) (ticks []plot.Tick) {
+	const count = 7
+	for i := range count {
+		ticks = append(ticks, plot.Tick{Value: low + (high-low)*(float64(i)+0.5)/count, Label: "time"})
+	}
+	return ticks
 }
 
 // mark is a drawn series and its sample in the legend.

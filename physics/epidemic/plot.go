@@ -1,6 +1,8 @@
 package epidemic
 
 import (
+	"math"
+
 	"github.com/holdfast/holdfast/internal/chart"
 )
 
@@ -11,7 +13,7 @@ func (trace *Trace) Plot(path string) error {
 	for phase := range Flat {
 		c.Series = append(c.Series, chart.Series{Kind: chart.Scatter, Name: phase.String()})
 	}
-	week := trace.period.week()
+	week, least, most := trace.period.week(), math.Inf(1), 0.0
 	for t, answer := range trace.Answers {
 		if !answer.Predicted {
 			continue
@@ -20,8 +22,12 @@ func (trace *Trace) Plot(path string) error {
 		if !answer.Date.IsZero() {
 			x, c.XLabel, c.TimeX = float64(answer.Date.Unix()), "", true
 		}
+		level := meanKnown(trace.Counts[max(0, t+1-week) : t+1])
+		least, most = min(least, level), max(most, level)
 		series := &c.Series[answer.Phases[Centred]]
-		series.X, series.Y = append(series.X, x), append(series.Y, meanKnown(trace.Counts[max(0, t+1-week):t+1]))
+		series.X, series.Y = append(series.X, x), append(series.Y, level)
 	}
+	// One large wave would flatten all the others.
+	c.LogY = least > 0 && most > 100*least
 	return c.Save(path)
 }

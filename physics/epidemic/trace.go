@@ -48,20 +48,16 @@ type tracer struct {
 	period  *Period
 	traces  []*Trace
 	byGroup map[string]*Trace
-}
-
-func newTracer(model *runtime.Model, options stream.Options) (*stream.Stream, *tracer, error) {
-	s, err := stream.New(model, options)
-	if err != nil {
-		return nil, nil, err
-	}
-	period, err := periodOf(s.Schema())
-	return s, &tracer{period: period, byGroup: map[string]*Trace{}}, err
+	dated   bool
 }
 
 // Follow runs a polarity model over a feed.
 func Follow(ctx context.Context, model *runtime.Model, feed Feed) ([]*Trace, error) {
-	s, t, err := newTracer(model, feed.Options)
+	s, err := stream.New(model, feed.Options)
+	if err != nil {
+		return nil, err
+	}
+	period, err := periodOf(s.Schema())
 	if err != nil {
 		return nil, err
 	}
@@ -70,16 +66,20 @@ func Follow(ctx context.Context, model *runtime.Model, feed Feed) ([]*Trace, err
 		return nil, err
 	}
 	defer source.Close()
+	t := &tracer{period: period, byGroup: map[string]*Trace{}, dated: source.Dated}
 	err = s.Replay(ctx, source, t.add, nil)
 	return t.traces, err
 }
 
 func (t *tracer) add(r *stream.Record) error {
 	trace, count := t.byGroup[r.Group], float64(r.Values[0])
+	if t.dated && r.Date.IsZero() {
+		return nil
+	}
 	if trace == nil {
 		trace = &Trace{Group: r.Group, period: t.period}
 		t.byGroup[r.Group], t.traces = trace, append(t.traces, trace)
-	} else if !r.Date.IsZero() {
+	} else if t.dated {
 		// A gap longer than any window needs no more entries than one as long.
 		const longestGap = 400
 		last := trace.Answers[len(trace.Answers)-1].Date

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/holdfast/holdfast/internal/manifest"
@@ -44,22 +45,30 @@ type feed struct {
 	Totals []float64 `json:"totals,omitempty"`
 }
 
-// advance moves to the next row's date, which may be zero.
-func (f *feed) advance(schema *manifest.Schema, date time.Time) error {
+// advance moves to the next reading's date.
+func (f *feed) advance(schema *manifest.Schema, r *Reading) error {
 	periods := 1
-	if !date.IsZero() && !f.Date.IsZero() {
-		if date.Before(f.Date) {
-			return fmt.Errorf("%w: %s comes after %s, and a stream's dates must ascend; sort it, or give it as a file",
-				ErrRefused, appendDate(nil, date), appendDate(nil, f.Date))
+	switch {
+	case f.Date.IsZero():
+	case r.Date.IsZero() && schema.PeriodDays > 0:
+		if !slices.ContainsFunc(r.Values, math.IsNaN) {
+			return fmt.Errorf("%w: it has no date, and those before it had", ErrRefused)
 		}
-		if schema.PeriodDays > 0 {
-			var err error
-			if periods, err = f.periodsUntil(date, schema.PeriodDays); err != nil {
-				return err
-			}
+		// The next date will show whether this fault took the place of a reading.
+		periods = 0
+	case r.Date.IsZero():
+	case r.Date.Before(f.Date):
+		return fmt.Errorf("%w: %s comes after %s, and a stream's dates must ascend; sort it, or give it as a file",
+			ErrRefused, appendDate(nil, r.Date), appendDate(nil, f.Date))
+	case schema.PeriodDays > 0:
+		var err error
+		if periods, err = f.periodsUntil(r.Date, schema.PeriodDays); err != nil {
+			return err
 		}
 	}
-	f.Date = date
+	if !r.Date.IsZero() {
+		f.Date = r.Date
+	}
 	f.Elapsed = min(f.Elapsed+periods, math.MaxInt32/2)
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -48,10 +49,12 @@ func TestWindows(t *testing.T) {
 	}{
 		"oldest first":          {daily, false, days("1:1", "2:2", "3:3", "4:4", "5:5"), []float32{2, 3, 4, 5}},
 		"newest first":          {daily, false, days("4:4", "3:3", "2:2", "1:1"), []float32{1, 2, 3, 4}},
+		"dates as numbers":      {daily, false, "Date,n\n20240104,4\n20240103,3\n20240102,2\n20240101,1\n", []float32{1, 2, 3, 4}},
 		"too few":               {daily, false, days("1:1", "2:2", "3:3"), nil},
 		"negative correction":   {daily, false, days("1:1", "2:-7", "3:3", "4:4"), []float32{1, 0, 3, 4}},
 		"missing day":           {daily, false, days("1:1", "2:2", "4:6"), []float32{1, 2, 4, 6}},
 		"missing value":         {daily, false, days("1:1", "2:2", "3:NA", "4:6"), []float32{1, 2, 4, 6}},
+		"unreadable date":       {daily, false, days("1:1", "2:2", "x:99", "4:6"), []float32{1, 2, 4, 6}},
 		"long gap":              {daily, false, days("1:1", "2:2", "3:3", "4:4", "7:7"), nil},
 		"a week's report early": {weekly, false, days("1:1", "8:2", "14:3", "22:4"), []float32{1, 2, 3, 4}},
 		"totals above float32":  {daily, true, days("1:900000000", "2:900000001", "3:900000003", "4:900000006", "5:900000010"), []float32{1, 2, 3, 4}},
@@ -90,7 +93,7 @@ func TestFeedsThatDoNotSuitTheModel(t *testing.T) {
 		"1 day apart and the model expects them 7 days": {weekly, days("1:1", "2:1")},
 		"--group":      {daily, days("1:1", "1:2")},
 		"--column":     {daily, "date,cases\n2024-01-01,1\n"},
-		"line 3":       {daily, days("1:1", "x:2")},
+		"line 4":       {daily, days("1:1", "x:2", "y:3")},
 		"day or the m": {daily, "date,n\n01/02/2024,1\n02/02/2024,1\n"},
 	} {
 		_, err := replay(t, start(t, echo(t, c.schema), stream.Options{}), stream.File{Path: write(t, c.text)}, stream.CSV)
@@ -106,10 +109,11 @@ func TestARefusedReadingChangesNothing(t *testing.T) {
 		return stream.Reading{Values: []float64{float64(day)}, Date: time.Date(2024, 1, day, 0, 0, 0, 0, time.UTC)}
 	}
 	push(t, s, []stream.Reading{on(5)}, 1)
-	for _, bad := range []stream.Reading{on(4), on(5), {Values: []float64{1, 2, 3}}, {Values: []float64{1}, Labels: []float64{1}}} {
+	for _, bad := range []stream.Reading{on(4), on(5), {Values: []float64{1}}, {Values: []float64{1, 2, 3}}, {Values: []float64{1}, Labels: []float64{1}}} {
 		if err := s.Push(&bad, nil); !errors.Is(err, stream.ErrRefused) {
 			t.Errorf("%v: got %v, want a refusal", bad, err)
 		}
 	}
-	wantLines(t, push(t, s, []stream.Reading{on(6)}, 1), `{"row":1,"prediction":[5,6]}`+"\n")
+	lines := push(t, s, []stream.Reading{{Values: []float64{math.NaN()}}, on(6)}, 1)
+	wantLines(t, lines[1:], `{"row":2,"prediction":[5,6]}`+"\n")
 }

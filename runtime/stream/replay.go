@@ -70,6 +70,14 @@ func (c *chunk) part(numbers []float64, row *chunkRow) []float64 {
 	return numbers[row.at*size : (row.at+1)*size]
 }
 
+func (c *chunk) dropLast() {
+	rows := len(c.rows)
+	for _, numbers := range []*[]float64{&c.values, &c.labels, &c.truth} {
+		*numbers = (*numbers)[:len(*numbers)/rows*(rows-1)]
+	}
+	c.rows = c.rows[:rows-1]
+}
+
 // Open opens a file of readings for this stream's model.
 func (s *Stream) Open(file File) (*Source, error) {
 	if len(file.Labels) > 0 && !s.Recalibrates() {

@@ -117,7 +117,7 @@ func (s *Stream) Push(r *Reading, emit Emit) error {
 	if err != nil {
 		return err
 	}
-	if err := series.feed.advance(s.schema, r.Date); err != nil {
+	if err := series.feed.advance(s.schema, r); err != nil {
 		return err
 	}
 	b := &s.batch

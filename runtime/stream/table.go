@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +10,8 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/holdfast/holdfast/internal/table"
 )
@@ -148,9 +152,10 @@ func (t *tableReader) findDate() error {
 		return err
 	}
 	t.first = row
-	for column := range t.Columns() {
+	for column, name := range t.Columns() {
 		_, err := new(table.Dates).Parse(row.Text(column))
-		if table.IsDate(row.Text(column)) && (err == nil || errors.Is(err, table.ErrAmbiguousDate)) {
+		// A number, such as 20240131, is a date only under that name.
+		if (table.IsDate(row.Text(column)) || strings.EqualFold(name, "date")) && (err == nil || errors.Is(err, table.ErrAmbiguousDate)) {
 			t.date = column
 			break
 		}
@@ -174,74 +179,79 @@ func (t *tableReader) next() (row *table.Row, err error) {
 
 func (t *tableReader) fill(c *chunk) error {
 	if t.sorts {
-		return t.fillSorted(c)
+		err := t.fillSorted(c)
+		if !errors.Is(err, io.EOF) {
+			c.rows = nil
+		}
+		return err
 	}
 	for limit := chunkRows(t.size); len(c.rows) < limit && !c.idle; c.idle = !t.Buffered() {
 		row, err := t.next()
 		if err != nil {
 			return err
 		}
-		var reading Reading
-		if t.date >= 0 {
-			if row.Err != nil {
-				return row.Err
-			}
-			t.dates.Learn(row.Text(t.date))
-			if reading.Date, err = t.dates.Parse(row.Text(t.date)); err != nil {
-				return fmt.Errorf("line %d: %w", row.Line, err)
-			}
-		}
-		if err := t.add(c, row, reading); err != nil {
+		if err := t.add(c, row); err != nil {
 			return err
+		}
+		if t.date < 0 {
+			continue
+		}
+		t.dates.Learn(row.Text(t.date))
+		// A first row without a date more likely means that the column is wrong.
+		if err := t.setDate(c, len(c.rows)-1, row.Text(t.date)); errors.Is(err, table.ErrAmbiguousDate) || err != nil && t.count == 1 {
+			c.dropLast()
+			return fmt.Errorf("line %d: %w", row.Line, err)
 		}
 	}
 	return nil
 }
 
-// fillSorted reads every row, and orders them by date.
-func (t *tableReader) fillSorted(c *chunk) error {
-	type cell struct {
-		text string
-		line int
+// setDate dates one of a chunk's rows, or else makes it a fault.
+func (t *tableReader) setDate(c *chunk, at int, text []byte) (err error) {
+	row := &c.rows[at]
+	if row.Date, err = t.dates.Parse(text); err != nil {
+		row.Date, row.Reason = time.Time{}, "unreadable date"
+		for i := range t.size {
+			c.values[at*t.size+i] = math.NaN()
+		}
 	}
-	var cells []cell
+	return err
+}
+
+// fillSorted reads every row, and orders them by date. Those without one come first.
+func (t *tableReader) fillSorted(c *chunk) error {
+	var dates [][]byte
+	var lines []int
 	for {
 		row, err := t.next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err == nil {
-			err = row.Err
-		}
-		if err == nil {
-			err = t.add(c, row, Reading{})
+			err = t.add(c, row)
 		}
 		if err != nil {
-			c.rows = nil
 			return err
 		}
 		t.dates.Learn(row.Text(t.date))
-		cells = append(cells, cell{string(row.Text(t.date)), row.Line})
+		dates, lines = append(dates, bytes.Clone(row.Text(t.date))), append(lines, row.Line)
 	}
-	for i, cell := range cells {
-		var err error
-		if c.rows[i].Date, err = t.dates.Parse([]byte(cell.text)); err != nil {
-			c.rows = nil
-			return fmt.Errorf("line %d: %w", cell.line, err)
+	undated := 0
+	for i, text := range dates {
+		if err := t.setDate(c, i, text); err != nil {
+			if undated++; errors.Is(err, table.ErrAmbiguousDate) || 2*undated > len(dates) {
+				return fmt.Errorf("line %d: %w", lines[i], err)
+			}
 		}
 	}
-	slices.SortFunc(c.rows, func(a, b chunkRow) int {
-		if order := a.Date.Compare(b.Date); order != 0 {
-			return order
-		}
-		return a.at - b.at
-	})
+	slices.SortFunc(c.rows, func(a, b chunkRow) int { return cmp.Or(a.Date.Compare(b.Date), a.at-b.at) })
 	return io.EOF
 }
 
-func (t *tableReader) add(c *chunk, row *table.Row, reading Reading) error {
+func (t *tableReader) add(c *chunk, row *table.Row) error {
+	var reading Reading
 	if t.group >= 0 {
-		group := t.groups.Add(row.Text(t.group))
+		group := t.groups.Add(row.Category(t.group))
 		if group == MaxGroups {
 			return fmt.Errorf("line %d: %w", row.Line, errManyGroups)
 		}
