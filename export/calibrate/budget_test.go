@@ -99,6 +99,20 @@ func TestEachEnvironmentIsQuiet(t *testing.T) {
 	}
 }
 
+func TestBetweenEnvironmentsIsMostlyQuietAndBeyondThemIsNot(t *testing.T) {
+	at := func(seed uint64, offset float64) []float32 {
+		return synthetic.Process{Channels: 5, Offset: offset}.Rows(seed, 4000)
+	}
+	c := fit(t, table(5, at(1, -20), at(2, 20)), 0)
+	// No budget is promised here, since the stream is not one that was trained on.
+	if s := replay(c, at(3, 0)); s.shifted > 0.1 {
+		t.Errorf("between the environments: %+v", s)
+	}
+	if s := replay(c, at(4, 70)); s.shifted < 0.9 {
+		t.Errorf("beyond the environments: %+v", s)
+	}
+}
+
 func TestManyShortEnvironments(t *testing.T) {
 	p := synthetic.Process{Channels: 4, Memory: 0.8}
 	wantQuiet(t, fit(t, table(4, slices.Collect(slices.Chunk(p.Rows(1, 8000), 4*40))...), 0), p.Rows(2, 20000))

@@ -76,6 +76,7 @@ func (s *sample) fit(without int) (watch.Space, watch.Chart) {
 func (s *sample) wander(r *replayer, without int) []float64 {
 	averages := r.Averages(nil)
 	squares, sums, total := make([]float64, len(averages)), make([]float64, len(averages)), 0.0
+	between := make([]float64, len(averages)/watch.Spans)
 	for _, cohort := range s.cohorts {
 		clear(sums)
 		rows := 0.0
@@ -89,11 +90,17 @@ func (s *sample) wander(r *replayer, without int) []float64 {
 			rows++
 		})
 		for i, sum := range sums {
-			squares[i] -= (1 - betweenShare) * sum * sum / max(rows, 1)
+			offset := sum * sum / max(rows, 1)
+			squares[i] -= offset
+			between[i/watch.Spans] += offset / watch.Spans
 		}
 		total += rows
 	}
-	floats.Scale(1/max(total, 1), squares)
+	floats.Scale(1/max(total, 1), between)
+	watch.Bridge(between, s.width)
+	for i, square := range squares {
+		squares[i] = square/max(total, 1) + betweenShare*between[i/watch.Spans]
+	}
 	return squares
 }
 

@@ -60,6 +60,22 @@ func bounds(channels int) [families + 1]int {
 // FeatureCount is the number of features of a space with that many channels.
 func FeatureCount(channels int) int { return bounds(channels)[families] }
 
+// Bridge adds to the variances of the features that measure size, given how much
+// each feature's mean differs between environments. Two environments far apart
+// agree on such a feature, and one between them would otherwise look odd.
+func Bridge(between []float64, channels int) {
+	const bridging = 2 // so that the middle is well within the usual range
+	first := bounds(channels)
+	pair := first[pairing]
+	for i, variance := range between[:channels] {
+		between[first[channelNoise]+i] += bridging * between[first[channelLevel]+i]
+		between[first[radius]] += bridging * variance / float64(channels)
+		for j := 0; j <= i && i < maxPaired; j, pair = j+1, pair+1 {
+			between[pair] += bridging * variance * between[j]
+		}
+	}
+}
+
 // Valid reports whether the chart is whole and suits that many channels.
 func (c *Chart) Valid(channels int) bool {
 	n := FeatureCount(channels)

@@ -19,7 +19,7 @@ const (
 
 // Summary reduces a grid to the means of a few regions and to its deviation,
 // roughness and extremes. It has no fitted parameters, so it adds nothing to
-// the size of a model.
+// the size of a model, and any change to it needs a new calibration format.
 type Summary struct {
 	runs  []run
 	share []float64 // of one value in each region's mean

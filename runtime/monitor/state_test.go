@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdfast/holdfast/internal/watch/synthetic"
 	"github.com/holdfast/holdfast/runtime/monitor"
 )
 
@@ -61,6 +62,22 @@ func TestFormat1StillOpens(t *testing.T) {
 	}
 	if got.status != want.status || !(gap < 1e-3) {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+// A grid's summary is not stored, so changing it would break exported models.
+func TestFormat1GridStillOpens(t *testing.T) {
+	stored, err := os.ReadFile("testdata/grid-1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	c, err := monitor.Parse(stored)
+	if err != nil {
+		t.Fatal(err)
+	}
+	grid := synthetic.Process{Channels: 28 * 28, Coupling: 0.9}.Rows(2, 1)
+	if p := monitor.New(c).Judge(grid, nil).PValue; math.Abs(float64(p)-0.9659) > 1e-3 {
+		t.Errorf("p-value %g", p)
 	}
 }
 
