@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/firmware/agent/config"
@@ -42,8 +43,14 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // serve listens for the HTTP sources and, if asked, for the status page.
 func (a *Agent) serve(withStatus bool) (closeAll func(), err error) {
 	sites := map[string]*site{}
+	var addresses []string // the sources' first, as they cannot do without theirs
 	siteAt := func(address string) *site {
-		sites[address] = cmp.Or(sites[address], &site{sources: map[string]*source{}, local: config.Loopback(address)})
+		if port, ok := strings.CutPrefix(address, "localhost:"); ok {
+			address = "127.0.0.1:" + port
+		}
+		if sites[address] == nil {
+			sites[address], addresses = &site{sources: map[string]*source{}, local: config.Loopback(address)}, append(addresses, address)
+		}
 		return sites[address]
 	}
 	for _, s := range a.sources {
@@ -60,7 +67,8 @@ func (a *Agent) serve(withStatus bool) (closeAll func(), err error) {
 			server.Close()
 		}
 	}
-	for address, site := range sites {
+	for _, address := range addresses {
+		site := sites[address]
 		listener, err := net.Listen("tcp", address)
 		if err != nil && len(site.sources) == 0 && a.settings.Listen == "" {
 			a.log.Warn("no status page: set listen to a free address", "why", err)

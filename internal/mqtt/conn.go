@@ -205,13 +205,10 @@ func (c *Conn) Publish(ctx context.Context, messages ...Message) error {
 			batch = append(batch, &packets.Publish{Topic: m.Topic, Payload: m.Payload, Retain: m.Retain, QoS: 1, PacketID: c.nextID()})
 			messages = messages[1:]
 		}
-		// Mosquitto holds back its last confirmations until TCP acknowledges the
-		// first, which takes 40 ms unless there is something to send.
-		var ping func()
+		// Mosquitto holds back its last confirmations until TCP acknowledges the first.
 		if len(batch) == 0 {
-			ping = func() {}
-		}
-		if err := cmp.Or(c.send(batch...), c.Ack(nil, ping)); err != nil {
+			acknowledgeNow(c.socket)
+		} else if err := c.send(batch...); err != nil {
 			return err
 		}
 		for first := true; first || open > 0 && len(c.confirmed) > 0; first = false {

@@ -49,6 +49,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		model + meter + "every = \"often\"":          "line 5",
 		model + meter + "every = 5":                  "missing unit",
 		model + "device = \"a/b\"\n" + stdin:         "a name is",
+		model + "listen = \"9477\"\n" + stdin:        "give an address",
 		model + stdin + stdin:                        "same name or url",
 		model + stdin + "[[pipeline]]\nmodel=\"a\"":  "belong inside",
 		model + "sources = [\"usb\"]\n" + stdin:      `"usb" is unknown`,

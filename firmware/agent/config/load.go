@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path"
 	"path/filepath"
@@ -47,6 +48,9 @@ func Parse(text []byte) (*Settings, error) {
 		if err := CheckName("device", s.Device); err != nil {
 			return nil, err
 		}
+	}
+	if _, _, err := net.SplitHostPort(s.Listen); err != nil && s.Listen != "" && s.Listen != "off" {
+		return nil, fmt.Errorf(`listen %q: give an address such as %q, or "off"`, s.Listen, DefaultListen)
 	}
 	for _, complete := range []func() error{s.completeSources, s.completePipelines, s.completeSinks, s.completeUpdate} {
 		if err := complete(); err != nil {
