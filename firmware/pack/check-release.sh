@@ -20,15 +20,16 @@ use() { # a holdfast program
 	"$1" --version | grep -F "$version"
 	"$1" demo --out demo
 	for model in strain-energy polarity-daily polarity-weekly; do "$1" inspect $model >/dev/null; done
-	{ echo cases; seq 100 5 500; } | "$1" predict polarity-daily | tail -n 1
+	{ echo count; seq 100 5 500; } | "$1" predict polarity-daily | tail -n 1
 	printf 'model = "strain-energy"\n[[source]]\nurl = "mqtt://localhost/grids"\n' >device.toml
 	"$1" firmware build --config device.toml --arch armhf
 }
 
 echo "== from the archive, without Go"
 tar -C "$work" -xf "$work"/one/dist/*_linux_amd64.tar.gz
-"$work"/holdfast_*/holdfastd --version
-(PATH=/usr/bin:/bin && use "$work"/holdfast_*/holdfast)
+unpacked=$work/holdfast_${version#v}_linux_amd64
+"$unpacked/holdfastd" --version
+(PATH=/usr/bin:/bin && use "$unpacked/holdfast")
 
 echo "== from go install"
 git -C "$work/one" tag "$version"

@@ -35,6 +35,7 @@ type pending struct {
 
 func (u *Updater) follow(ctx context.Context) {
 	l := &link{Updater: u, topics: TopicsUnder(u.Broker.Topic), offers: map[string]*pending{}}
+	_ = os.Remove(l.downloadPath()) // a kill may have left one
 	var last string
 	retry.Do(ctx, func() error { return l.session(ctx) }, func(err error) {
 		if err.Error() != last {
@@ -153,6 +154,8 @@ func (l *link) consider(ctx context.Context, s *Slot) {
 	}
 }
 
+func (l *link) downloadPath() string { return filepath.Join(l.Dir, "download") }
+
 func (l *link) fetch(ctx context.Context, offer Offer) error {
 	if offer.Size > onnx.MaxFileSize {
 		return errTooLarge
@@ -160,7 +163,7 @@ func (l *link) fetch(ctx context.Context, offer Offer) error {
 	if _, err := signer(l.Keys, []byte(offer.Signature)); err != nil {
 		return err
 	}
-	path := filepath.Join(l.Dir, "download")
+	path := l.downloadPath()
 	defer os.Remove(path)
 	if err := l.download(ctx, offer, path); err != nil {
 		return temporary{fmt.Errorf("it cannot be fetched: %w", err)}

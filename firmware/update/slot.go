@@ -79,6 +79,7 @@ func (u *Updater) Open(name string, installed *runtime.Model, supplies func(colu
 		}
 	}
 	s.resumeGood()
+	s.forgetOutdated()
 	s.resumeTrials()
 	return s
 }
@@ -199,10 +200,13 @@ func (s *Slot) suits(offered *manifest.Manifest) error {
 	switch {
 	case offered.Task != s.task:
 		return fmt.Errorf("it is for the task %q, not %q", offered.Task, s.task)
-	case !slices.Equal(offered.Targets, current.Targets):
+	case len(offered.Targets) != len(current.Targets), len(current.Targets) > 1 && !slices.Equal(offered.Targets, current.Targets):
 		return fmt.Errorf("it predicts %q, and the running model %q", offered.Targets, current.Targets)
 	case (len(offered.Classes) > 0) != (len(current.Classes) > 0):
 		return errors.New("one of it and the running model is a classifier, and the other is not")
+	case len(current.Features) > 0 && slices.Max(append(locate(&current.Schema, &offered.Schema), -1)) < 0:
+		// Tasks are named after their targets, and many a target is called y.
+		return errors.New("it reads none of the running model's columns, so it is for another task")
 	case offered.PeriodDays != current.PeriodDays:
 		return fmt.Errorf("it reads a value every %d days, and the running model every %d", offered.PeriodDays, current.PeriodDays)
 	}

@@ -47,6 +47,7 @@ func TestRefusals(t *testing.T) {
 	refused("not newer")(d.Sign(model{Version: 5, Bias: 1}))
 	refused("not newer")(d.Sign(model{Version: 4}))
 	refused(`for the task "other"`)(d.Sign(model{Version: 6, Task: "other"}))
+	refused("another task")(d.Sign(model{Version: 6, Features: []manifest.Feature{{Name: "other"}}}))
 	refused("classifier")(d.Sign(model{Version: 6, Classes: []string{"no", "yes"}}))
 	refused(`column "a" is text`)(d.Sign(model{Version: 6, Features: []manifest.Feature{{Name: "a", Categories: []string{"x"}}}}))
 	refused("self-test")(d.Sign(model{Version: 6, Miscalculates: true}))

@@ -79,10 +79,14 @@ func (s *Slot) promote(m *Model) {
 	if s.good.Digest != "" {
 		s.ledger.Good = append(s.ledger.Good, s.good.Digest)
 	}
-	// Their age now refuses them.
-	s.ledger.Rejected = slices.DeleteFunc(s.ledger.Rejected, func(r Refusal) bool { return r.Version <= m.Version })
 	s.good = m
+	s.forgetOutdated()
 	s.log.Info("update passed probation", "version", m.Version)
+}
+
+// forgetOutdated drops the rejections of models whose age now refuses them.
+func (s *Slot) forgetOutdated() {
+	s.ledger.Rejected = slices.DeleteFunc(s.ledger.Rejected, func(r Refusal) bool { return r.Version <= s.good.Version })
 }
 
 func (s *Slot) reject(e *entry, reason string) {
