@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast/holdfast/export"
 	"github.com/holdfast/holdfast/export/quantize"
 	"github.com/holdfast/holdfast/internal/array"
+	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/internal/testenv"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/train"
@@ -208,6 +209,29 @@ func TestTheManifest(t *testing.T) {
 	}
 	if again := must(export.Export(t.Context(), source(mlp, 1, 6), opts)); !bytes.Equal(again.Int8, result.Int8) {
 		t.Error("the same version of the same model gave other bytes")
+	}
+}
+
+// The fixture was written by the first release. It must open in every later one.
+func TestFormat1StillOpens(t *testing.T) {
+	s := must(export.Summarize(must(os.ReadFile("testdata/format1.int8.onnx"))))
+	if s.Task != "wear" || len(s.Schema.Features) != 2 || !s.Intervals || !s.SelfTested || s.Operators["MatMulInteger"] != 1 {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestAFaultInONNXGoDoesNotStopTheExport(t *testing.T) {
+	s := source(linear, 1, 3)
+	m := must(onnx.Decode(s.Model))
+	// onnx-go answers this broadcast with a nil pointer for an error.
+	one := onnx.FloatTensor("", nil, []float32{1})
+	m.Graph.Nodes = append(m.Graph.Nodes, onnx.Node{Op: "Constant", Outputs: []string{"c"}, Attributes: []onnx.Attribute{
+		{Name: "value", Kind: onnx.KindTensor, Tensor: &one},
+	}}, onnx.Node{Op: "Mul", Inputs: []string{"y", "c"}, Outputs: []string{"z"}})
+	m.Graph.Outputs[0].Name = "z"
+	s.Model = onnx.Encode(m)
+	if second := must(export.Export(t.Context(), s, export.Options{})).SecondReader; !strings.Contains(second.Failure, "cannot broadcast") {
+		t.Errorf("got %v", second)
 	}
 }
 

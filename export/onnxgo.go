@@ -53,14 +53,9 @@ func (e *evidence) readAgain(file []byte) SecondReader {
 	m.Graph.Outputs = m.Graph.Outputs[:1]
 	m.Graph.Prune()
 	got, err := runONNXGo(onnx.Encode(m), shape, inputs(s.env, s.rows[:rows]))
-	var lacking *onnxgo.ErrNotImplemented
 	switch {
-	case errors.As(err, &lacking) && lacking.AttributeName != "":
-		return SecondReader{Failure: fmt.Sprintf("it lacks the attribute %s of the operator %s", lacking.AttributeName, lacking.Operator)}
-	case errors.As(err, &lacking):
-		return SecondReader{Failure: "it lacks the operator " + lacking.Operator}
 	case err != nil:
-		return SecondReader{Failure: firstLine(err.Error())}
+		return SecondReader{Failure: explain(err)}
 	case len(got) != len(want):
 		return SecondReader{Failure: fmt.Sprintf("it answers with %d values in place of %d", len(got), len(want))}
 	}
@@ -71,9 +66,21 @@ func (e *evidence) readAgain(file []byte) SecondReader {
 	return SecondReader{Agrees: largest <= float64(e.tolerance(want, 0.001)), Difference: largest}
 }
 
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
-	return line
+// explain puts one of onnx-go's errors in a line.
+func explain(err error) string {
+	var lacking *onnxgo.ErrNotImplemented
+	switch {
+	case !errors.As(err, &lacking):
+		line, _, _ := strings.Cut(err.Error(), "\n")
+		return strings.TrimSpace(line)
+	case lacking == nil: // its arithmetic returns a nil pointer as an error
+		return "it cannot broadcast these shapes"
+	case lacking.AttributeName != "":
+		return fmt.Sprintf("it lacks the attribute %s of the operator %s", lacking.AttributeName, lacking.Operator)
+	case lacking.Message != "":
+		return fmt.Sprintf("it lacks this form of the operator %s (%s)", lacking.Operator, lacking.Message)
+	}
+	return "it lacks the operator " + lacking.Operator
 }
 
 func runONNXGo(file []byte, shape []int, input []float32) (output []float32, err error) {

@@ -3,6 +3,7 @@ package export
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,10 +47,17 @@ func FromFile(path string, dataPaths []string, opts dataset.Options) (*Source, e
 	}
 	schema, err := schemaFor(model, dataPaths[0], opts)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", dataPaths[0], err)
+		return nil, err
 	}
-	source.Data, err = dataset.LoadAs(schema, dataPaths, opts)
-	return source, err
+	if source.Data, err = dataset.LoadAs(schema, dataPaths, opts); err != nil {
+		return nil, err
+	}
+	// Nothing in the model says which column is which, so the user must see the guess.
+	if len(schema.Features) > 0 && len(opts.Features) == 0 {
+		source.Data.Notes = append(source.Data.Notes, fmt.Sprintf("the model's inputs are taken to be %s, in that order: if not, list them with --features",
+			table.List(table.Expected(&schema, nil))))
+	}
+	return source, nil
 }
 
 // loadKnown reads files for one of Holdfast's models, with labels if they have them.
@@ -85,7 +93,7 @@ func schemaFor(model *runtime.Model, path string, opts dataset.Options) (dataset
 		schema.Grid = shape
 		return schema, nil
 	}
-	names, isGrid, err := inputColumns(path, opts)
+	names, isGrid, err := inputColumns(path, opts, model.InputSize(), shape[len(shape)-1])
 	switch {
 	case err != nil:
 		return schema, err
@@ -96,8 +104,8 @@ func schemaFor(model *runtime.Model, path string, opts dataset.Options) (dataset
 	case len(shape) == 2 && len(names) == shape[1]:
 		schema.Window = shape[0]
 	default:
-		return schema, fmt.Errorf("its %d columns (%s) do not fit the model's input of shape %v: choose among them with --features or --ignore",
-			len(names), table.List(names), shape)
+		return schema, fmt.Errorf("%s: the %d columns (%s) do not fit the model's input of shape %v: choose among them with --features or --ignore",
+			path, len(names), table.List(names), shape)
 	}
 	for _, name := range names {
 		schema.Features = append(schema.Features, dataset.Feature{Name: name})
@@ -106,13 +114,14 @@ func schemaFor(model *runtime.Model, path string, opts dataset.Options) (dataset
 }
 
 // inputColumns lists the columns of a table that have no other role and do not
-// hold dates, or reports that each row is one array.
-func inputColumns(path string, opts dataset.Options) (names []string, isGrid bool, err error) {
+// hold dates, or reports that each row is one array. Columns that do not begin
+// with a number are left out too, if that makes one of the wanted counts.
+func inputColumns(path string, opts dataset.Options, wanted ...int) (names []string, isGrid bool, err error) {
 	if len(opts.Features) > 0 {
 		return opts.Features, false, nil
 	}
 	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
-		return nil, false, errors.New("it cannot be read twice: name the model's columns with --features")
+		return nil, false, fmt.Errorf("%s cannot be read twice: name the model's columns with --features", path)
 	}
 	reader, err := table.Open(path, table.Options{Missing: opts.Missing})
 	if err != nil {
@@ -120,8 +129,10 @@ func inputColumns(path string, opts dataset.Options) (names []string, isGrid boo
 	}
 	defer reader.Close()
 	first, err := reader.Next()
-	if err != nil {
-		return nil, false, fmt.Errorf("it has no rows: %w", err)
+	if errors.Is(err, io.EOF) {
+		return nil, false, fmt.Errorf("%s has no rows", path)
+	} else if err != nil {
+		return nil, false, err
 	}
 	columns := reader.Columns()
 	claimed := make([]bool, len(columns))
@@ -131,17 +142,25 @@ func inputColumns(path string, opts dataset.Options) (names []string, isGrid boo
 		}
 		column, err := table.Find(columns, name)
 		if err != nil {
-			return nil, false, err
+			return nil, false, fmt.Errorf("%s: %w", path, err)
 		}
 		claimed[column] = true
 	}
+	var numeric []string
 	for column, name := range columns {
 		if name == table.GridKey && first.ArrayShape(column) != nil {
 			return nil, true, nil
 		}
-		if !claimed[column] && name != table.RowNames && !table.IsDate(first.Text(column)) {
-			names = append(names, name)
+		if claimed[column] || name == table.RowNames || table.IsDate(first.Text(column)) {
+			continue
 		}
+		names = append(names, name)
+		if _, problem := first.Number(column); problem == table.OK {
+			numeric = append(numeric, name)
+		}
+	}
+	if !slices.Contains(wanted, len(names)) && slices.Contains(wanted, len(numeric)) {
+		return numeric, false, nil
 	}
 	return names, false, nil
 }

@@ -20,11 +20,11 @@ func write(t *testing.T, name string, content []byte) string {
 	return must(path, os.WriteFile(path, content, 0o644))
 }
 
-// readings is a table with a date, three sensors and a label.
+// readings is a table with a date, three sensors, a label and remarks.
 func readings(t *testing.T) []string {
-	text := "date,a,b,c,label\n"
+	text := "date,a,b,c,label,remarks\n"
 	for i := range 100 {
-		text += fmt.Sprintf("2024-01-01 %02d:%02d,%d,%d,%d,%d\n", i/60, i%60, i%7, i%5, i%11, i%3+50)
+		text += fmt.Sprintf("2024-01-01 %02d:%02d,%d,%d,%d,%d,fine\n", i/60, i%60, i%7, i%5, i%11, i%3+50)
 	}
 	return []string{write(t, "readings.csv", []byte(text))}
 }
@@ -40,10 +40,10 @@ func TestTablesAreMatchedToAModelMadeElsewhere(t *testing.T) {
 		return fmt.Sprint(summary.Task, " ", summary.Schema.Features, summary.Schema.Window, summary.Intervals)
 	}
 	for want, got := range map[string]string{
-		"pump [{a []} {b []} {c []}] 0 false":  describe(vector, dataset.Options{Ignore: []string{"LABEL"}}),
-		"pump [{c []} {a []} {b []}] 0 true":   describe(vector, dataset.Options{Features: []string{"c", "a", "b"}, Targets: []string{"label"}}),
-		"w [{a []} {b []} {c []}] 8 false":     describe(window, dataset.Options{Ignore: []string{"label"}}),
-		"4 columns (a, b, c, label) do not fi": describe(vector, dataset.Options{}),
+		"pump [{a []} {b []} {c []}] 0 false": describe(vector, dataset.Options{Ignore: []string{"LABEL"}}),
+		"pump [{c []} {a []} {b []}] 0 true":  describe(vector, dataset.Options{Features: []string{"c", "a", "b"}, Targets: []string{"label"}}),
+		"w [{a []} {b []} {c []}] 8 false":    describe(window, dataset.Options{Ignore: []string{"label"}}),
+		"5 columns (a, b, c, label, remarks)": describe(vector, dataset.Options{}),
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)

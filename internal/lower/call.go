@@ -108,10 +108,10 @@ func (c *call) indices(i int) []int {
 	return toInts(c.data(i))
 }
 
-// listed returns integers that were once an attribute and are now argument i.
-func (c *call) listed(name string, i int) []int {
-	if c.optional(i) != nil {
-		return c.indices(i)
+// listed returns integers that were once an attribute and are now the second input.
+func (c *call) listed(name string) []int {
+	if c.optional(1) != nil {
+		return c.indices(1)
 	}
 	return c.ints(name, nil)
 }

@@ -41,7 +41,7 @@ func reduce(c *call, fold reduction) *value {
 	if c.source.Op != "ReduceProd" {
 		c.float(0)
 	}
-	axes := axesIn(c.listed("axes", 1), x.rank())
+	axes := axesIn(c.listed("axes"), x.rank())
 	if !c.flag("noop_with_empty_axes") && len(axes) == 0 {
 		axes = span(0, x.rank())
 	}

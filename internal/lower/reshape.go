@@ -55,7 +55,7 @@ func flatten(c *call) *value {
 
 func squeeze(c *call) *value {
 	x := c.arg(0)
-	axes := axesIn(c.listed("axes", 1), x.rank())
+	axes := axesIn(c.listed("axes"), x.rank())
 	if len(axes) == 0 {
 		// The batch stays, as it does whenever there are several rows.
 		axes = slices.DeleteFunc(span(0, x.rank()), func(axis int) bool { return x.shape[axis] != 1 || x.batch.on(axis) })
@@ -79,7 +79,7 @@ func without(x *value, axes []int) *value {
 }
 
 func unsqueeze(c *call) *value {
-	x, axes := c.arg(0), c.listed("axes", 1)
+	x, axes := c.arg(0), c.listed("axes")
 	if len(axes) == 0 || len(axes) > graph.MaxRank {
 		refuse("attribute \"axes\" lists %d axes", len(axes))
 	}

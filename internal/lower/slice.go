@@ -25,7 +25,7 @@ func split(c *call) []*value {
 	c.only("num_outputs", count)
 	axis := axisIn(c.integer("axis", 0), x.rank())
 	x.keepRowsApart(axis)
-	lengths := c.listed("split", 1)
+	lengths := c.listed("split")
 	if len(lengths) == 0 && count > 0 {
 		each := (x.shape[axis] + count - 1) / count
 		lengths = append(slices.Repeat([]int{each}, count-1), x.shape[axis]-each*(count-1))
