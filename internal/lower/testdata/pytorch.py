@@ -108,7 +108,7 @@ def models():
     yield "gru_hidden", (5, 3), 11, Net(both_ends, nn.GRU(3, 5, 2, batch_first=True, bidirectional=True), linear(10, 2))
     yield "gru_steps", (4, 3), 11, Net(each_step, linear(3, 6), nn.GRU(6, 4, batch_first=True, bias=False))
     yield "rnn", (5, 2), 11, Net(last, nn.RNN(2, 4, batch_first=True, nonlinearity="relu"), linear(4, 1))
-    yield "transformer", (5, 8), 14, nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    yield "transformer", (5, 8), 14, Net(lambda x, layer: layer(x), nn.TransformerEncoderLayer(8, 2, 16, batch_first=True))
 
 
 def answer(stem, x):
@@ -153,6 +153,8 @@ def main(folder, everything=False):
         if not everything:
             continue
         for opset, free in (18, True), (20, False), (23, True):
+            if (name, opset) == ("transformer", 23):
+                continue  # becomes one Attention operator, which is refused
             stem = f"{folder}/{name}_{opset}_dynamo"
             try:
                 torch.onnx.export(model, (x if free else x[:1],), stem + ".onnx", input_names=["x"], opset_version=opset,
