@@ -13,8 +13,7 @@ import (
 type member struct {
 	candidate
 	fitted
-	// clamped holds its inputs within the range of training.
-	clamped bool
+	clamping clamping
 }
 
 // front declares the model's input, and computes the caller's features from it.
@@ -66,14 +65,10 @@ func (t *trainer) trainingGraph(m *member, seed uint64) (net *network.Network, h
 }
 
 // scaler returns the model that turns raw rows into scaled features.
-func (t *trainer) scaler(s scaling, clamped bool) (*runtime.Model, error) {
+func (t *trainer) scaler(s scaling, c clamping) (*runtime.Model, error) {
 	b := network.New(0)
 	_, features := t.front(b)
-	z := s.apply(b, features)
-	if clamped {
-		z = s.clamp(b, z)
-	}
-	b.Output("scaled", z)
+	b.Output("scaled", t.scaled(b, features, s, c))
 	net, err := b.Build()
 	if err == nil && len(net.Weights) > 0 {
 		err = errors.New("a feature graph cannot have weights: put them in a Net")
@@ -83,11 +78,7 @@ func (t *trainer) scaler(s scaling, clamped bool) (*runtime.Model, error) {
 
 // answers builds a member from features to the user's units.
 func (t *trainer) answers(b *network.Builder, prefix string, m *member, features network.Value) []network.Value {
-	z := m.Scaling.apply(b, features)
-	if m.clamped {
-		z = m.Scaling.clamp(b, z)
-	}
-	outputs, _ := t.body(b, prefix, m, z)
+	outputs, _ := t.body(b, prefix, m, t.scaled(b, features, m.Scaling, m.clamping))
 	for i, y := range outputs {
 		switch {
 		case t.classifies() && m.Sharpness != nil:
@@ -126,7 +117,7 @@ func (t *trainer) assemble(members []member, lean *fallback, final bool) (*netwo
 		outputs[j] = b.Scale(outputs[j], 1/float32(len(members)))
 	}
 	if lean != nil {
-		lean.blend(b, features, outputs, add("fallback.", &lean.member))
+		lean.blend(b, t.scaled(b, features, lean.Scaling, clampAll), outputs, add("fallback.", &lean.member))
 	}
 	for j, y := range outputs {
 		if final && t.Adjust != nil {

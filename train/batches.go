@@ -29,7 +29,7 @@ type deck struct {
 }
 
 func (t *trainer) newBatches(m *member, groups []group, seed uint64) (*batches, error) {
-	scaler, err := t.scaler(m.Scaling, false)
+	scaler, err := t.scaler(m.Scaling, clampNone)
 	if err != nil {
 		return nil, err
 	}

@@ -113,8 +113,10 @@ func (t *trainer) objectives(net Net) []candidate {
 		case t.Penalty > 0:
 			weights = []float64{t.Penalty}
 		case t.Method != "" || method == ERM:
+		case t.cheap() && method == IRM && net.kind == kindLinear:
+			weights = weights[1:]
 		case t.cheap() && method == IRM:
-			weights = []float64{weights[0], weights[2]}
+			weights = weights[:2]
 		case t.cheap():
 			weights = weights[1:2]
 		default:
@@ -137,6 +139,11 @@ func (t *trainer) candidates() ([]candidate, error) {
 		varied, err := t.variations()
 		if err != nil {
 			return nil, err
+		}
+		for i := range list {
+			if c := &list[i]; t.Method == "" && c.method != ERM && c.net.kind != kindLinear {
+				c.recipe.Noise = cmp.Or(t.Noise, 0.1)
+			}
 		}
 		list = append(list, varied...)
 		if t.set.Window > 1 && len(t.shape) == 2 {

@@ -5,17 +5,18 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 )
 
 // blendSize is how many networks an automatic choice averages.
 const blendSize = 5
 
-// entry is a candidate, with free or clamped inputs, and how well it did.
+// entry is a candidate with one clamping, and how well it did.
 type entry struct {
 	candidate
-	clamped bool
-	full    trial
+	clamping clamping
+	full     trial
 	// validation and heldOut are its answers on the search's scored rows.
 	validation, heldOut [][]float32
 	// score is the risk expected in the next environment, charge included.
@@ -25,19 +26,19 @@ type entry struct {
 }
 
 func (e *entry) name() string {
-	if e.clamped {
-		return e.candidate.name() + ", clamped"
-	}
-	return e.candidate.name()
+	return e.candidate.name() + [...]string{clampLevels: ", levels clamped", clampAll: ", clamped"}[e.clamping]
 }
+
+func (e *entry) linear() bool { return e.net.kind == kindLinear }
 
 // choice is the outcome of a search.
 type choice struct {
 	// entries are all that were fitted, best first.
 	entries  []*entry
 	diverged []string
-	// onlyStable means that entries which read unstable inputs were ruled out.
-	onlyStable bool
+	// onlyStable means that entries which read unstable inputs were ruled out,
+	// and onlyLinear that networks were.
+	onlyStable, onlyLinear bool
 	// picks are averaged, and blend is how that average did. An entry that is
 	// picked twice is fitted from two seeds.
 	picks    []*entry
@@ -50,11 +51,11 @@ func (s *search) choose(trials []trial) (*choice, error) {
 	for i, candidate := range s.candidates {
 		own := trials[i*(len(s.folds)+1):][:len(s.folds)+1]
 		before := len(c.entries)
-		for variant, clamped := range s.clampings() {
+		for variant, clamping := range s.clampings() {
 			if slices.ContainsFunc(own, func(t trial) bool { return t.Diverged != "" }) {
 				break
 			}
-			e := &entry{candidate: candidate, clamped: clamped, full: own[0], validation: own[0].Answers[variant]}
+			e := &entry{candidate: candidate, clamping: clamping, full: own[0], validation: own[0].Answers[variant]}
 			for _, fold := range own[1:] {
 				e.heldOut = append(e.heldOut, fold.Answers[variant][0])
 			}
@@ -69,15 +70,28 @@ func (s *search) choose(trials []trial) (*choice, error) {
 	s.inheritCharges(c.entries)
 	slices.SortStableFunc(c.entries, func(a, b *entry) int { return cmp.Compare(a.score, b.score) })
 	c.onlyStable = s.prefersStable(c.entries)
-	eligible := slices.DeleteFunc(slices.Clone(c.entries), func(e *entry) bool { return e.reference || c.onlyStable && e.without == nil })
+	eligible := slices.DeleteFunc(slices.Clone(c.entries), func(e *entry) bool { return e.reference || c.onlyStable != (e.without != nil) })
 	if len(eligible) == 0 {
 		return nil, divergence("training diverged for every candidate: lower --rate, or look for extreme values in the data")
 	}
-	c.picks, c.blend = eligible[:1:1], eligible[0]
-	if s.blends() {
-		s.extend(c, eligible)
+	if c.picks, c.blend = eligible[:1:1], eligible[0]; !s.blends() {
+		return c, nil
 	}
+	if i := slices.IndexFunc(eligible, (*entry).linear); i > 0 && !s.clearlyBetter(eligible[0], eligible[i]) {
+		eligible = slices.DeleteFunc(eligible, func(e *entry) bool { return !e.linear() })
+		c.onlyLinear, c.picks, c.blend = true, eligible[:1:1], eligible[0]
+	}
+	s.extend(c, eligible)
 	return c, nil
+}
+
+// clearlyBetter reports whether a's lead over b is more than the luck of the
+// folds: a quarter of the score, or two standard errors.
+func (s *search) clearlyBetter(a, b *entry) bool {
+	leads := s.risks(b.heldOut, s.heldOut)
+	floats.Sub(leads, s.risks(a.heldOut, s.heldOut))
+	mean, deviation := stat.MeanStdDev(leads, nil)
+	return a.score < 0.75*b.score || mean > 2*stat.StdErr(deviation, float64(len(leads)))
 }
 
 // prefersStable reports whether to do without the inputs found unstable. ERM is
@@ -85,10 +99,10 @@ func (s *search) choose(trials []trial) (*choice, error) {
 func (s *search) prefersStable(entries []*entry) bool {
 	i := slices.IndexFunc(entries, func(e *entry) bool { return e.method == ERM && e.without != nil })
 	j := slices.IndexFunc(entries, func(e *entry) bool { return e.method == ERM && e.without == nil })
-	if i < 0 || j < 0 || i < j {
+	if i < 0 || j < 0 || entries[i].score < 0.9*entries[j].score {
 		return i >= 0
 	}
-	// Those inputs help in every known environment. They go all the same if they
+	// Those inputs may help in every known environment. They go all the same if they
 	// alone make the risks uneven, and most of what can be explained stays.
 	stable, all := entries[i].validation, entries[j].validation
 	spread := func(answers [][]float32) float64 { return stat.PopStdDev(s.risks(answers, s.validation), nil) }
@@ -136,12 +150,21 @@ func (s *search) extend(c *choice, eligible []*entry) {
 	eligible = slices.DeleteFunc(eligible, func(e *entry) bool {
 		return e.charge > best.charge+best.score/4 && !c.onlyStable
 	})
+	near := func(margin float64) []*entry {
+		return slices.DeleteFunc(slices.Clone(eligible), func(e *entry) bool { return e.score > best.score*(1+margin) })
+	}
+	// The next environment may lie farther off than any held-out one, so of the
+	// entries that are about as good, those fitted with most noise get two places.
+	wary := near(0.15)
+	noise := slices.MaxFunc(wary, func(a, b *entry) int { return cmp.Compare(a.recipe.Noise, b.recipe.Noise) }).recipe.Noise
+	wary = slices.DeleteFunc(wary, func(e *entry) bool { return e.recipe.Noise < noise })
 	for len(c.picks) < blendSize {
+		pool := near(0.5)
+		if len(c.picks) <= 2 && !best.linear() {
+			pool = wary
+		}
 		var pick, blend *entry
-		for _, e := range eligible {
-			if e.score > 1.5*best.score {
-				break
-			}
+		for _, e := range pool {
 			share := 1 / float32(len(c.picks)+1)
 			mixed := &entry{validation: mix(c.blend.validation, e.validation, share), heldOut: mix(c.blend.heldOut, e.heldOut, share)}
 			mixed.inherited = c.blend.inherited + float64(share)*(e.inherited-c.blend.inherited)
@@ -151,9 +174,8 @@ func (s *search) extend(c *choice, eligible []*entry) {
 		}
 		c.picks, c.blend = append(c.picks, pick), blend
 	}
-	isLinear := func(e *entry) bool { return e.net.kind == kindLinear }
-	flexible := slices.ContainsFunc(c.picks, func(e *entry) bool { return !isLinear(e) })
-	if i := slices.IndexFunc(eligible, isLinear); i >= 0 && flexible && len(s.shape) == 1 {
+	flexible := slices.ContainsFunc(c.picks, func(e *entry) bool { return !e.linear() })
+	if i := slices.IndexFunc(eligible, (*entry).linear); i >= 0 && flexible && len(s.shape) == 1 {
 		c.fallback = eligible[i]
 	}
 }

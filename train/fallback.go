@@ -22,11 +22,11 @@ type fallback struct {
 	haste float32
 }
 
-// newFallback weighs the two as if each unit of novelty added a tenth to the
+// newFallback weighs the two as if each unit of novelty added 30% to the
 // networks' risk, against the excess risk that the linear model always has.
 func (t *trainer) newFallback(linear member, linearRisk, networkRisk float64) (*fallback, error) {
-	const perNovelty = 0.1
-	scaled, err := t.scaledRows(linear.Scaling, true, sample(fitRows(t.groups), t.sampleSize()))
+	const perNovelty = 0.3
+	scaled, err := t.scaledRows(linear.Scaling, clampAll, sample(fitRows(t.groups), t.sampleSize()))
 	if err != nil {
 		return nil, err
 	}
@@ -58,10 +58,9 @@ func (t *trainer) newFallback(linear member, linearRisk, networkRisk float64) (*
 	return f, nil
 }
 
-// blend moves each of the outputs towards the fallback's own.
-func (f *fallback) blend(b *network.Builder, features network.Value, outputs, own []network.Value) {
-	columns, size := features.Size(), outputs[0].Size()
-	z := f.Scaling.clamp(b, f.Scaling.apply(b, features))
+// blend moves each of the outputs towards the fallback's own, by the novelty of z.
+func (f *fallback) blend(b *network.Builder, z network.Value, outputs, own []network.Value) {
+	columns, size := z.Size(), outputs[0].Size()
 	white := b.MatMul(z, b.Constant(f.whitening, columns, columns))
 	// A matrix of ones sums the squares, once for each value of an output.
 	novelty := b.MatMul(b.Mul(white, white), b.Constant(slices.Repeat([]float32{1}, columns*size), columns, size))

@@ -81,7 +81,7 @@ func TestALargeSetIsKeptInStretches(t *testing.T) {
 			held++
 		}
 	}
-	if e.Rows != 60_000 || breaks != 9 || held != 12_000 || !slices.IsSorted(e.X) {
+	if e.Rows != 60_000 || breaks != 9 || held < 12_000 || held > 15_000 || !slices.IsSorted(e.X) {
 		t.Errorf("%d rows were kept, with %d breaks and %d held out", e.Rows, breaks, held)
 	}
 }

@@ -7,11 +7,13 @@ import (
 	"slices"
 )
 
-// Blocks is the default validation split: a fifth of an environment, in ten
-// evenly spaced blocks. Neighbours in time are alike, so scattered single rows
-// would flatter a model.
+// Blocks is the default validation split: a fifth of an environment, in one
+// block from each tenth. Neighbours in time are alike, so scattered single rows
+// would flatter a model. The block's place varies, or ten days of data would
+// lose the same hours of every day.
 func Blocks(_, row, rows int) bool {
-	return int64(row)*int64(min(rows, 50))/int64(rows)%5 == 2
+	block := int64(row) * int64(min(rows, 50)) / int64(rows)
+	return block%5 == [...]int64{2, 4, 1, 3, 0, 2, 4, 1, 0, 3}[block/5]
 }
 
 // LastFifth is the validation split that holds out the end of each environment.

@@ -72,7 +72,11 @@ func stretchesToKeep(heldOut []bool, limit int) []int {
 	for i := range int64(keptStretches) {
 		from, to := int(i*int64(len(heldOut))/keptStretches), int((i+1)*int64(len(heldOut))/keptStretches)
 		if length := limit / keptStretches; len(heldOut) > limit {
-			from = max(from, min(from+slices.Index(heldOut[from:to], true)-length*4/5, to-length))
+			earliest := 0
+			if i > 0 {
+				earliest = rows[len(rows)-1] + 1
+			}
+			from = max(earliest, min(from+slices.Index(heldOut[from:to], true)-length*4/5, to-length))
 			to = from + length
 		}
 		for row := from; row < to; row++ {

@@ -171,13 +171,60 @@ func (s scaling) apply(b *network.Builder, x network.Value) network.Value {
 	return b.Mul(b.Sub(x, b.Constant(s.Mean)), b.Constant(s.Factor))
 }
 
-// clamp holds scaled values within the range of training. It is made of Relu,
+// clamping says which inputs a model holds within their range in training.
+type clamping int
+
+const (
+	clampNone clamping = iota
+	// clampLevels holds the inputs that hardly vary within an environment. The
+	// data shows their effect at only as many points as it has environments.
+	clampLevels
+	clampAll
+)
+
+// levelColumns marks the columns whose variance lies between environments, or
+// returns nil if there are none.
+func (t *trainer) levelColumns() ([]bool, error) {
+	columns := t.columns(Linear())
+	means, within := make([][]float64, columns), make([]float64, columns)
+	for _, g := range t.groups {
+		features, err := t.featuresOf(sample(g.fit, t.sampleSize()/len(t.groups)))
+		if err != nil {
+			return nil, err
+		}
+		for j := range columns {
+			s := summarize(column(features, j, columns))
+			means[j], within[j] = append(means[j], s.mean), within[j]+s.deviation*s.deviation/float64(len(t.groups))
+		}
+	}
+	levels := make([]bool, columns)
+	for j := range levels {
+		levels[j] = summarize(means[j]).deviation > 3*math.Sqrt(within[j])
+	}
+	if !slices.Contains(levels, true) {
+		return nil, nil
+	}
+	return levels, nil
+}
+
+// scaled adds a scaling and a clamping to a graph. The clamp is made of Relu,
 // because onnx-go has neither Clip nor Min.
-func (s scaling) clamp(b *network.Builder, z network.Value) network.Value {
-	spans := slices.Clone(s.High)
+func (t *trainer) scaled(b *network.Builder, features network.Value, s scaling, c clamping) network.Value {
+	z := s.apply(b, features)
+	if c == clampNone {
+		return z
+	}
+	spans, held, free := slices.Clone(s.High), make([]float32, len(s.High)), make([]float32, len(s.High))
 	for j := range spans {
-		spans[j] -= s.Low[j]
+		if spans[j] -= s.Low[j]; c == clampAll || t.levels[j] {
+			held[j] = 1
+		}
+		free[j] = 1 - held[j]
 	}
 	belowTop := b.Relu(b.Add(b.Scale(b.Relu(b.Sub(z, b.Constant(s.Low))), -1), b.Constant(spans)))
-	return b.Add(b.Scale(belowTop, -1), b.Constant(s.High))
+	clamped := b.Add(b.Scale(belowTop, -1), b.Constant(s.High))
+	if c == clampAll {
+		return clamped
+	}
+	return b.Add(b.Mul(clamped, b.Constant(held)), b.Mul(z, b.Constant(free)))
 }

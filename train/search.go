@@ -48,8 +48,7 @@ type fold struct {
 type trial struct {
 	// Fitted is empty for a fold, of which only the answers matter.
 	Fitted fitted
-	// Answers has, for free and then for clamped inputs, the answers on each
-	// list of scored rows.
+	// Answers has, for each clamping, the answers on each list of scored rows.
 	Answers  [][][]float32
 	Diverged string
 }
@@ -76,6 +75,9 @@ func (t *trainer) newSearch() (*search, error) {
 	s.validation = t.validationRows(t.groups)
 	if len(s.candidates) > 1 && t.cheap() {
 		s.makeFolds()
+		if s.levels, err = t.levelColumns(); err != nil {
+			return nil, err
+		}
 	}
 	// A network that does not suit the data fails here, before the folder is made.
 	m, err := t.unfitted(t.objectives(t.nets()[len(t.nets())-1])[0], t.groups)
@@ -225,7 +227,7 @@ func (s *search) try(ctx context.Context, job fitJob, fold int) (result trial, e
 	if fold == everything {
 		result.Fitted = m.fitted
 	}
-	for _, m.clamped = range s.clampings() {
+	for _, m.clamping = range s.clampings() {
 		answers, err := s.predict(m, scored)
 		if err != nil {
 			return result, err
@@ -238,11 +240,16 @@ func (s *search) try(ctx context.Context, job fitJob, fold int) (result trial, e
 // blends reports whether the search may prepare inputs and average networks.
 func (s *search) blends() bool { return s.Net.Build == nil && s.folds != nil }
 
-func (s *search) clampings() []bool {
-	if s.blends() {
-		return []bool{false, true}
+// clampings lists the ways in which each fit is scored. They need no fit of
+// their own, since a clamp changes no training row.
+func (s *search) clampings() []clamping {
+	switch {
+	case !s.blends():
+		return []clamping{clampNone}
+	case s.levels == nil:
+		return []clamping{clampNone, clampAll}
 	}
-	return []bool{false}
+	return []clamping{clampNone, clampLevels, clampAll}
 }
 
 // divergence restores the error of a stored trial.
@@ -260,7 +267,7 @@ func (s *search) finish(ctx context.Context, share shard.Share, chosen *choice) 
 	used := members[:len(chosen.picks)*cmp.Or(s.Seeds, 1)]
 	var lean *fallback
 	if linear := chosen.fallback; linear != nil {
-		m := member{candidate: linear.candidate, fitted: linear.full.Fitted, clamped: linear.clamped}
+		m := member{candidate: linear.candidate, fitted: linear.full.Fitted, clamping: linear.clamping}
 		if lean, err = s.newFallback(m, linear.score, chosen.blend.score); err != nil {
 			return nil, err
 		}
@@ -300,7 +307,7 @@ func (s *search) fitMembers(ctx context.Context, share shard.Share, chosen *choi
 	var tasks []task
 	var places []int
 	for i, pick := range picks {
-		members[i] = seeded{member{candidate: pick.candidate, clamped: pick.clamped}, s.Seed + uint64(i)}
+		members[i] = seeded{member{candidate: pick.candidate, clamping: pick.clamping}, s.Seed + uint64(i)}
 		if curve := pick.full.Fitted.Curve; i == 0 && len(curve) > 0 && curve[len(curve)-1].Step == pick.recipe.Steps {
 			members[i].fitted = pick.full.Fitted
 			continue

@@ -21,8 +21,8 @@ type groupMoments struct {
 }
 
 // scaledRows returns the rows' features as a scaling leaves them.
-func (t *trainer) scaledRows(s scaling, clamped bool, rows []row) (*mat.Dense, error) {
-	scaler, err := t.scaler(s, clamped)
+func (t *trainer) scaledRows(s scaling, c clamping, rows []row) (*mat.Dense, error) {
+	scaler, err := t.scaler(s, c)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (t *trainer) newLeastSquares(logs []float64) (*leastSquares, error) {
 }
 
 func (t *trainer) measureGroup(s scaling, rows []row) (*groupMoments, error) {
-	features, err := t.scaledRows(s, false, rows)
+	features, err := t.scaledRows(s, clampNone, rows)
 	if err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ func (s *search) summarize(run *Run, c *choice, members []seeded, used int) (Sum
 	for _, e := range c.entries {
 		result := s.result(e)
 		result.Name, result.Share = e.name(), float64(count(c.picks, e))/float64(len(c.picks))
-		result.Baseline = e.plain() && !e.clamped && e.recipe.Noise == s.Noise
+		result.Baseline = e.plain() && e.clamping == clampNone && e.recipe.Noise == s.Noise
 		summary.Candidates = append(summary.Candidates, result)
 	}
 	for i, m := range members {
@@ -85,7 +85,7 @@ func (s *search) summarize(run *Run, c *choice, members []seeded, used int) (Sum
 			return summary, err
 		}
 		fit := Fitted{Seed: m.seed, Kept: m.Kept, Curve: m.Curve}
-		fit.Name, fit.Validation = (&entry{candidate: m.candidate, clamped: m.clamped}).name(), s.errors(answers, s.validation)
+		fit.Name, fit.Validation = (&entry{candidate: m.candidate, clamping: m.clamping}).name(), s.errors(answers, s.validation)
 		if i < used {
 			fit.Share = 1 / float64(used)
 		}
@@ -142,8 +142,11 @@ func (s *search) reasons(c *choice) []string {
 		how = "by holding out whole environments in turn"
 	}
 	best := c.picks[0]
-	reasons := []string{fmt.Sprintf("%d candidates were compared %s. The best alone was (%s).", len(s.candidates), how, best.name())}
+	reasons := []string{fmt.Sprintf("%d candidates were compared %s. The best choice alone was (%s).", len(s.candidates), how, best.name())}
 	add := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
+	if c.onlyLinear {
+		add("No network did clearly better, so the model is linear, which fails more gently.")
+	}
 	if len(s.groups) < len(s.environments) {
 		add("The %d environments were joined with their neighbours into %d groups.", len(s.environments), len(s.groups))
 	}

@@ -137,6 +137,8 @@ type trainer struct {
 	shape []int
 	// targets scales the errors of different targets alike.
 	targets moments
+	// levels marks the columns that clampLevels holds.
+	levels []bool
 	// work is the folder for unfinished work. It is empty in memory.
 	work string
 }

@@ -170,6 +170,18 @@ func TestValidationRowsAreNeverFitted(t *testing.T) {
 	}
 }
 
+func TestBlocksCoverEveryHourOfTenDays(t *testing.T) {
+	var held [24]int
+	for row := range 240 {
+		if train.Blocks(0, row, 240) {
+			held[row%24]++
+		}
+	}
+	if slices.Min(held[:]) != 2 || slices.Max(held[:]) != 2 {
+		t.Errorf("the hours are held out %v times", held)
+	}
+}
+
 func TestAnInputThatNeverVariedHasNoEffect(t *testing.T) {
 	set := simulate(func(random *rand.Rand, _ float64) (x, y []float64) {
 		a := random.NormFloat64()
@@ -223,7 +235,9 @@ func TestLeNetTakesAnyGrid(t *testing.T) {
 
 // windows is a series whose target is its reading of two rows earlier.
 func windows(rows int) *dataset.Set {
-	set := simulate(func(random *rand.Rand, _ float64) (x, y []float64) { return []float64{random.NormFloat64()}, []float64{0} }, rows+3, 0)
+	set := simulate(func(random *rand.Rand, _ float64) (x, y []float64) {
+		return []float64{random.NormFloat64()}, []float64{0}
+	}, rows+3, 0)
 	e := &set.Environments[0]
 	set.Window, e.Width, e.Rows, e.Y = 4, 4, rows, e.X[1:rows+1]
 	for i := range rows {

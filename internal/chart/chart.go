@@ -75,7 +75,7 @@ func (c Chart) Render(format string) ([]byte, error) {
 	}
 	p := c.axes()
 	legend := plot.NewLegend()
-	legend.Top, legend.Left, legend.TextStyle.Font = true, true, sans(9)
+	legend.Top, legend.Left, legend.Padding, legend.TextStyle.Font = true, true, 4, sans(9)
 	var legendWidth vg.Length
 	for i, s := range c.Series {
 		mark := c.mark(i)

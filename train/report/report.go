@@ -145,7 +145,7 @@ func candidateSection(run *train.Run) section {
 	return section{Title: "All candidates", Tables: []table{t}, Text: []string{
 		"The score is the squared error to expect in the next environment, of standardised targets or of class probabilities. " +
 			"It lies halfway between the mean and the worst environment, plus a charge when the prediction's relation to the truth differs between environments.",
-		"A clamped model holds each input within its range in training. Noise is added to the inputs in training only.",
+		"A clamped model holds each input within its range in training; levels are inputs that hardly vary within an environment. Noise is added to the inputs in training only.",
 	}}
 }
 
