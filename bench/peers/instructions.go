@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"log"
@@ -22,6 +20,7 @@ func instructions(scratch string) {
 	// ONNX Runtime reads /proc/cpuinfo, which QEMU takes from this folder if it is there.
 	root := filepath.Join(scratch, "root")
 	check(errors.Join(os.MkdirAll(root+"/proc", 0o700), os.Symlink("/usr/aarch64-linux-gnu/lib", root+"/lib")))
+	output(exec.Command("cc", "-shared", "-fPIC", "-o", root+"/count.so", "plugin/count.c"))
 	list := pairings(scratch)
 	for _, cpu := range [][2]string{{"cortex-a72", "0xd08"}, {"cortex-a76", "0xd0b"}} {
 		core := "CPU implementer : 0x41\nCPU architecture: 8\nCPU variant : 0x0\nCPU part : " + cpu[1] + "\nCPU revision : 1\n\n"
@@ -29,7 +28,7 @@ func instructions(scratch string) {
 		header("Instructions for one inference on an emulated "+cpu[0], "Model", "Holdfast", "ONNX Runtime", "Ratio")
 		var ratios []float64
 		for _, p := range list {
-			repeats := map[string]int{"tiny": 2000, "mlp": 60, "lenet": 100, "lstm": 100}[p.network]
+			repeats := map[string]int{"tiny": 2000, "mlp": 10, "lenet": 30, "lstm": 50}[p.network]
 			few, many := p.probeCommands(ours, theirs, library, 2), p.probeCommands(ours, theirs, library, 2+repeats)
 			var each [2]float64
 			for i := range each {
@@ -42,35 +41,10 @@ func instructions(scratch string) {
 	}
 }
 
-// count adds up QEMU's log, which lists each block's instructions once, and names the block each time it runs.
-func count(cpu, root string, command []string) (total int64) {
-	cmd := exec.Command("qemu-aarch64", append([]string{"-cpu", cpu, "-L", root, "-d", "in_asm,exec,nochain"}, command...)...)
+func count(cpu, root string, command []string) int64 {
+	cmd := exec.Command("qemu-aarch64", append([]string{"-cpu", cpu, "-L", root, "-plugin", root + "/count.so"}, command...)...)
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=off", "GODEBUG=asyncpreemptoff=1")
-	trace, err := cmd.StderrPipe()
-	check(errors.Join(err, cmd.Start()))
-	lengths, block := map[uint64]int64{}, uint64(0)
-	for lines := bufio.NewScanner(trace); lines.Scan(); {
-		switch line := lines.Bytes(); {
-		case bytes.HasPrefix(line, []byte("Trace")):
-			_, fields, _ := bytes.Cut(line, []byte("/"))
-			total += lengths[hexBefore(fields, '/')]
-		case bytes.HasPrefix(line, []byte("IN:")):
-			block = 0
-		case bytes.HasPrefix(line, []byte("0x")):
-			if block == 0 {
-				block = hexBefore(line[2:], ':')
-				lengths[block] = 0
-			}
-			lengths[block]++
-		}
-	}
-	check(cmd.Wait())
-	return total
-}
-
-func hexBefore(text []byte, end byte) uint64 {
-	digits, _, _ := bytes.Cut(text, []byte{end})
-	n, err := strconv.ParseUint(string(digits), 16, 64)
+	total, err := strconv.ParseInt(output(cmd), 10, 64)
 	check(err)
-	return n
+	return total
 }
