@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +23,7 @@ import (
 	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/retry"
 	"github.com/holdfast/holdfast/internal/testenv"
+	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/sensors/sensortest"
 )
 
@@ -132,6 +134,22 @@ func TestAnUpdateStandsInForADamagedInstalledModel(t *testing.T) {
 		t.Errorf("got %+v", last)
 	}
 	contains(t, a.Log(), "the installed model is unusable")
+}
+
+func TestRecalibrationDoesNotMaskABadUpdate(t *testing.T) {
+	t.Parallel()
+	signer, installed := updatetest.NewSigner(t), agenttest.Plant(t, manifest.Schema{})
+	a := agenttest.New(t, "labels = 'y'\n"+oneSource+"[update]\nkeys = [%q]", installed, "stdin:", signer.Public)
+	calibrated, err := runtime.Open(installed)
+	must(t, err)
+	deliver(t, a, "model.onnx")(signer.Sign(updatetest.Model{Version: 8, Bias: 20, Monitor: calibrated.Manifest().Monitor}))
+	awaitLog(t, a.Start(), "update on trial")
+	random := rand.New(rand.NewPCG(5, 6))
+	for range 60 {
+		x := random.NormFloat64()
+		fmt.Fprintf(a.Stdin, `{"a":%f,"b":0,"y":%f}`+"\n", x, x+random.NormFloat64()/2)
+	}
+	awaitLog(t, a, "clearly worse")
 }
 
 func TestWithoutAKeyUpdatesAreOff(t *testing.T) {

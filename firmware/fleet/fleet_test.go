@@ -94,6 +94,7 @@ func TestOffersWaitThroughABrokerRestartForLateDevices(t *testing.T) {
 	broker.Resume()
 	host = connect(t, broker)
 	await(t, host, staged, early, fleet.Shadow, "")
+	await(t, host, all, early, fleet.Ahead, "")
 	await(t, host, all, late, fleet.Shadow, "")
 	await(t, host, staged, late, fleet.Outside, "")
 }

@@ -177,6 +177,7 @@ const (
 	Waiting    Outcome = "waiting"
 	Shadow             = Outcome(update.Shadow)
 	Probation          = Outcome(update.Probation)
+	Ahead      Outcome = "trying a newer model"
 	Installed  Outcome = "installed"
 	RolledBack Outcome = "rolled back"
 	Refused    Outcome = "refused"
@@ -218,6 +219,8 @@ func (r Rollout) Outcome(d Device) (outcome Outcome, reason string) {
 	switch {
 	case update.Rank(d.Name) > r.Reach:
 		return Outside, ""
+	case len(slot.Trials) > 0 && slot.Trials[len(slot.Trials)-1].Version > r.Version:
+		return Ahead, ""
 	case d.Off:
 		return Off, ""
 	case !d.Online:

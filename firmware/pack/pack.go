@@ -130,10 +130,10 @@ func describe(o Options, load *payload, scratch string) (*nfpm.Info, error) {
 		Version: debianVersion(version.String()), VersionSchema: "none", Release: strconv.FormatInt(load.newest, 10),
 		Maintainer:  "Holdfast maintainers",
 		Homepage:    "https://" + version.Module,
-		Description: "agent that runs models on live sensors\nIt says with each prediction whether to trust it, and takes signed model updates.",
+		Description: "agent that runs models on live sensors\nIt says whether to trust each prediction, and takes signed model updates.",
 		Overridables: nfpm.Overridables{
 			Contents: contents,
-			Depends:  []string{"init-system-helpers"},
+			Depends:  []string{"init-system-helpers (>= 1.54)"},
 			Deb:      nfpm.Deb{Predepends: []string{"passwd"}},
 			Scripts:  nfpm.Scripts{PreInstall: own("preinst"), PostInstall: own("postinst"), PreRemove: own("prerm"), PostRemove: own("postrm")},
 		},

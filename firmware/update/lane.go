@@ -21,10 +21,12 @@ type Lane struct {
 	labels  []float64 // a value for each record and target, or NaN
 	targets int
 	// rows and answers are rings of recent predictions, for late labels. A row
-	// is stored as its number plus one.
+	// is stored as its number plus one. Its answer is each target's prediction,
+	// then each target's before recalibration, which can mask a bad model for
+	// as long as labels keep coming.
 	rows    []int64
 	answers []float32
-	// losses holds the evidence on each target, against one good model.
+	// losses holds the evidence on each value of an answer, against one good model.
 	losses  []losses
 	against *Model
 	failure error
@@ -49,6 +51,7 @@ func copyRecord(dst, src *stream.Record) {
 	old := *dst
 	*dst = *src
 	dst.Prediction = append(old.Prediction[:0], src.Prediction...)
+	dst.Uncorrected = append(old.Uncorrected[:0], src.Uncorrected...)
 	dst.Lower = append(old.Lower[:0], src.Lower...)
 	dst.Upper = append(old.Upper[:0], src.Upper...)
 	dst.Values = append(old.Values[:0], src.Values...)
@@ -109,7 +112,7 @@ func (l *Lane) learn(row int64, labels []float64) error {
 func (l *Lane) remember(labelRows int) {
 	if l.rows == nil {
 		l.rows = make([]int64, max(labelRows, heldRows))
-		l.answers = make([]float32, len(l.rows)*l.targets)
+		l.answers = make([]float32, len(l.rows)*2*l.targets)
 	}
 	for i := range l.records {
 		r := &l.records[i]
@@ -117,11 +120,13 @@ func (l *Lane) remember(labelRows int) {
 			continue
 		}
 		l.rows[r.Row%int64(len(l.rows))] = r.Row + 1
-		if answer := l.answer(r.Row); l.classifies() {
+		answer := l.answer(r.Row)
+		if l.classifies() {
 			answer[0] = float32(r.Classes[0].Index)
-		} else {
-			copy(answer, r.Prediction)
 		}
+		copy(answer[:l.targets], r.Prediction)
+		copy(answer[l.targets:], answer)
+		copy(answer[l.targets:], r.Uncorrected)
 	}
 }
 
@@ -134,7 +139,7 @@ func (l *Lane) answer(row int64) []float32 {
 	if l.rows[at] != row+1 {
 		return nil
 	}
-	return l.answers[at*l.targets : (at+1)*l.targets]
+	return l.answers[2*at*l.targets:][:2*l.targets]
 }
 
 // compare sets the held records against the good lane's. An error condemns the trial.
@@ -167,17 +172,21 @@ func (l *Lane) compare(good *Lane) (t tally, err error) {
 func (l *Lane) score(good *Lane, row int64, ownLabels, goodLabels []float64) error {
 	own, other := l.answer(row), good.answer(row)
 	if l.against != good.Model {
-		l.against, l.losses = good.Model, make([]losses, l.targets)
+		l.against, l.losses = good.Model, make([]losses, 2*l.targets)
 	}
-	for i := range min(len(own), len(other), len(ownLabels), len(goodLabels)) {
-		mine, theirs := l.loss(own[i], ownLabels[i]), good.loss(other[i], goodLabels[i])
+	for i := range min(len(own), len(other)) {
+		target := i % l.targets
+		if target >= min(len(ownLabels), len(goodLabels)) {
+			continue
+		}
+		mine, theirs := l.loss(own[i], ownLabels[target]), good.loss(other[i], goodLabels[target])
 		if sum := mine + theirs; math.IsNaN(sum) || math.IsInf(sum, 0) {
 			continue
 		}
 		evidence := &l.losses[i]
 		if evidence.add(mine, theirs); evidence.clearlyWorse() {
 			return fmt.Errorf("it does clearly worse: over %.0f labels its mean error in %s is %.3g, and version %d's is %.3g",
-				evidence.n, l.Stream.Schema().Targets[i], evidence.candidate/evidence.n, good.Version, evidence.good/evidence.n)
+				evidence.n, l.Stream.Schema().Targets[target], evidence.candidate/evidence.n, good.Version, evidence.good/evidence.n)
 		}
 	}
 	return nil

@@ -19,7 +19,7 @@ func (s *Stream) begin(row *waiting, reading []float32) {
 	r.Row, r.Date, r.Group, r.Values = s.rows, row.date, row.series.group, reading
 	r.Status, r.Reason, r.PValue = row.status, "", nan
 	r.Prediction, r.Lower, r.Upper, r.Truth = nil, nil, nil, nil
-	r.Classes, r.Channels = r.Classes[:0], r.Channels[:0]
+	r.Classes, r.Channels, r.Uncorrected = r.Classes[:0], r.Channels[:0], r.Uncorrected[:0]
 }
 
 // refuse fills in the record of a reading that is not finite.
@@ -65,6 +65,7 @@ func (s *Stream) answer(series *series, row int) {
 		}
 	case s.hasIntervals():
 		raw := s.result(0, row)
+		r.Uncorrected = append(r.Uncorrected, raw...)
 		series.monitor.Predict(raw, s.lower, s.upper, raw)
 		if finite = watch.AllFinite(s.lower) && watch.AllFinite(s.upper); finite {
 			r.Prediction, r.Lower, r.Upper = raw, s.lower, s.upper

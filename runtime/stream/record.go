@@ -46,6 +46,9 @@ type Record struct {
 	// Prediction is a regressor's answer, and Lower and Upper its 90% interval.
 	// Each is empty when there is none.
 	Prediction, Lower, Upper []float32
+	// Uncorrected is Prediction before reference labels corrected it. It is
+	// empty for a model that does not recalibrate.
+	Uncorrected []float32
 	// Classes is a classifier's answer for each target, or empty.
 	Classes []Class
 	// PValue is the share of training rows at least this unusual, or NaN.

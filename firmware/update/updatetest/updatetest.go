@@ -31,6 +31,8 @@ type Model struct {
 	Fragile bool
 	// Miscalculates makes it fail its self-test.
 	Miscalculates bool
+	// Monitor is its calibration, if any.
+	Monitor json.RawMessage
 	// Padding adds that many bytes to its file.
 	Padding int
 }
@@ -38,7 +40,7 @@ type Model struct {
 // Encode returns the model's file.
 func (m Model) Encode(tb testing.TB) []byte {
 	tb.Helper()
-	described := manifest.Manifest{Format: manifest.Format, Task: cmp.Or(m.Task, "y"), Version: m.Version}
+	described := manifest.Manifest{Format: manifest.Format, Task: cmp.Or(m.Task, "y"), Version: m.Version, Monitor: m.Monitor}
 	described.Schema = manifest.Schema{Features: m.Features, Window: m.Window, Targets: []string{"y"}, Classes: m.Classes}
 	if m.Features == nil {
 		described.Features = []manifest.Feature{{Name: "a"}, {Name: "b"}}
