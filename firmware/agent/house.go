@@ -9,9 +9,8 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 )
 
-// burstMessages is how many messages leave enough garbage to be worth returning
-// to the system, once the sources are quiet.
-const burstMessages = 1000
+// freeEvery is how often, at most, memory goes back to the system after the sources fall quiet.
+const freeEvery = 10 * time.Second
 
 // keepHouse does what is due now and then, and feeds systemd's watchdog. It
 // needs the lock for that, so a pipeline that hangs starves the watchdog.
@@ -21,8 +20,8 @@ func (a *Agent) keepHouse(ctx context.Context) {
 	if watchdog > 0 {
 		every = min(every, watchdog/2)
 	}
-	var saved time.Time
-	before, freed := int64(0), int64(-burstMessages) // loading the models counts as a burst
+	var saved, freed time.Time
+	before, worked := int64(0), true // loading the models has left garbage
 	for tick := time.Tick(every); ; {
 		select {
 		case <-ctx.Done():
@@ -38,11 +37,12 @@ func (a *Agent) keepHouse(ctx context.Context) {
 			messages += s.messages
 		}
 		a.mu.Unlock()
-		if messages == before && messages-freed >= burstMessages {
-			freed = messages
+		if messages != before {
+			before, worked = messages, true
+		} else if worked && time.Since(freed) >= freeEvery {
+			freed, worked = time.Now(), false
 			debug.FreeOSMemory()
 		}
-		before = messages
 		if watchdog > 0 {
 			notify(daemon.SdNotifyWatchdog)
 		}
