@@ -122,8 +122,9 @@ def stdin():
         ours = rate(agent("stdin:"), rows)
         print(f"standard input, {name}: {ours:,.0f} rows a second on one core")
     if python := os.environ.get("HOLDFAST_PYTHON"):
-        theirs = rate([python, Path(__file__).with_name("peer.py"), WORK / "run/model.onnx"], rows)
-        print(f"Python with ONNX Runtime and no monitor, JSON Lines: {theirs:,.0f} rows a second; the agent is {ours / theirs:.1f} times as fast")
+        for name, extra in [("a plain monitor", [DATA / "gt_2013.csv"]), ("predictions only", [])]:
+            theirs = rate([python, Path(__file__).with_name("peer.py"), WORK / "run/model.onnx", *extra], rows)
+            print(f"Python with ONNX Runtime, {name}: {theirs:,.0f} rows a second; the agent is {ours / theirs:.1f} times as fast")
     (WORK / "input").unlink()
 
 
