@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast/holdfast/models"
 	"github.com/holdfast/holdfast/physics/mechanics/fem"
 	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/runtime/stream"
 	"github.com/holdfast/holdfast/train"
 )
 
@@ -72,7 +73,11 @@ func TestBuiltInModelOnUnseenDigits(t *testing.T) {
 	if *full {
 		rows = 400
 	}
-	session, bitmaps := must(models.Open("strain-energy")).NewSession(), digits(t, "t10k")
+	model := must(models.Open("strain-energy"))
+	if _, err := stream.New(model, stream.Options{}); err != nil {
+		t.Error(err)
+	}
+	session, bitmaps := model.NewSession(), digits(t, "t10k")
 	for i, contrast := range []float64{10, 25, 50, 100} {
 		blocks := Blocks(bitmaps[5000+i*rows:][:rows], contrast)
 		energies := must(Labeller{}.Label(t.Context(), "digits", blocks))

@@ -90,7 +90,8 @@ func (l Layout) bitmaps() (parts [][][]float32, _ error) {
 		}
 		if l.Letters {
 			transpose(bitmaps)
-			if len(l.Files) > 1 || l.First > 0 { // a single whole file is shuffled later
+			// One whole file is shuffled when it is divided.
+			if len(l.Files) > 1 || l.First > 0 {
 				bitmaps = shuffled(bitmaps)
 			}
 		}

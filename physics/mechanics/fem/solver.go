@@ -3,8 +3,7 @@
 // biquadratic finite element for each pixel.
 //
 // The energy is minimised by L-BFGS. Its preconditioner is the Cholesky factor
-// of the bilinear part of the problem, which is 25 times cheaper to compute
-// than that of the whole.
+// of the bilinear part of the problem, which has a quarter of the unknowns.
 package fem
 
 import (
