@@ -1,7 +1,7 @@
 # The monitor: its promises checked through the commands, and its benchmarks.
 # MONITOR_PYTHON needs numpy, pandas and scipy, and river for bench-monitor.
 MONITOR_PYTHON ?= python3
-MONITOR_SETS ?= build/mechanics/digits
+MONITOR_SETS ?= $(SETS)/digits
 MONITOR_RUN = HOLDFAST=bin/holdfast $(MONITOR_PYTHON) -B
 
 .PHONY: monitor-command monitor-check monitor-check-contrast bench-monitor
@@ -15,7 +15,7 @@ monitor-check: monitor-command ## check false alarms, intervals and recalibratio
 	$(MONITOR_RUN) bench/monitor/accept.py build/monitor stationary
 	$(MONITOR_RUN) bench/monitor/accept.py build/monitor turbine
 
-monitor-check-contrast: monitor-command ## check the alarm on the sets that `holdfast mechanics dataset` wrote to MONITOR_SETS
+monitor-check-contrast: monitor-command ## check the alarm on the sets that mechanics-sets wrote
 	$(MONITOR_RUN) bench/monitor/accept.py build/monitor contrast $(MONITOR_SETS)
 
 bench-monitor: monitor-command ## time the monitor, and compare its delay with river's (needs HOLDFAST_DATA)

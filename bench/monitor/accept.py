@@ -124,7 +124,7 @@ def contrast(out, sets):
             first = min(product.alarms(records), default=np.inf) + 1
             rows.append({
                 "Stream": name,
-                "Rows to the alarm": checked(name, first, ".0f", high=deadlines.get(name, np.inf)),
+                "Rows to the alarm": checked(name, first, ".0f", high=deadlines.get(name, np.inf)).replace("inf", "none"),
                 "`shift`": f"{product.shifted(records).mean():.1%}",
             })
         product.print_table(rows)

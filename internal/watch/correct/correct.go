@@ -106,9 +106,16 @@ func termCount(channels int) int {
 // Valid reports whether a restored correction is whole and suits that many channels.
 func (c *Correction) Valid(channels int) bool {
 	n := termCount(channels)
-	return c.Width > 0 && c.Gap >= 1 && c.Labels >= 0 && len(c.Blend) == n && len(c.Latest) == channels && len(c.Filters) == len(beliefs) &&
-		firstSlope+channels+len(c.Visits) <= n && len(c.Landmarks) == len(c.Visits)*channels &&
-		!slices.ContainsFunc(c.Filters, func(f filter) bool { return !f.valid(n) })
+	if len(c.Filters) != len(beliefs) {
+		return false
+	}
+	for i, b := range beliefs {
+		if !c.Filters[i].valid(b.terms(channels)) {
+			return false
+		}
+	}
+	return c.Width > 0 && c.Gap >= 1 && c.Labels >= 0 && len(c.Blend) == n && len(c.Latest) == channels &&
+		firstSlope+channels+len(c.Visits) <= n && len(c.Landmarks) == len(c.Visits)*channels
 }
 
 // Predict gives the error expected at a row, from its standardised channels and
@@ -123,8 +130,9 @@ func (c *Correction) describe(channels []float32, prediction float32, row int64)
 	terms[passing] = float32(c.lingering(channels, row))
 	terms[bias], terms[gain] = 1, prediction
 	bumps := terms[firstSlope+copy(terms[firstSlope:], channels):]
+	scale := 1 / (bumpReach * float32(len(channels)))
 	for i := range c.Visits {
-		height := max(0, 1-apart(channels, c.Landmarks[i*len(channels):])/bumpReach)
+		height := max(0, 1-scale*apart(channels, c.Landmarks[i*len(channels):]))
 		bumps[i] = height * height
 	}
 	return terms
@@ -133,17 +141,17 @@ func (c *Correction) describe(channels []float32, prediction float32, row int64)
 // lingering is the share of the passing disturbance that a reading inherits from
 // the latest labelled one. It fades with time, and with distance between them.
 func (c *Correction) lingering(channels []float32, row int64) float64 {
-	return math.Exp(-math.Abs(float64(row-c.Row))/(passingGaps*c.Gap) - float64(apart(channels, c.Latest))/passingReach)
+	return math.Exp(-math.Abs(float64(row-c.Row))/(passingGaps*c.Gap) - float64(apart(channels, c.Latest))/float64(passingReach*max(len(channels), 1)))
 }
 
-// apart is the mean squared difference between a and the start of b.
+// apart is the squared distance between a and the start of b.
 func apart(a, b []float32) float32 {
 	b = b[:len(a)]
 	var squares float32
 	for i, v := range a {
 		squares += (v - b[i]) * (v - b[i])
 	}
-	return squares / float32(max(len(a), 1))
+	return squares
 }
 
 // Learn takes the model's error at a row.
@@ -181,10 +189,10 @@ func (c *Correction) Learn(channels []float32, prediction float32, row int64, mi
 	for i, b := range beliefs {
 		f := &c.Filters[i]
 		f.drift(b, len(channels), elapsed, kept, jump)
-		if renewed >= 0 {
+		if renewed >= 0 && b.bump > 0 {
 			f.forget(firstSlope+len(channels)+renewed, b.bump)
 		}
-		f.update(terms, expected+surprise, trust)
+		f.update(terms[:len(f.Coefficients)], expected+surprise, trust)
 	}
 	c.Labels = min(c.Labels+1, memory)
 	c.blend()
@@ -259,11 +267,11 @@ func (c *Correction) blend() {
 		weights[i] = beliefs[i].prior * math.Pow((least+typical)/(f.Loss+typical), float64(c.Labels)/4)
 		total += weights[i]
 	}
-	for j := range c.Blend {
-		sum := 0.0
-		for i, f := range c.Filters {
-			sum += weights[i] * f.Coefficients[j]
+	clear(c.Blend)
+	for i, f := range c.Filters {
+		weight := weights[i] / total
+		for j, coefficient := range f.Coefficients {
+			c.Blend[j] += float32(weight * coefficient)
 		}
-		c.Blend[j] = float32(sum / total)
 	}
 }

@@ -12,6 +12,17 @@ type belief struct {
 	biasDrift, slopesDrift float64
 }
 
+// terms counts the leading terms that the belief has any use for.
+func (b belief) terms(channels int) int {
+	switch {
+	case b.bump > 0:
+		return termCount(channels)
+	case b.slopes > 0:
+		return firstSlope + channels
+	}
+	return firstSlope
+}
+
 var beliefs = [...]belief{
 	// The model is right.
 	{prior: 1},
@@ -39,7 +50,7 @@ type filter struct {
 func triangle(row int) int { return row * (row + 1) / 2 }
 
 func newFilter(b belief, channels int) filter {
-	n := termCount(channels)
+	n := b.terms(channels)
 	f := filter{Coefficients: make([]float64, n), Covariance: make([]float64, triangle(n))}
 	*f.variance(passing) = b.passing
 	f.loosen(channels, b.bias, b.slopes)
@@ -57,7 +68,7 @@ func (f *filter) variance(term int) *float64 { return &f.Covariance[triangle(ter
 func (f *filter) loosen(channels int, ofBias, ofSlopes float64) {
 	const ceiling, gainShare = 1e6, 0.4
 	*f.variance(bias) += min(ofBias, ceiling)
-	for term := gain; term < firstSlope+channels; term++ {
+	for term := gain; term < min(firstSlope+channels, len(f.Coefficients)); term++ {
 		share := gainShare
 		if term != gain {
 			share = 1 / float64(channels)
