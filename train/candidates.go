@@ -59,14 +59,9 @@ func (t *trainer) newCandidate(net Net, method Method, penalty float64) candidat
 	if net.kind == kindLinear {
 		rowsInStep = 512
 	}
-	usual.Rate = cmp.Or(usual.Rate, 0.003)
-	if net.kind != kindLinear && !t.Paper && method != ERM && method != GroupDRO {
-		// A strong penalty's gradient is noisy on small batches, and would kill units.
-		usual.Rate /= max(1, math.Sqrt(min(penalty, 400)/4))
-	}
 	recipe := Recipe{
 		Batch:  cmp.Or(given.Batch, usual.Batch, max(16, rowsInStep/len(t.groups))),
-		Rate:   cmp.Or(given.Rate, usual.Rate),
+		Rate:   cmp.Or(given.Rate, usual.Rate, 0.003),
 		Decay:  cmp.Or(given.Decay, usual.Decay),
 		Noise:  cmp.Or(given.Noise, usual.Noise),
 		Warmup: cmp.Or(given.Warmup, usual.Warmup, 0.3),
@@ -79,8 +74,7 @@ func (t *trainer) newCandidate(net Net, method Method, penalty float64) candidat
 	return candidate{net: net, method: method, penalty: penalty, recipe: recipe}
 }
 
-// nets lists the networks to compare. The last is the most flexible that is
-// cheap enough to try in every way.
+// nets lists the networks to try with every method, the most flexible last.
 func (t *trainer) nets() []Net {
 	switch {
 	case t.Net.Build != nil:

@@ -176,6 +176,10 @@ func (f *fitter) settings() descent.Settings {
 	s.Rate *= min(1, done/0.03) * (1 + math.Cos(math.Pi*done)) / 2
 	// A sudden penalty would throw Adam, whose step sizes adapt slowly.
 	s.Penalty *= math.Pow(1e-4, max(0, 1-done/r.Warmup))
+	if f.job.net.kind != kindLinear && f.job.method != GroupDRO {
+		// A strong penalty's gradient is noisy on small batches, and would kill units.
+		s.Rate /= max(1, math.Sqrt(min(s.Penalty, 400)/4))
+	}
 	return s
 }
 

@@ -125,7 +125,7 @@ func denseLayers(b *network.Builder, prefix string, x network.Value, widths []in
 // LeNet is two convolutions and three dense layers, for a grid of any size. On
 // 28 by 28 it is the classic 6-16-120-84.
 func LeNet() Net {
-	return Net{Name: "lenet", kind: kindLeNet, Recipe: Recipe{Steps: 4000, Batch: 32, Rate: 0.003, Decay: 0.1},
+	return Net{Name: "lenet", kind: kindLeNet, Recipe: Recipe{Steps: 4000, Batch: 32, Rate: 0.003, Decay: 0.1, Warmup: 0.75},
 		Build: func(b *network.Builder, prefix string, x network.Value, size int) Body {
 			if x = asImage(b, x); x.Shape() == nil {
 				return Body{}

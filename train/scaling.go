@@ -45,7 +45,7 @@ func summarize(values []float64) summary {
 		squares, cubes = squares+x*x, cubes+x*x*x
 	}
 	s.deviation = math.Sqrt(squares / n)
-	s.skew = cubes / n / math.Pow(s.deviation, 3)
+	s.skew = cubes / n / (square(s.deviation) * s.deviation)
 	return s
 }
 
@@ -131,6 +131,13 @@ func (t *trainer) measureScaling(c candidate, rows []row) (scaling, error) {
 	columns := t.columns(c.net)
 	for j := range columns {
 		values := column(features, j, columns)
+		if t.features == nil && slices.Min(values) == slices.Max(values) {
+			// The sample may have missed a rare category or event.
+			values = values[:0]
+			for _, r := range rows {
+				values = append(values, float64(t.input(r)[t.set.InputSize()-columns+j]))
+			}
+		}
 		var floor, factor float64
 		if c.logs != nil && c.logs[j] > 0 {
 			floor = c.logs[j]

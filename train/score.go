@@ -59,6 +59,8 @@ func (t *trainer) risks(answers [][]float32, parts [][]row) []float64 {
 	return risks
 }
 
+func square(x float64) float64 { return x * x }
+
 // cautious is halfway between the mean and the worst of the risks.
 func cautious(risks []float64) float64 { return (stat.Mean(risks, nil) + slices.Max(risks)) / 2 }
 
@@ -76,7 +78,7 @@ func rescalingGains(environments []agreement) []float64 {
 	gains := make([]float64, len(environments))
 	for e, a := range environments {
 		if a.variance > 1e-9 {
-			gains[e] = math.Pow(a.together/a.variance-together/variance, 2) * a.variance
+			gains[e] = square(a.together/a.variance-together/variance) * a.variance
 		}
 	}
 	return gains

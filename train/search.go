@@ -136,15 +136,15 @@ func (s *search) fingerprint() string {
 	}
 	var buffer []byte
 	write := func(values []float32) {
-		buffer, _ = binary.Append(buffer[:0], binary.LittleEndian, values) // float32 always encodes
-		h.Write(buffer)
-	}
-	for _, g := range s.groups {
-		fmt.Fprintln(h, len(g.fit), len(g.validation))
-		for _, r := range slices.Concat(g.fit, g.validation) {
-			write(s.input(r))
-			write(s.target(r))
+		for chunk := range slices.Chunk(values, 1<<14) {
+			buffer, _ = binary.Append(buffer[:0], binary.LittleEndian, chunk) // float32 always encodes
+			h.Write(buffer)
 		}
+	}
+	for i, e := range s.set.Environments {
+		fmt.Fprintln(h, e.Rows, e.Starts, s.environments[i].validation)
+		write(e.X)
+		write(e.Y)
 	}
 	probes, random := sample(s.groups[0].fit, 16), rand.New(rand.NewPCG(0, 0))
 	features, _ := s.featuresOf(probes) // an error would recur in the first fit

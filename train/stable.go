@@ -132,7 +132,7 @@ func (l *leastSquares) discord(kept []int) float64 {
 		}
 		for e, gain := range rescalingGains(environments) {
 			a := environments[e]
-			terms = append(terms, min(a.rows, 2000)*((a.bias*a.bias+gain)/risk+math.Pow(a.risk/risk-1, 2)/2))
+			terms = append(terms, min(a.rows, 2000)*((a.bias*a.bias+gain)/risk+square(a.risk/risk-1)/2))
 		}
 	}
 	return stat.Mean(terms, nil)

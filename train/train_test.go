@@ -192,6 +192,14 @@ func TestAnInputThatNeverVariedHasNoEffect(t *testing.T) {
 	}
 }
 
+func TestARareEventInALargeSetCounts(t *testing.T) {
+	set := simulate(func(*rand.Rand, float64) (x, y []float64) { return []float64{0}, []float64{0} }, 200_000, 0)
+	set.Environments[0].X[1234], set.Environments[0].Y[1234] = 1, 1
+	if got := predict(t, fit(t, set, train.Options{Net: train.Linear(), Method: train.ERM}), []float32{0, 1}); got[1] <= got[0] {
+		t.Errorf("the answers are %v", got)
+	}
+}
+
 func TestClassProbabilitiesAreCalibrated(t *testing.T) {
 	chance := func(x float64) float64 { return 1 / (1 + math.Exp(-2*x)) }
 	set := simulate(func(random *rand.Rand, _ float64) (x, y []float64) {
