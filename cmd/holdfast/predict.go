@@ -117,11 +117,8 @@ func predict(ctx context.Context, cmd *cli.Command) error {
 	err = writeRecords(ctx, s, file, encoder, noFields)
 	// An interrupt is how a live stream ends. After any other failure the old
 	// state is kept, so that the same input can be run again.
-	if interrupted := errors.Is(err, context.Canceled); err == nil || interrupted {
-		if err := saveState(s, statePath); err != nil || !interrupted {
-			return err
-		}
-		return errors.New("interrupted")
+	if err == nil || file.Path == "-" && errors.Is(err, context.Canceled) {
+		return cmp.Or(saveState(s, statePath), err)
 	}
 	return err
 }
@@ -130,8 +127,10 @@ func noFields(int64) []stream.Field { return nil }
 
 // writeRecords replays a file to standard output, adding each row's extra fields.
 func writeRecords(ctx context.Context, s *stream.Stream, file stream.File, encoder *stream.Encoder, extra func(row int64) []stream.Field) error {
+	// Opening waits for a stream's first row. Until then there is nothing to save.
+	keepRunning := context.AfterFunc(ctx, func() { os.Exit(1) })
 	source, err := s.Open(file)
-	if err != nil {
+	if keepRunning(); err != nil {
 		return err
 	}
 	defer source.Close()

@@ -50,6 +50,22 @@ func TestTheBuiltInModelsBeatTheBaselinesOnRealFeeds(t *testing.T) {
 	}
 }
 
+func TestSteadyExponentialsHaveTheirOwnPhase(t *testing.T) {
+	for _, p := range []*Period{Daily, Weekly} {
+		for rate, want := range map[float64]Phase{0.03: GrowthAccelerating, 0.1: GrowthAccelerating, -0.03: DeclineSlowing} {
+			window := make([]float32, p.window)
+			for i := range window {
+				window[i] = float32(math.Round(1e4 * math.Exp(rate*float64(p.days*max(i+1-p.window, 1-p.warmup)))))
+			}
+			var probabilities [Flat]float32
+			check(t, builtIn(t, p).NewSession().Run(probabilities[:], window))
+			if probabilities[want] < 0.5 {
+				t.Errorf("%s, growth of %v a day: %v", p.Name, rate, probabilities)
+			}
+		}
+	}
+}
+
 func TestTrainingGivesACalibratedModelThatBeatsTheBaselines(t *testing.T) {
 	run, err := Weekly.Train(t.Context(), Training{Feeds: 200, Steps: 1000})
 	check(t, err)

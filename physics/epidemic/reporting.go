@@ -3,19 +3,14 @@ package epidemic
 import "math"
 
 // expectedCases turns infections into the cases that would be found each day
-// by a reporting system without noise: late, and only a drifting share of them.
-func expectedCases(r random, infections []float64, meanCases float64) []float64 {
-	total := 0.0
-	for _, share := range infections {
-		total += share
-	}
-	scale := meanCases * float64(len(infections)) / total
+// by a reporting system without noise: late, and in a share that drifts.
+func expectedCases(r random, infections []float64) []float64 {
 	drift, spread := r.rough(len(infections), r.logUniform(2, 30)), r.logUniform(0.04, 0.25)
 	delay, found := r.uniform(1, 5), infections[0]
 	cases := make([]float64, len(infections))
 	for t := range cases {
 		found += (infections[t] - found) / delay
-		cases[t] = scale * found * math.Exp(spread*drift[t])
+		cases[t] = found * math.Exp(spread*drift[t])
 	}
 	return cases
 }

@@ -31,11 +31,11 @@ type recipe struct {
 
 var recipes = map[*Period]recipe{
 	Daily: {
-		regimes: []string{"cases", "irregular", "active", "hospital", "seasonal"},
-		feeds:   1000, days: 400, widths: []int{96, 48}, steps: 30_000, batch: 128,
+		regimes: []string{"cases", "irregular", "active", "hospital", "seasonal", "emerging"},
+		feeds:   1000, days: 400, widths: []int{96, 48}, steps: 20_000, batch: 128,
 	},
 	Weekly: {
-		regimes: []string{"seasonal", "seasonal", "seasonal", "cases", "hospital"},
+		regimes: []string{"seasonal", "seasonal", "seasonal", "cases", "hospital", "emerging"},
 		feeds:   2000, days: 2 * daysInYear, widths: []int{64, 32}, steps: 15_000, batch: 128,
 	},
 }
@@ -45,21 +45,27 @@ var recipes = map[*Period]recipe{
 func (p *Period) Train(ctx context.Context, t Training) (*train.Run, error) {
 	recipe := recipes[p]
 	set := &dataset.Set{Schema: p.schema()}
-	feeds := cmp.Or(t.Feeds, recipe.feeds)
-	for e, name := range recipe.regimes {
+	feeds, index := cmp.Or(t.Feeds, recipe.feeds), trainingFeeds
+	for _, name := range recipe.regimes {
 		regime, err := RegimeNamed(name)
 		if err != nil {
 			return nil, err
 		}
 		env := dataset.Environment{Name: name, Width: p.window}
 		ties := newRandom(t.Seed, 0)
-		for i := 0; i < feeds && ctx.Err() == nil; i++ {
-			p.addExamples(&env, p.Sum(regime.Simulate(recipe.days, t.Seed, trainingFeeds+e*feeds+i)), ties)
+		count, days := feeds, recipe.days
+		if regime.disease.novel {
+			// Only its first wave is unlike the other regimes.
+			count, days = feeds*days/firstWaveDays, firstWaveDays
+		}
+		for range count {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			p.addExamples(&env, p.Sum(regime.Simulate(days, t.Seed, index)), ties)
+			index++
 		}
 		set.Environments = append(set.Environments, env)
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
 	}
 	return train.Fit(ctx, set, train.Options{
 		Net: train.MLP(recipe.widths...), Method: cmp.Or(t.Method, train.ERM), Penalty: t.Penalty,
@@ -72,6 +78,8 @@ func (p *Period) Train(ctx context.Context, t Training) (*train.Run, error) {
 // trainingFeeds is the first index of the feeds that are trained on, far from
 // those that a user simulates to test with.
 const trainingFeeds = 1 << 30
+
+const firstWaveDays = 140
 
 // addExamples appends a feed's windows. The first are padded as a stream pads them.
 func (p *Period) addExamples(env *dataset.Environment, counts []float64, ties random) {

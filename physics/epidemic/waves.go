@@ -17,7 +17,10 @@ type disease struct {
 	caution      span // how strongly people avoid contact when cases are high
 	measures     span // interventions in a year
 	variants     span // new variants in a year
-	strains      int  // the most that circulate side by side
+	// novel diseases start from a tiny seed with nobody immune, so they can grow
+	// exponentially for months.
+	novel   bool
+	strains int // the most that circulate side by side
 }
 
 var (
@@ -31,7 +34,12 @@ var (
 		drift: span{0.02, 0.1}, driftDays: span{5, 25}, season: span{0.1, 0.3}, festival: span{0, 0.25},
 		events: span{0.02, 0.15}, variants: span{0, 1}, strains: 2,
 	}
-	// explosive lies outside the ranges of the other two, to test on.
+	emerging = disease{
+		reproduction: span{1.1, 3}, recovery: span{0.12, 0.3}, immunity: span{200, 700},
+		drift: span{0, 0.1}, driftDays: span{10, 40}, events: span{0, 0.15},
+		caution: span{0.1, 0.8}, measures: span{0, 4}, novel: true, strains: 1,
+	}
+	// explosive lies outside the ranges of the others, to test on.
 	explosive = disease{
 		reproduction: span{2.2, 3.5}, recovery: span{0.25, 0.4}, immunity: span{90, 365},
 		drift: span{0.2, 0.5}, driftDays: span{3, 30}, strains: 1,
@@ -78,6 +86,9 @@ func (d *disease) addStrain(r random, total, contact []float64) {
 	caution, variants := r.within(d.caution), r.within(d.variants)
 	onset, imported, alarming := r.uniform(0.4, 1), r.logUniform(1e-6, 3e-5), r.logUniform(3e-4, 5e-3)
 	susceptible, exposed, infected := r.uniform(1/reproduction, 1), 0.0, 1e-4
+	if d.novel {
+		susceptible, infected, imported = 1, r.logUniform(1e-9, 1e-5), 0
+	}
 	var noticed, advantage, share float64
 	for t := range total {
 		if share == 0 && r.chance(variants/daysInYear) {

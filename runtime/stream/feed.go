@@ -170,14 +170,15 @@ func (f *feed) slide(reading []float32) []float32 {
 // known to come ahead periods later, by a guess at the one that is missing.
 func (f *feed) estimate(newest []float32, ahead int, daily bool) {
 	size := len(newest)
-	for i, next := range newest {
-		past := func(periods int) float32 { return f.Window[len(f.Window)-(periods+1)*size+i] }
+	for i := range newest {
+		past := func(periods int) float64 { return float64(f.Window[len(f.Window)-(periods+1)*size+i]) }
+		next := past(0)
 		if daily && ahead < daysInWeek && f.Held > daysInWeek+1 {
 			// Weekdays differ more than neighbouring weeks do.
 			growth := (past(1) + next + 1) / (past(1+daysInWeek) + past(daysInWeek-ahead) + 1)
-			newest[i] = past(daysInWeek) * min(max(growth, 0.25), 4)
+			newest[i] = float32(min(past(daysInWeek)*min(max(growth, 0.25), 4), math.MaxFloat32))
 		} else {
-			newest[i] = past(1) + (next-past(1))/float32(ahead+1)
+			newest[i] = float32(past(1) + (next-past(1))/float64(ahead+1))
 		}
 	}
 }

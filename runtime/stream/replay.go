@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/holdfast/holdfast/internal/array"
 )
@@ -57,9 +58,10 @@ type chunk struct {
 
 type chunkRow struct {
 	// index counts the file's data rows. at is the row's place in the chunk's numbers.
-	index int64
-	at    int
-	Reading
+	index         int64
+	at            int
+	date          time.Time
+	group, reason string
 }
 
 // chunkRows is how many readings of a size are worth passing between goroutines.
@@ -161,8 +163,8 @@ func (s *Stream) replayChunk(path string, c *chunk, emit Emit) error {
 	}
 	for i := range c.rows {
 		row := &c.rows[i]
-		row.Values, row.Labels = c.part(c.values, row), c.part(c.labels, row)
-		if err := s.Push(&row.Reading, numbered); errors.Is(err, ErrRefused) {
+		reading := Reading{Values: c.part(c.values, row), Labels: c.part(c.labels, row), Date: row.date, Group: row.group, Reason: row.reason}
+		if err := s.Push(&reading, numbered); errors.Is(err, ErrRefused) {
 			return errors.Join(s.Flush(numbered), fmt.Errorf("%s, row %d: %w", path, row.index, err))
 		} else if err != nil {
 			return err

@@ -209,8 +209,8 @@ func (t *tableReader) fill(c *chunk) error {
 // setDate dates one of a chunk's rows, or else makes it a fault.
 func (t *tableReader) setDate(c *chunk, at int, text []byte) (err error) {
 	row := &c.rows[at]
-	if row.Date, err = t.dates.Parse(text); err != nil {
-		row.Date, row.Reason = time.Time{}, "unreadable date"
+	if row.date, err = t.dates.Parse(text); err != nil {
+		row.date, row.reason = time.Time{}, "unreadable date"
 		for i := range t.size {
 			c.values[at*t.size+i] = math.NaN()
 		}
@@ -244,24 +244,24 @@ func (t *tableReader) fillSorted(c *chunk) error {
 			}
 		}
 	}
-	slices.SortFunc(c.rows, func(a, b chunkRow) int { return cmp.Or(a.Date.Compare(b.Date), a.at-b.at) })
+	slices.SortFunc(c.rows, func(a, b chunkRow) int { return cmp.Or(a.date.Compare(b.date), a.at-b.at) })
 	return io.EOF
 }
 
 func (t *tableReader) add(c *chunk, row *table.Row) error {
-	var reading Reading
+	added := chunkRow{index: t.count, at: len(c.rows)}
 	if t.group >= 0 {
 		group := t.groups.Add(row.Category(t.group))
 		if group == MaxGroups {
 			return fmt.Errorf("line %d: %w", row.Line, errManyGroups)
 		}
-		reading.Group = t.groups.Names[group]
+		added.group = t.groups.Names[group]
 	}
 	start := len(c.values)
 	c.values = slices.Grow(c.values, t.size)[:start+t.size]
 	for _, fault := range t.encoder.Encode64(c.values[start:], row) {
-		if reading.Reason == "" && fault.Problem != table.Unknown {
-			reading.Reason = fault.Problem.String()
+		if added.reason == "" && fault.Problem != table.Unknown {
+			added.reason = fault.Problem.String()
 		}
 	}
 	for _, column := range t.labels {
@@ -270,7 +270,7 @@ func (t *tableReader) add(c *chunk, row *table.Row) error {
 	for _, column := range t.truth {
 		c.truth = append(c.truth, t.answer(row, column))
 	}
-	c.rows = append(c.rows, chunkRow{index: t.count, at: len(c.rows), Reading: reading})
+	c.rows = append(c.rows, added)
 	t.count++
 	return nil
 }
