@@ -42,7 +42,7 @@ start='systemd.run="/bin/sh -c '\''mount /dev/vdb /mnt; sh /mnt/start'\''"'
 timeout "${TIMEOUT:-1500}" qemu-system-x86_64 -m 1024 -nic none -display none -no-reboot -serial stdio \
 	-drive "file=$root.img,format=raw,if=virtio,snapshot=on" -drive "file=$work/disk.img,format=raw,if=virtio" \
 	-kernel "$root/vmlinuz" -initrd "$root/initrd.img" \
-	-append "root=/dev/vda rw console=ttyS0 quiet loglevel=1 panic=-1 systemd.show_status=no systemd.mask=getty.target systemd.mask=timers.target
+	-append "root=/dev/vda rw console=ttyS0 quiet loglevel=1 panic=-1 no_timer_check systemd.show_status=no systemd.mask=getty.target systemd.mask=timers.target
 		systemd.unit=multi-user.target systemd.wants=kernel-command-line.service $start" "$@" </dev/null |
 	sed -u 's/\r$//' | tee "$work/console"
 grep -q 'exit status 0$' "$work/console"

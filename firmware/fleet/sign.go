@@ -66,9 +66,9 @@ func ReadKey(path string, password func() (string, error)) (key minisign.Private
 	if err != nil {
 		return key, fmt.Errorf("%w: name the secret key with --key, or make one with `holdfast firmware keygen`", err)
 	}
-	if !minisign.IsEncrypted(text) {
+	if text = bytes.TrimSpace(text); !minisign.IsEncrypted(text) {
 		if key.UnmarshalText(text) != nil {
-			return key, fmt.Errorf("%s is not a minisign secret key: pass the .key file, not the .pub", path)
+			return key, fmt.Errorf("%s is not a minisign secret key, or is damaged: pass the .key file that keygen wrote", path)
 		}
 		return key, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"aead.dev/minisign"
 
@@ -24,7 +25,7 @@ func ParseKeys(texts []string) ([]minisign.PublicKey, error) {
 	keys := make([]minisign.PublicKey, len(texts))
 	for i, text := range texts {
 		// The text stays out of the message: it may be a secret key.
-		if keys[i].UnmarshalText([]byte(text)) != nil {
+		if keys[i].UnmarshalText([]byte(strings.TrimSpace(text))) != nil {
 			return nil, fmt.Errorf("update key %d is not a public key: give the line of the .pub file that starts with RW", i+1)
 		}
 	}
