@@ -110,7 +110,8 @@ func TestKillsAndRestartsLoseNothing(t *testing.T) {
 	}
 	last := fmt.Appendf(nil, `"id":%d,`, len(readings)-1)
 	agenttest.Until(t, "the last record", func() bool { return bytes.Contains(published(), last) })
-	a.Ready().Stop()
+	agenttest.Until(t, "every sink", func() bool { return a.Ready().Metric("sink_waiting_bytes") == 0 })
+	a.Stop()
 	written, err := os.ReadFile(file)
 	must(t, err)
 	want := predict(t, model, lines(readings))

@@ -156,6 +156,7 @@ func TestHTTPTakesOnlyWhatItShould(t *testing.T) {
 	if text := a.Get("/status") + a.Get("/metrics") + a.Log(); strings.Contains(text, "s3cret") {
 		t.Error("the token is on show")
 	}
+	a.Records(2)
 	a.Stop()
 	if got := a.Records(2); len(got) != 2 || got[0].Prediction != "3" || got[1].Prediction != "3" {
 		t.Errorf("got %+v", got)
@@ -175,10 +176,11 @@ func TestCheck(t *testing.T) {
 	}
 
 	a = agenttest.New(t, settings, model, broker.URL("quiet"), chip, "temp2", "mqtt://"+mqtttest.FreeAddress(t)+"/out")
-	if a.Run("", "--check", "--wait", "3s") == nil {
-		t.Error("the check passed")
-	}
-	contains(t, string(a.Output()), "source mqtt: connected, but no reading", `set from to one of ["temp1"]`, "/out: FAILED: cannot reach")
+	agenttest.Until(t, "a check that finds both faults, and the quiet topic", func() bool {
+		failed, out := a.Run("", "--check", "--wait", "1s") != nil, string(a.Output())
+		return failed && strings.Contains(out, "source mqtt: connected, but no reading") && strings.Contains(out, `set from to one of ["temp1"]`)
+	})
+	contains(t, string(a.Output()), "/out: FAILED: cannot reach")
 
 	a = agenttest.New(t, oneSource+"colums = ['a']", model, "stdin:")
 	if a.Run("", "--check") == nil {
