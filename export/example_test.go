@@ -39,6 +39,10 @@ func Example() {
 	if err := model.NewSession().Run(answer, []float32{10}); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("%s: %.0f\n", model.Manifest().Task, answer[0])
+	described, err := model.Manifest()
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%s: %.0f\n", described.Task, answer[0])
 	// Output: temperature: 40
 }

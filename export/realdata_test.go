@@ -91,7 +91,7 @@ func TestRealData(t *testing.T) {
 }
 
 func (c realCase) check(t *testing.T, run, native string, emulated []string) {
-	schema := must(runtime.Open(filepath.Join(run, export.FloatFile))).Manifest().Schema
+	schema := must(must(runtime.Open(filepath.Join(run, export.FloatFile))).Manifest()).Schema
 	environments := must(dataset.LoadAs(schema, slices.Concat(c.test, c.train), dataset.Options{})).Environments
 	for _, env := range environments {
 		rmse := func(file string) float64 {

@@ -40,7 +40,11 @@ func FromFile(path string, dataPaths []string, opts dataset.Options) (*Source, e
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if known := model.Manifest(); known != nil {
+	known, err := model.Manifest()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if known != nil {
 		source.Task = known.Task
 		source.Data, err = loadKnown(known.Schema, dataPaths, opts)
 		return source, err

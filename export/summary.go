@@ -59,7 +59,10 @@ func Summarize(file []byte) (*Summary, error) {
 	for t := range m.Tensors() {
 		s.Stored[t.Type.String()] += t.Len()
 	}
-	known := model.Manifest()
+	known, err := model.Manifest()
+	if err != nil {
+		return nil, err
+	}
 	if known == nil {
 		return s, nil
 	}

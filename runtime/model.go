@@ -5,7 +5,6 @@ package runtime
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"sync"
 
@@ -17,9 +16,6 @@ import (
 	"github.com/holdfast/holdfast/internal/onnx"
 )
 
-// Manifest is the metadata of a model that Holdfast exported.
-type Manifest = manifest.Manifest
-
 // Output describes one output of a model, for one row.
 type Output struct {
 	Name  string
@@ -29,13 +25,18 @@ type Output struct {
 
 // Model is a loaded network. It is safe to share between goroutines.
 type Model struct {
-	manifest  *Manifest
 	network   *lower.Graph
 	kernels   *kernel.Set
 	inputSize int
 	outputs   []Output
 	// plans run from the most lanes down to one. The wider ones are compiled on first use.
 	plans []plan
+
+	metadata  string
+	described bool
+	parse     sync.Once
+	manifest  *Manifest
+	damage    error
 }
 
 type plan struct {
@@ -77,14 +78,7 @@ func newModel(file *onnx.Model) (*Model, error) {
 	if m.inputSize == 0 || len(m.outputs) == 0 {
 		return nil, errors.New("the model has an empty input or no output")
 	}
-	if text, ok := file.Lookup(manifest.Key); ok {
-		if m.manifest, err = manifest.Parse(text); err != nil {
-			return nil, err
-		}
-		if err := m.checkManifest(); err != nil {
-			return nil, err
-		}
-	}
+	m.metadata, m.described = file.Lookup(manifest.Key)
 
 	load := engine.Measure(network.Outputs...)
 	widest := load.Lanes()
@@ -103,33 +97,6 @@ func newModel(file *onnx.Model) (*Model, error) {
 	return m, nil
 }
 
-// checkManifest makes sure that readers of the manifest can trust its sizes.
-func (m *Model) checkManifest() error {
-	schema := &m.manifest.Schema
-	size := 1.0
-	for _, n := range schema.InputShape() {
-		size *= float64(max(n, 0))
-	}
-	if size != float64(m.inputSize) {
-		return fmt.Errorf("the model's metadata describes an input of shape %v, but its network takes %v", schema.InputShape(), m.InputShape())
-	}
-	if len(schema.Classes) == 0 {
-		if len(schema.Targets) != 0 && len(schema.Targets) != m.OutputSize() {
-			return fmt.Errorf("the model's metadata names %d targets, but its network gives %d", len(schema.Targets), m.OutputSize())
-		}
-		return nil
-	}
-	for i := range max(len(schema.Targets), 1) {
-		if i >= len(m.outputs) || m.outputs[i].Size != len(schema.Classes) {
-			return fmt.Errorf("the model's metadata names %d classes, which output %d of its network does not give", len(schema.Classes), i)
-		}
-	}
-	return nil
-}
-
-// Manifest is nil for a model made elsewhere. Do not change it.
-func (m *Model) Manifest() *Manifest { return m.manifest }
-
 // InputShape is the shape of the input as declared, with a free batch as 1.
 func (m *Model) InputShape() []int { return slices.Clone(m.network.Input.Shape) }
 
@@ -144,24 +111,3 @@ func (m *Model) Outputs() []Output { return slices.Clone(m.outputs) }
 
 // Kernels names the instruction set that the model runs on, such as "neon".
 func (m *Model) Kernels() string { return m.kernels.Name }
-
-// SelfTest checks that this machine reproduces the answers stored at export.
-func (m *Model) SelfTest() error {
-	if m.manifest == nil || m.manifest.SelfTest == nil || len(m.manifest.SelfTest.Output) == 0 {
-		return errors.New("the model has no self-test vectors: make it with holdfast export")
-	}
-	test := m.manifest.SelfTest
-	if len(test.Input)/m.inputSize*m.OutputSize() != len(test.Output) {
-		return errors.New("the model's self-test vectors do not fit its network")
-	}
-	got := make([]float32, len(test.Output))
-	if err := m.NewSession().Run(got, test.Input); err != nil {
-		return fmt.Errorf("self-test: %w", err)
-	}
-	for i, want := range test.Output {
-		if difference := math.Abs(float64(got[i] - want)); math.IsNaN(difference) || difference > float64(test.Tolerance) {
-			return fmt.Errorf("self-test row %d gives %g, but gave %g at export", i/m.OutputSize(), got[i], want)
-		}
-	}
-	return nil
-}

@@ -142,7 +142,11 @@ func TestRecalibrationDoesNotMaskABadUpdate(t *testing.T) {
 	a := agenttest.New(t, "labels = 'y'\n"+oneSource+"[update]\nkeys = [%q]", installed, "stdin:", signer.Public)
 	calibrated, err := runtime.Open(installed)
 	must(t, err)
-	deliver(t, a, "model.onnx")(signer.Sign(updatetest.Model{Version: 8, Bias: 20, Monitor: calibrated.Manifest().Monitor}))
+	described, err := calibrated.Manifest()
+	if err != nil {
+		t.Fatal(err)
+	}
+	deliver(t, a, "model.onnx")(signer.Sign(updatetest.Model{Version: 8, Bias: 20, Monitor: described.Monitor}))
 	awaitLog(t, a.Start(), "update on trial")
 	random := rand.New(rand.NewPCG(5, 6))
 	for range 60 {

@@ -50,7 +50,11 @@ func (a *Agent) newPipeline(settings config.Pipeline) (*pipeline, error) {
 		return nil, err
 	}
 	columns := []string{table.GridKey}
-	if described := model.Manifest(); described != nil {
+	described, err := model.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	if described != nil {
 		columns = table.Expected(&described.Schema, nil)
 	}
 	if err := a.settings.Supplies(settings, columns); err != nil {

@@ -34,7 +34,11 @@ func (a *Agent) prepareUpdates() (err error) {
 // damaged that file, an update that passed probation stands in for it.
 func (a *Agent) openModel(settings config.Pipeline) (*runtime.Model, error) {
 	model, err := models.Open(settings.Model)
-	if err == nil && model.Manifest() != nil && model.Manifest().SelfTest != nil {
+	var described *runtime.Manifest
+	if err == nil {
+		described, err = model.Manifest()
+	}
+	if described != nil && described.SelfTest != nil {
 		err = model.SelfTest()
 	}
 	if _, absent := os.Stat(settings.Model); err != nil && absent == nil {

@@ -55,7 +55,10 @@ func boot(t *testing.T, script string, args ...string) []byte {
 func readingsFor(t *testing.T, name string) string {
 	model, err := models.Open(name)
 	must(t, err)
-	described := model.Manifest()
+	described, err := model.Manifest()
+	if err != nil {
+		t.Fatal(err)
+	}
 	var text bytes.Buffer
 	for values := range slices.Chunk(described.SelfTest.Input, described.ReadingSize()) {
 		if len(described.Features) == 0 {

@@ -122,7 +122,8 @@ func (p *payload) check(settings *config.Settings, pipeline config.Pipeline, dat
 	if err != nil {
 		return err
 	}
-	if described := model.Manifest(); described != nil {
+	described, err := model.Manifest()
+	if described != nil {
 		p.newest = max(p.newest, described.Version)
 		if described.SelfTest != nil {
 			err = model.SelfTest()

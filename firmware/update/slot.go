@@ -23,6 +23,7 @@ const crashLimit = 3
 type Model struct {
 	*runtime.Model
 	Release
+	described *runtime.Manifest
 
 	// The rest is a trial's.
 	progress *entry
@@ -62,16 +63,19 @@ func (u *Updater) Open(name string, installed *runtime.Model, supplies func(colu
 		log: u.Log.With("pipeline", name), ledger: new(ledger), good: &Model{Model: installed},
 	}
 	u.slots = append(u.slots, s)
-	described := installed.Manifest()
+	described, err := installed.Manifest()
+	if err != nil {
+		s.frozen = err
+		return s
+	}
 	if described == nil {
 		s.frozen = errors.New("the installed model has no task or version: export it with `holdfast export`")
 		return s
 	}
-	s.task, s.good.Version = described.Task, described.Version
+	s.task, s.good.Version, s.good.described = described.Task, described.Version, described
 	if len(u.Keys) == 0 {
 		return s
 	}
-	var err error
 	if s.ledger, err = readLedger(s.dir); err != nil {
 		s.log.Warn("earlier updates are forgotten", "why", err)
 		if errors.Is(err, errLaterFormat) {
@@ -172,7 +176,7 @@ func (s *Slot) resume(digest string) (*Model, error) {
 	if m.Version < s.good.Version {
 		return nil, fmt.Errorf("version %d has replaced it", s.good.Version)
 	}
-	return m, s.suits(m.Manifest())
+	return m, s.suits(m.described)
 }
 
 func load(data []byte, digest string) (m *Model, err error) {
@@ -184,7 +188,11 @@ func load(data []byte, digest string) (m *Model, err error) {
 	if err := model.SelfTest(); err != nil {
 		return nil, fmt.Errorf("it fails its self-test: %w", err)
 	}
-	return &Model{Model: model, Release: Release{model.Manifest().Version, digest}}, nil
+	described, err := model.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	return &Model{Model: model, Release: Release{described.Version, digest}, described: described}, nil
 }
 
 // survive turns a panic in a new model into an error.
@@ -196,7 +204,7 @@ func survive(err *error) {
 
 // suits refuses a model that answers another question than the good one.
 func (s *Slot) suits(offered *manifest.Manifest) error {
-	current := s.good.Manifest()
+	current := s.good.described
 	switch {
 	case offered.Task != s.task:
 		return fmt.Errorf("it is for the task %q, not %q", offered.Task, s.task)

@@ -31,9 +31,13 @@ func Models(batch int, models ...*runtime.Model) ([]Speed, error) {
 	}
 	compared := max(batch, min(64, MaxBatchValues/max(first.InputSize(), first.OutputSize())))
 	rows := make([]float32, compared*first.InputSize())
+	m, err := first.Manifest()
+	if err != nil {
+		return nil, err
+	}
 	random := rand.New(rand.NewPCG(1, 1))
 	for i := range rows {
-		if m := first.Manifest(); m != nil && m.SelfTest != nil && len(m.SelfTest.Input) > 0 {
+		if m != nil && m.SelfTest != nil && len(m.SelfTest.Input) > 0 {
 			rows[i] = m.SelfTest.Input[i%len(m.SelfTest.Input)]
 		} else {
 			rows[i] = random.Float32()

@@ -37,10 +37,13 @@ type span struct{ start, end int }
 func newLayout(model *runtime.Model) (*layout, error) {
 	l := &layout{inputShape: model.InputShape(), inputSize: model.InputSize(), outputs: model.Outputs(), answers: 1, watched: -1}
 	l.schema = &manifest.Schema{Grid: []int{l.inputSize}}
-	if m := model.Manifest(); m != nil {
+	m, err := model.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	if m != nil {
 		l.task, l.schema = m.Task, &m.Schema
 		if len(m.Monitor) > 0 {
-			var err error
 			if l.calibration, err = monitor.Parse(m.Monitor); err != nil {
 				return nil, err
 			}
