@@ -34,6 +34,13 @@ type Schema struct {
 	// PeriodDays is the spacing of dated readings that the model was built
 	// for. Zero means any.
 	PeriodDays int `json:"period_days,omitempty"`
+	// Date and Group name the columns that ordered the training windows and told
+	// their series apart. A feed that has those columns is read the same way.
+	Date  string `json:"date,omitempty"`
+	Group string `json:"group,omitempty"`
+	// LongestStep is the most seconds between two readings of a window. After a
+	// longer gap the window starts afresh. Zero means any.
+	LongestStep float64 `json:"longest_step,omitempty"`
 	// Counts marks readings as counts of events, which cannot be negative.
 	Counts bool `json:"counts,omitempty"`
 	// Missing lists the user's own marks for a missing value.

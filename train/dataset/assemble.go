@@ -24,15 +24,20 @@ type rowInfo struct {
 }
 
 // assemble turns piles into environments, in place.
-func (s *Set) assemble(piles []*pile, opts Options) error {
+func (s *Set) assemble(piles []*pile, opts Options, known bool) error {
 	for _, p := range piles {
 		if opts.Date != "" || s.Window > 0 {
 			p.sort(opts.Date != "", s.Window > 0)
 		}
+		var longestStep int64
 		if s.Window > 1 {
 			s.noteDisorder(p)
+			longestStep = p.longestStep()
 		}
-		e := s.examples(p)
+		if !known && s.Date != "" {
+			s.LongestStep = max(s.LongestStep, float64(longestStep)/1e6)
+		}
+		e := s.examples(p, longestStep)
 		switch {
 		case e.Rows > 0:
 			s.Environments = append(s.Environments, e)
@@ -119,12 +124,11 @@ func permute[T any](values []T, order []int) {
 }
 
 // examples closes up the usable rows and finds the windows among them.
-func (s *Set) examples(p *pile) Environment {
+func (s *Set) examples(p *pile, longestStep int64) Environment {
 	size, targets := s.ReadingSize(), len(s.Targets)
 	e := Environment{Name: p.name, Width: s.InputSize()}
-	var usualStep int64
 	if s.Window > 1 {
-		e.Starts, usualStep = make([]int, 0, len(p.rows)), p.usualStep()
+		e.Starts = make([]int, 0, len(p.rows))
 	}
 	kept, run, gaps := 0, 0, 0
 	for i, row := range p.rows {
@@ -134,7 +138,7 @@ func (s *Set) examples(p *pile) Environment {
 		}
 		if step, joined := p.step(i); !joined {
 			run = 0
-		} else if s.Window > 1 && step > usualStep+usualStep/2 {
+		} else if s.Window > 1 && step > longestStep {
 			run, gaps = 0, gaps+1
 		}
 		if kept != i {
@@ -167,8 +171,9 @@ func (p *pile) step(i int) (step int64, joined bool) {
 	return max(step, -step), true
 }
 
-// usualStep returns the median time between rows, or 0 without dates.
-func (p *pile) usualStep() int64 {
+// longestStep returns the most time between rows that is not a gap, or 0 without
+// dates. Long steps that are common, such as weekends, are the series' own rhythm.
+func (p *pile) longestStep() int64 {
 	var steps []int64
 	for i := range p.rows {
 		if step, _ := p.step(i); step > 0 {
@@ -179,7 +184,8 @@ func (p *pile) usualStep() int64 {
 		return 0
 	}
 	slices.Sort(steps)
-	return steps[len(steps)/2]
+	usual := steps[int64(len(steps)-1)*9/10]
+	return usual + usual/2
 }
 
 func count(n int, thing string) string {

@@ -49,6 +49,7 @@ func (s *Set) chooseTargets(sources []*source, opts Options) error {
 		case c.isText() && opts.Task == "" && len(c.labels.Names) > 10 && 2*len(c.labels.Names) > c.words:
 			return fmt.Errorf("cannot predict %q: it holds neither numbers nor repeated classes, but texts such as %s", c.name, c.firstWord)
 		}
+		s.noteRounding(c)
 		binary, text = binary && !c.isText() && isBinary(c.distinct), text || c.isText()
 		targets, s.Targets = append(targets, c), append(s.Targets, c.name)
 	}
@@ -109,7 +110,19 @@ func (s *Set) addFeature(c *column) {
 		feature.Categories = sortedLabels(c.labels.Names)
 		s.notef("reading %q as categories: %s", c.name, table.List(feature.Categories))
 	}
+	s.noteRounding(c)
 	s.Features = append(s.Features, feature)
+}
+
+// noteRounding warns of a column whose changes float32 cannot follow.
+func (s *Set) noteRounding(c *column) {
+	if c.isText() || len(c.distinct) < 2 {
+		return
+	}
+	const sixteenSteps = 2e-6 // of float32, as a share of the value
+	if low, high := c.distinct[0], c.distinct[len(c.distinct)-1]; high-low < sixteenSteps*max(high, -low) {
+		s.notef("%q varies only past its sixth digit, which a model cannot hold: subtract a constant such as %g from it", c.name, low)
+	}
 }
 
 // takeFeatures uses the columns that the user named.
@@ -161,7 +174,7 @@ func (s *Set) chooseFeatures(sources []*source, opts Options, environments int) 
 	hasOthers := slices.ContainsFunc(useful, func(c *column) bool { return !c.isCounter() })
 	for _, c := range useful {
 		if hasOthers && c.isCounter() {
-			drop(c, "it only counts rows or time")
+			drop(c, "it only counts rows or time (--features can keep it)")
 		} else {
 			s.addFeature(c)
 		}

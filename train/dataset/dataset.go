@@ -7,10 +7,10 @@ package dataset
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/internal/watch"
 )
 
 type (
@@ -110,22 +110,12 @@ func (s *Set) check(e *Environment) error {
 		return fmt.Errorf("it needs %d Starts inside X, and a Width of %d", e.Rows, size)
 	case len(e.Y) != e.Rows*len(s.Targets):
 		return fmt.Errorf("its Y has %d values, not %d rows of %d", len(e.Y), e.Rows, len(s.Targets))
-	case !allFinite(e.X) || !allFinite(e.Y):
+	case !watch.AllFinite(e.X) || !watch.AllFinite(e.Y):
 		return errors.New("it holds a NaN or an infinity")
 	case len(s.Classes) > 0 && slices.ContainsFunc(e.Y, notClass):
 		return fmt.Errorf("its Y must hold class indices below %d", len(s.Classes))
 	}
 	return nil
-}
-
-func allFinite(values []float32) bool {
-	const exponent = 0x7f800000
-	for _, value := range values {
-		if math.Float32bits(value)&exponent == exponent {
-			return false
-		}
-	}
-	return true
 }
 
 func (s *Set) notef(format string, args ...any) {

@@ -24,6 +24,9 @@ type filler struct {
 	seriesOf       []int32
 	series, stride int32
 
+	// turns counts the rows whose environment differs from lastEnv, that of the row before.
+	turns, lastEnv int
+
 	losses []loss
 	notes  []string
 }
@@ -113,6 +116,9 @@ func (f *filler) add(row *table.Row) error {
 	}
 	if env >= len(f.parts) || len(f.parts[env].rows) == cap(f.parts[env].rows) {
 		return errors.New("the file changed while it was read: train on a copy")
+	}
+	if env != f.lastEnv {
+		f.turns, f.lastEnv = f.turns+1, env
 	}
 	info := rowInfo{series: f.seriesFor(row)}
 	if f.date >= 0 {

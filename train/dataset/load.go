@@ -93,13 +93,15 @@ func load(paths []string, schema *Schema, opts Options) (*Set, error) {
 	if schema != nil {
 		set.Schema = *schema
 	} else {
-		set.Window, set.Missing = opts.Window, opts.Missing
+		if set.Window, set.Missing = opts.Window, opts.Missing; set.Window > 1 {
+			set.Date, set.Group = opts.Date, opts.Group
+		}
 	}
 	piles, err := read(set, paths, schema != nil, opts)
 	if err != nil {
 		return nil, err
 	}
-	return set, set.assemble(piles, opts)
+	return set, set.assemble(piles, opts, schema != nil)
 }
 
 // inParallel runs work for each of n files, and returns the earliest file's error.

@@ -99,7 +99,7 @@ func TestLoad(t *testing.T) {
 		{"no features", files{"id,when,k,site,x,y 7,2024-01-01,3,p,1,2 9,2024-01-02,3,p,3,4", "id,when,k,site,x,y 1,2024-01-01,3,q,5,6"}, options{},
 			"x > y | a: [1][2] [3][4] | b: [5][6]", "names the environment: site"},
 		{"a lone counter is a feature", files{"time,y 1,5 2,7"}, options{}, "time > y | a: [1][5] [2][7]", ""},
-		{"a counter beside others is not", files{"time,u,y 1,4,5 2,3,7"}, options{}, "u > y | a: [4][5] [3][7]", "counts rows or time: time"},
+		{"a counter beside others is not", files{"time,u,y 1,4,5 2,3,7"}, options{}, "u > y | a: [4][5] [3][7]", "counts rows or time (--features can keep it): time"},
 		{"bad cells", files{"x,y 1,2 about3,4 5,-99 7 8,9 2,3"}, options{Missing: []string{"-99"}},
 			"x > y | a: [1][2] [8][9] [2][3]", "1 unreadable line"},
 		{"sorted by date", files{"d,x,y 02/01/2024,2,5 13/01/2024,3,6 01/01/2024,1,4"}, options{Date: "d"},
@@ -110,6 +110,9 @@ func TestLoad(t *testing.T) {
 			"x > y | p: [1 2][6] [3 4][8]", ""},
 		{"windows keep to a group", files{"g,x,y p,1,5 q,2,6 p,3,7 q,4,8 p,5,9"}, options{Window: 2, Group: "g"},
 			"x > y | a: [1 3][7] [3 5][9] [2 4][8]", ""},
+		{"changes that float32 loses", files{"x,y 1000000001,5 1000000000,6"}, options{}, "x > y | a: [1e+09][5] [1e+09][6]", "subtract a constant"},
+		{"common long steps are no gaps", files{"d,x,y 2024-01-01,1,5 2024-01-02,2,6 2024-01-05,3,7 2024-01-08,4,8"}, options{Window: 3},
+			"x > y | a: [1 2 3][7] [2 3 4][8]", "dates"},
 		{"windows stop at gaps in dates", files{"d,x,y 2024-01-01,1,5 2024-01-02,2,6 2024-01-05,3,7 2024-01-06,4,8"}, options{Window: 2},
 			"x > y | a: [1 2][6] [3 4][8]", "1 gap"},
 		{"windows of rows that run backwards", files{"d,x,y 2024-01-02,1,5 2024-01-01,2,6"}, options{Window: 2}, "x > y | a: [1 2][6]", "--date"},
@@ -218,6 +221,29 @@ func BenchmarkLoad(b *testing.B) {
 	for b.Loop() {
 		if _, err := dataset.Load(paths, options{}); err != nil {
 			b.Fatal(err)
+		}
+	}
+}
+
+func TestAWindowedSchemaRemembersItsSeries(t *testing.T) {
+	const inTurns = "d,u,x,y 2024-01-01,A,1,5 2024-01-01,B,2,6 2024-01-02,A,3,7 2024-01-02,B,4,8"
+	const inBlocks = "d,u,x,y 2024-01-01,A,1,5 2024-01-02,A,3,7 2024-01-01,B,2,6 2024-01-02,B,4,8"
+	for _, c := range []struct {
+		text string
+		opts options
+		want string
+	}{
+		{inTurns, options{Window: 2, Date: "d", Group: "u"}, "d,u,129600"},
+		{inTurns, options{Window: 2, Env: "u"}, ",u,0"},
+		{inBlocks, options{Window: 2, Env: "u"}, ",,0"},
+		{inTurns, options{Date: "d", Group: "u"}, ",,0"},
+	} {
+		set, err := dataset.Load(save(t, c.text), c.opts)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprintf("%s,%s,%g", set.Date, set.Group, set.LongestStep); got != c.want {
+			t.Errorf("%+v: got %s, want %s", c.opts, got, c.want)
 		}
 	}
 }

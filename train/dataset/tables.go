@@ -47,6 +47,10 @@ func readTables(set *Set, paths []string, known bool, opts Options) ([]*pile, er
 	}
 	for _, f := range fillers {
 		set.Notes = append(set.Notes, f.notes...)
+		// Environments that take turns in a file are series, which a feed must part too.
+		if !known && set.Window > 1 && set.Group == "" && f.turns > len(f.parts) {
+			set.Group = opts.Env
+		}
 	}
 	return piles, nil
 }
