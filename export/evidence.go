@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	goruntime "runtime"
 	"slices"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/holdfast/holdfast/internal/lower"
 	"github.com/holdfast/holdfast/internal/onnx"
+	"github.com/holdfast/holdfast/internal/watch"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/train/dataset"
 )
@@ -120,15 +120,13 @@ func (e *evidence) draw(ctx context.Context, limit int) ([]sample, error) {
 		if s.trained, err = predict(ctx, e.trained, s.env, s.rows); err != nil {
 			return nil, err
 		}
-		if at := slices.IndexFunc(s.trained[0], notFinite); at >= 0 {
+		if at := slices.IndexFunc(s.trained[0], func(x float32) bool { return !watch.Finite(x) }); at >= 0 {
 			return nil, fmt.Errorf("the model answers %v for row %d of %q: it cannot be exported with this data",
 				s.trained[0][at], s.rows[at/e.trained.OutputSize()], s.env.Name)
 		}
 	}
 	return samples, nil
 }
-
-func notFinite(x float32) bool { return math.IsNaN(float64(x)) || math.IsInf(float64(x), 0) }
 
 // marked lists the rows that are marked, or all when there are no marks.
 func marked(marks []bool, count int) []int {

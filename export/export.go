@@ -128,8 +128,13 @@ func (e *evidence) finish(file []byte, m manifest.Manifest) ([]byte, error) {
 }
 
 // Write saves both files in a folder, which it makes if need be. Each appears
-// whole or not at all.
+// whole or not at all. It replaces an earlier export, but no model made elsewhere.
 func (r *Result) Write(dir string) error {
+	for _, name := range []string{FloatFile, Int8File} {
+		if path := filepath.Join(dir, name); isForeign(path) {
+			return fmt.Errorf("%s is not from an earlier export, and would be replaced: move it, or choose another folder", path)
+		}
+	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -137,4 +142,17 @@ func (r *Result) Write(dir string) error {
 		return err
 	}
 	return maybe.WriteFile(filepath.Join(dir, Int8File), r.Int8, 0o644)
+}
+
+// isForeign reports whether path holds something other than an exported model.
+func isForeign(path string) bool {
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+		return false
+	}
+	model, err := onnx.ReadFile(path)
+	if err != nil {
+		return true
+	}
+	_, exported := model.Lookup(manifest.Key)
+	return !exported
 }

@@ -55,6 +55,8 @@ func atLeastOne[T int | int64](n T) error {
 }
 
 func runExport(ctx context.Context, cmd *cli.Command) error {
+	keepRunning := exitOnInterrupt(ctx)
+	defer keepRunning()
 	source, out, err := exportSource(cmd)
 	if err != nil {
 		return err
@@ -65,6 +67,7 @@ func runExport(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
+	keepRunning()
 	if err := result.Write(out); err != nil {
 		return err
 	}
