@@ -4,6 +4,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
 )
 
 // Type is the element type of a tensor, numbered as in the ONNX standard.
@@ -103,8 +106,10 @@ func (t *Tensor) Floats() []float32 {
 	values := make([]float32, t.Len())
 	switch t.Type {
 	case Float:
-		for i := range values {
-			values[i] = math.Float32frombits(binary.LittleEndian.Uint32(t.Data[4*i:]))
+		if cpu.IsBigEndian {
+			_, _ = binary.Decode(t.Data, binary.LittleEndian, values) // Data holds Len elements
+		} else {
+			copy(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values)), t.Data)
 		}
 	case Double:
 		for i := range values {
