@@ -25,11 +25,12 @@ func (a *Array) Rows() int { return a.Shape[0] }
 
 // Row returns the values of one row.
 func (a *Array) Row(i int) []float32 {
-	size := product(a.Shape[1:])
+	size := Size(a.Shape[1:])
 	return a.Data[i*size : (i+1)*size]
 }
 
-func product(shape []int) int {
+// Size is the number of values in an array of that shape.
+func Size(shape []int) int {
 	size := 1
 	for _, n := range shape {
 		size *= n

@@ -27,7 +27,7 @@ type header struct {
 	columnMajor bool
 }
 
-func (h *header) bytes() int64 { return int64(product(h.shape)) * int64(h.size) }
+func (h *header) bytes() int64 { return int64(Size(h.shape)) * int64(h.size) }
 
 var errHeader = errors.New("the array's header is damaged or cut short")
 

@@ -33,7 +33,7 @@ func (r *Reader) Shape() []int { return r.shape }
 func (r *Reader) Rows() int { return r.shape[0] }
 
 // RowSize returns the number of values in a row.
-func (r *Reader) RowSize() int { return product(r.shape[1:]) }
+func (r *Reader) RowSize() int { return Size(r.shape[1:]) }
 
 // IsText reports whether the array holds strings, which ReadText reads.
 func (r *Reader) IsText() bool { return r.isText() }
@@ -57,7 +57,7 @@ func (r *Reader) Read(dst []float32) (rows int, err error) {
 		if err := r.confirmSize(); err != nil {
 			return 0, err
 		}
-		stored := make([]float32, product(r.shape))
+		stored := make([]float32, Size(r.shape))
 		if err := r.decode(stored, true); err != nil {
 			return 0, err
 		}
@@ -79,7 +79,7 @@ func (r *Reader) ReadAll() (*Array, error) {
 	}
 	a := &Array{Shape: slices.Clone(r.shape)}
 	a.Shape[0] -= r.done
-	a.Data = make([]float32, product(a.Shape))
+	a.Data = make([]float32, Size(a.Shape))
 	if _, err := r.Read(a.Data); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func (r *Reader) ReadText() ([]string, error) {
 	}
 	var texts []string
 	raw := make([]byte, r.size)
-	for range product(r.shape) {
+	for range Size(r.shape) {
 		if _, err := io.ReadFull(r.in, raw); err != nil {
 			return nil, r.damaged(err)
 		}
@@ -171,7 +171,7 @@ func swapBytes(raw []byte, size int) {
 
 // gatherRows fills dst with rows of a column-major array that starts at stored.
 func gatherRows(dst, stored []float32, shape []int) {
-	size := product(shape[1:])
+	size := Size(shape[1:])
 	for at := range size {
 		offset, rest := 0, at
 		for axis := len(shape) - 1; axis > 0; axis-- {

@@ -28,7 +28,7 @@ func NPYHeader(shape []int) []byte {
 
 // WriteNPY writes an array as float32 in NumPy's format.
 func WriteNPY(w io.Writer, a *Array) error {
-	if product(a.Shape) != len(a.Data) {
+	if Size(a.Shape) != len(a.Data) {
 		return fmt.Errorf("%d values do not fill the shape %v", len(a.Data), a.Shape)
 	}
 	raw := NPYHeader(a.Shape)

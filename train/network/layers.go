@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/holdfast/holdfast/internal/array"
 	"github.com/holdfast/holdfast/internal/onnx"
 )
 
@@ -54,7 +55,7 @@ func (b *Builder) Conv(name string, x Value, filters int, w Window) Value {
 	}
 	taps := slices.Repeat([]int{w.Size}, len(x.shape)-1)
 	shape := append([]int{filters, x.shape[0]}, taps...)
-	weights := b.Weight(name+".weight", Xavier(x.shape[0]*size(taps), filters*size(taps)), shape...)
+	weights := b.Weight(name+".weight", Xavier(x.shape[0]*array.Size(taps), filters*array.Size(taps)), shape...)
 	return b.Convolve(x, weights, b.Weight(name+".bias", Fill(0), filters), w)
 }
 

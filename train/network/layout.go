@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/holdfast/holdfast/internal/array"
 	"github.com/holdfast/holdfast/internal/onnx"
 )
 
@@ -43,11 +44,11 @@ func (v Value) batchAxes() int {
 // whatever is left.
 func (b *Builder) Reshape(x Value, shape ...int) Value {
 	shape = slices.Clone(shape)
-	if rest := slices.Index(shape, -1); rest >= 0 && size(shape) < 0 {
-		shape[rest] = x.Size() / -size(shape)
+	if rest := slices.Index(shape, -1); rest >= 0 && array.Size(shape) < 0 {
+		shape[rest] = x.Size() / -array.Size(shape)
 	}
 	switch {
-	case size(shape) != x.Size() || slices.ContainsFunc(shape, func(length int) bool { return length < 1 }):
+	case array.Size(shape) != x.Size() || slices.ContainsFunc(shape, func(length int) bool { return length < 1 }):
 		b.Fail(fmt.Errorf("shape %v cannot become %v", x.shape, shape))
 	case slices.Equal(shape, x.shape):
 		return x

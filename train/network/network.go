@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast/holdfast/internal/array"
 	"github.com/holdfast/holdfast/internal/lower"
 	"github.com/holdfast/holdfast/internal/onnx"
 )
@@ -81,15 +82,7 @@ type Value struct {
 func (v Value) Shape() []int { return slices.Clone(v.shape) }
 
 // Size is the number of elements for one row.
-func (v Value) Size() int { return size(v.shape) }
-
-func size(shape []int) int {
-	n := 1
-	for _, length := range shape {
-		n *= length
-	}
-	return n
-}
+func (v Value) Size() int { return array.Size(v.shape) }
 
 // Builder assembles a network step by step.
 type Builder struct {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/holdfast/holdfast/internal/array"
 	"github.com/holdfast/holdfast/internal/onnx"
 )
 
@@ -51,7 +52,7 @@ func (b *Builder) Weight(name string, initialize Initializer, shape ...int) Valu
 	if slices.Contains(b.weights, name) {
 		name = b.newName(name)
 	}
-	values := make([]float32, size(shape))
+	values := make([]float32, array.Size(shape))
 	initialize(values, b.random)
 	b.weights = append(b.weights, name)
 	return b.store(onnx.FloatTensor(name, slices.Clone(shape), values), b.scope.Weight)
@@ -63,7 +64,7 @@ func (b *Builder) Constant(values []float32, shape ...int) Value {
 		shape = []int{len(values)}
 	}
 	name := b.newName(constantPrefix)
-	if b.checkShape(name, shape) && size(shape) != len(values) {
+	if b.checkShape(name, shape) && array.Size(shape) != len(values) {
 		b.Fail(fmt.Errorf("%d values do not fill a constant of shape %v", len(values), shape))
 	}
 	return b.store(onnx.FloatTensor(name, slices.Clone(shape), values), b.scope.Constant)
