@@ -96,6 +96,26 @@ func TestDatedGroupsGoOnPastBadRows(t *testing.T) {
 	agenttest.Same(t, got, want)
 }
 
+func TestASeriesRecoversFromADateFarAhead(t *testing.T) {
+	t.Parallel()
+	schema := manifest.Schema{Features: []manifest.Feature{{Name: "count"}}, Window: 2, Date: "day", Group: "town"}
+	a := agenttest.New(t, oneSource, agenttest.Plant(t, schema), "stdin:")
+	must(t, a.Run(lines([]string{
+		"day,town,count", "2024-03-01,Ely,1", "2042-03-02,Ely,1", "2024-03-01,Rye,1",
+		"2024-03-03,Ely,1", "1970-01-01,Rye,1", "2024-03-04,Ely,1", "2024-03-02,Rye,1", "2024-03-05,Ely,1",
+	})))
+	var got []string
+	for _, r := range a.Records(0) {
+		if r.Status != "warming" && r.Status != "fault" {
+			r.Status = "answered"
+		}
+		got = append(got, r.Status)
+	}
+	if want := "warming answered warming fault fault warming answered answered"; strings.Join(got, " ") != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+}
+
 func TestTwoModelsSideBySideKeepWhatTheyFlag(t *testing.T) {
 	t.Parallel()
 	url := "http://" + mqtttest.FreeAddress(t) + "/grids"

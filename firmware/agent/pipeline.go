@@ -32,6 +32,7 @@ type pipeline struct {
 	agent    *Agent
 	lineup   *update.Lineup
 	intake   *intake.Intake
+	strays   strays
 	numbering
 
 	history status.History
@@ -72,14 +73,14 @@ func (a *Agent) newPipeline(settings config.Pipeline) (*pipeline, error) {
 		options.LabelRows = labelRows
 	}
 	log := a.log.With("pipeline", settings.Name)
-	p := &pipeline{settings: settings, agent: a, trouble: trouble{log: log}, flaggedTrouble: trouble{log: log}}
+	p := &pipeline{settings: settings, agent: a, strays: strays{}, trouble: trouble{log: log}, flaggedTrouble: trouble{log: log}}
 	if p.lineup, err = update.NewLineup(a.updater.Open(settings.Name, model, supplies), options); err != nil {
 		return nil, err
 	}
 	if p.intake, err = intake.New(a.settings, settings, p.lineup.Schema()); err != nil {
 		return nil, err
 	}
-	p.flagged = flagged.New(a.path("flagged"), settings.Name, int64(a.settings.FlaggedMiB)<<20, settings.Group != "")
+	p.flagged = flagged.New(a.path("flagged"), settings.Name, int64(a.settings.FlaggedMiB)<<20, p.intake.Grouped())
 	p.emit = p.write
 	p.severalSources = slices.ContainsFunc(settings.From[1:], func(name string) bool { return !p.intake.Joins(name) })
 	return p, nil
@@ -139,7 +140,13 @@ func (p *pipeline) finish() {
 func (p *pipeline) push(redelivered bool) {
 	p.noteRow(p.canRepeat)
 	p.note(redelivered)
-	err := p.lineup.Push(p.intake.Reading(), p.emit)
+	reading := p.intake.Reading()
+	err := p.lineup.Push(reading, p.emit)
+	if p.strays.confirm(reading, err) {
+		reading.Restart = true
+		err = p.lineup.Push(reading, p.emit)
+		reading.Restart = false
+	}
 	if errors.Is(err, stream.ErrRefused) {
 		p.intake.Refuse(strings.TrimPrefix(err.Error(), stream.ErrRefused.Error()+": "))
 		err = p.lineup.Push(p.intake.Reading(), p.emit)

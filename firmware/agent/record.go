@@ -66,7 +66,7 @@ func (p *pipeline) note(redelivered bool) {
 func (p *pipeline) write(by *update.Lane, r *stream.Record) error {
 	if by != p.lane {
 		p.lane, p.encoder, p.ending = by, by.Stream.NewEncoder(stream.JSONLines), p.ending[:0]
-		p.encoder.Dated, p.encoder.Grouped = p.intake.Dated(), p.settings.Group != ""
+		p.encoder.Dated, p.encoder.Grouped = p.intake.Dated(), p.intake.Grouped()
 		p.flagged.Bind(intake.Named(by.Stream.Schema(), p.settings))
 	}
 	if len(p.ending) == 0 {

@@ -129,7 +129,7 @@ func encode[T float32 | float64](e *Encoder, dst []T, row *Row) []Fault {
 	e.faults = e.faults[:0]
 	if e.array >= 0 {
 		if problem := readArray(dst[:e.size], row, e.array); problem != OK {
-			fillNaN(dst[:e.size])
+			FillNaN(dst[:e.size])
 			e.faults = append(e.faults, Fault{0, problem})
 		}
 		return e.faults
@@ -183,7 +183,7 @@ func oneHot[T float32 | float64](dst []T, categories *Labels, row *Row, column i
 	if problem == OK {
 		dst[i] = 1
 	} else if problem != Unknown {
-		fillNaN(dst)
+		FillNaN(dst)
 	}
 	return problem
 }
@@ -202,7 +202,8 @@ func (r *Row) Label(column int, labels *Labels) (int, Problem) {
 	return -1, Unknown
 }
 
-func fillNaN[T float32 | float64](dst []T) {
+// FillNaN marks every value as absent.
+func FillNaN[T float32 | float64](dst []T) {
 	for i := range dst {
 		dst[i] = T(math.NaN())
 	}

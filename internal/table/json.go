@@ -65,7 +65,7 @@ func firstObject(sample []line) int {
 	fragment := -1
 	for i, l := range sample {
 		switch {
-		case isBlankOrComment(l.text):
+		case IsBlankOrComment(l.text):
 		case isJSON(l.text) && fragment >= 0:
 			return fragment
 		case isJSON(l.text):

@@ -166,7 +166,8 @@ func isComment(text []byte) bool {
 	return len(text) > 0 && text[0] == '#' || bytes.HasPrefix(text, []byte("//")) || bytes.HasPrefix(text, []byte("```"))
 }
 
-func isBlankOrComment(text []byte) bool {
+// IsBlankOrComment reports whether a line can be neither a header nor a row.
+func IsBlankOrComment(text []byte) bool {
 	text = bytes.TrimSpace(text)
 	return len(text) == 0 || isComment(text)
 }

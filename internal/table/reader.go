@@ -214,7 +214,7 @@ func (r *Reader) read(row *Row, wait bool) error {
 			row.fail(err)
 			return nil
 		case r.objects != nil:
-			if isBlankOrComment(l.text) {
+			if IsBlankOrComment(l.text) {
 				continue
 			}
 			r.objects.decode(row, l.text)

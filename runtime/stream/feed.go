@@ -17,6 +17,11 @@ import (
 // stream is as it was before, and can go on.
 var ErrRefused = errors.New("reading refused")
 
+// ErrFarBehind is the ErrRefused of a date more than a week, and more than a
+// window, before its series' latest. That one may be the mistake, in which case
+// only [Reading.Restart] lets the series go on.
+var ErrFarBehind = fmt.Errorf("%w", ErrRefused)
+
 const (
 	daysInWeek = 7
 	// maxBridge is the most missing periods that are filled in, for a model of
@@ -58,8 +63,12 @@ func (f *feed) advance(schema *manifest.Schema, r *Reading) error {
 		periods = 0
 	case r.Date.IsZero():
 	case r.Date.Before(f.Date):
+		refusal, stepDays := ErrRefused, max(float64(schema.PeriodDays), schema.LongestStep/(24*60*60))
+		if f.Date.Sub(r.Date).Hours()/24 > max(daysInWeek, float64(schema.Window)*stepDays) {
+			refusal = ErrFarBehind
+		}
 		return fmt.Errorf("%w: %s comes after %s, and a stream's dates must ascend; sort it, or give it as a file",
-			ErrRefused, appendDate(nil, r.Date), appendDate(nil, f.Date))
+			refusal, appendDate(nil, r.Date), appendDate(nil, f.Date))
 	case schema.PeriodDays > 0:
 		var err error
 		if periods, err = f.periodsUntil(r.Date, schema.PeriodDays); err != nil {

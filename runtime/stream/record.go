@@ -11,6 +11,8 @@ type Reading struct {
 	Reason string
 	// Date may be zero. Otherwise dates must ascend within a group.
 	Date time.Time
+	// Restart forgets the series' window, totals and date before this reading.
+	Restart bool
 	// Group names the series. Each has its own window, monitor and recalibration.
 	Group string
 	// Labels is empty, or holds a reference value for each target and NaN where

@@ -117,6 +117,9 @@ func (s *Stream) Push(r *Reading, emit Emit) error {
 	if err != nil {
 		return err
 	}
+	if r.Restart {
+		series.feed = feed{}
+	}
 	if err := series.feed.advance(s.schema, r); err != nil {
 		return err
 	}

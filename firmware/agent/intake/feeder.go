@@ -40,7 +40,7 @@ type feeder struct {
 	keep                  []int
 	labels                []channel
 	dates                 table.Dates
-	dated                 bool
+	dated, grouped        bool
 }
 
 // channel is a column, to be read as raw × scale + offset.
@@ -58,11 +58,12 @@ func newFeeder(source *config.Source, index int, pipeline config.Pipeline, schem
 		source: source, index: index, joins: index > 0 && source.MaxAge.Duration > 0, dated: pipeline.Date != "",
 		options: table.Options{Header: source.Columns, Missing: schema.Missing}, labelled: -1,
 	}
-	date := pipeline.Date
+	f.grouped = pipeline.Group != ""
+	date := cmp.Or(pipeline.Date, schema.Date)
 	if schema.PeriodDays > 0 {
 		date = cmp.Or(date, dateColumn)
 	}
-	f.date, f.group = f.channel(date).column, f.channel(pipeline.Group).column
+	f.date, f.group = f.channel(date).column, f.channel(cmp.Or(pipeline.Group, schema.Group)).column
 	for _, name := range pipeline.Keep {
 		f.keep = append(f.keep, f.channel(name).column)
 	}
@@ -115,15 +116,11 @@ func (f *feeder) decode(message sensors.Message) bool {
 		return true
 	}
 	f.sawText = f.sawText || !bytes.HasPrefix(message.Text, []byte("{"))
-	if f.row = f.decoder.Decode(message.Text); f.row == nil && !isComment(message.Text) {
+	if f.row = f.decoder.Decode(message.Text); f.row == nil && !table.IsBlankOrComment(message.Text) {
 		f.header = append(f.header[max(0, len(f.header)+1-mostHeaderLines):], bytes.Clone(message.Text))
 	}
 	f.sawRow = f.sawRow || f.row != nil && f.row.Err == nil
 	return f.row != nil
-}
-
-func isComment(line []byte) bool {
-	return bytes.HasPrefix(line, []byte("#")) || len(bytes.TrimSpace(line)) == 0
 }
 
 func (f *feeder) hasLabel() bool {

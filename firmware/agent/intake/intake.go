@@ -3,9 +3,7 @@
 package intake
 
 import (
-	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -64,6 +62,9 @@ func New(settings *config.Settings, pipeline config.Pipeline, schema *manifest.S
 // Dated reports whether readings may have dates.
 func (in *Intake) Dated() bool { return in.feeders[0].date >= 0 }
 
+// Grouped reports whether readings may have groups.
+func (in *Intake) Grouped() bool { return in.feeders[0].group >= 0 }
+
 // Joins reports whether a source only adds its values to the rows of others.
 func (in *Intake) Joins(source string) bool {
 	return in.feeders[slices.Index(in.settings.From, source)].joins
@@ -103,7 +104,7 @@ func (in *Intake) Preface(messages []sensors.Message) (length int) {
 	const mostLines = 50
 	ahead := table.NewDecoder(in.from.options)
 	for i, message := range messages[:min(len(messages), mostLines)] {
-		if row := ahead.Decode(message.Text); row == nil && !isComment(message.Text) && !message.TooLong {
+		if row := ahead.Decode(message.Text); row == nil && !table.IsBlankOrComment(message.Text) && !message.TooLong {
 			length = i + 1
 		} else if row != nil && row.Err == nil {
 			break
@@ -139,7 +140,7 @@ func (in *Intake) Next(message sensors.Message) (Kind, error) {
 func (in *Intake) Silence(now time.Time) {
 	in.from, in.now, in.silent = in.feeders[0], now, true
 	in.date, in.group, in.refusal = time.Time{}, "", ""
-	if in.from.dated || in.from.group >= 0 {
+	if in.from.dated || in.from.grouped {
 		in.refusal = Stale
 	}
 }
@@ -154,19 +155,19 @@ func (in *Intake) place() {
 	f, row := in.from, in.from.row
 	in.date, in.group = time.Time{}, ""
 	if row.Err != nil {
-		if f.group >= 0 || f.dated {
+		if f.grouped || f.dated {
 			in.refusal = table.Unreadable.String()
 		}
 		return
 	}
-	if f.group >= 0 {
-		in.group = in.groupName(row.Text(f.group))
+	// The groups and dates that a model knows of are taken unasked, once one has come.
+	if f.grouped = f.grouped || f.group >= 0 && len(row.Text(f.group)) > 0; f.grouped {
+		in.group = in.groupName(row.Category(f.group))
 	}
-	// A model of dated readings takes dates unasked, once one has come.
 	if f.dated = f.dated || f.date >= 0 && len(row.Text(f.date)) > 0; f.dated {
 		var err error
 		if in.date, err = f.dates.Parse(row.Text(f.date)); err != nil {
-			in.date, in.refusal = time.Time{}, fmt.Sprint(cmp.Or(in.settings.Date, dateColumn), " ", err)
+			in.date, in.refusal = time.Time{}, fmt.Sprint(f.options.Expect[f.date], " ", err)
 		}
 	}
 }
@@ -188,10 +189,10 @@ func (in *Intake) Reading() *stream.Reading {
 	r.Date, r.Group, r.Reason, r.Labels = in.date, in.group, "", nil
 	switch {
 	case in.refusal != "" || v.err != nil:
-		fillNaN(r.Values)
+		table.FillNaN(r.Values)
 		r.Date, r.Group, r.Reason = time.Time{}, Unplaced, in.refusal
 	case in.silent:
-		fillNaN(r.Values)
+		table.FillNaN(r.Values)
 		v.join(in.now)
 		r.Reason = Stale
 	default:
@@ -210,7 +211,7 @@ func (in *Intake) Reading() *stream.Reading {
 // or NaN. A classifier's is the index of a class.
 func (in *Intake) Labels() []float64 {
 	v := in.view
-	fillNaN(v.labels)
+	table.FillNaN(v.labels)
 	for i, target := range v.labelTargets {
 		label := in.from.labels[i]
 		if v.classes == nil {
@@ -252,10 +253,4 @@ func (in *Intake) Peek(message sensors.Message) (*stream.Reading, error) {
 		reading.Labels = in.Labels()
 	}
 	return reading, in.from.row.Err
-}
-
-func fillNaN(values []float64) {
-	for i := range values {
-		values[i] = math.NaN()
-	}
 }
