@@ -118,8 +118,8 @@ func schemaFor(model *runtime.Model, path string, opts dataset.Options) (dataset
 }
 
 // inputColumns lists the columns of a table that have no other role and do not
-// hold dates, or reports that each row is one array. Columns that do not begin
-// with a number are left out too, if that makes one of the wanted counts.
+// hold dates, or reports that each row is one array. Columns without a number
+// in the first rows are left out too, if that makes one of the wanted counts.
 func inputColumns(path string, opts dataset.Options, wanted ...int) (names []string, isGrid bool, err error) {
 	if len(opts.Features) > 0 {
 		return opts.Features, false, nil
@@ -150,16 +150,16 @@ func inputColumns(path string, opts dataset.Options, wanted ...int) (names []str
 		}
 		claimed[column] = true
 	}
+	if grid := slices.Index(columns, table.GridKey); grid >= 0 && first.ArrayShape(grid) != nil {
+		return nil, true, nil
+	}
+	hasNumber, hasDate := glance(reader, first)
 	var numeric []string
 	for column, name := range columns {
-		if name == table.GridKey && first.ArrayShape(column) != nil {
-			return nil, true, nil
-		}
-		if claimed[column] || name == table.RowNames || table.IsDate(first.Text(column)) {
+		if claimed[column] || name == table.RowNames || hasDate[column] && !hasNumber[column] {
 			continue
 		}
-		names = append(names, name)
-		if _, problem := first.Number(column); problem == table.OK {
+		if names = append(names, name); hasNumber[column] && !strings.EqualFold(name, "date") {
 			numeric = append(numeric, name)
 		}
 	}
@@ -167,4 +167,23 @@ func inputColumns(path string, opts dataset.Options, wanted ...int) (names []str
 		return numeric, false, nil
 	}
 	return names, false, nil
+}
+
+// glance marks the columns that hold a number, and a date, in row or the next
+// few. A fault of the file is left for the full reading to report.
+func glance(reader *table.Reader, row *table.Row) (hasNumber, hasDate []bool) {
+	const mostRows = 200
+	hasNumber, hasDate = make([]bool, len(reader.Columns())), make([]bool, len(reader.Columns()))
+	for range mostRows {
+		for column := range hasNumber {
+			_, problem := row.Number(column)
+			hasNumber[column] = hasNumber[column] || problem == table.OK
+			hasDate[column] = hasDate[column] || table.IsDate(row.Text(column))
+		}
+		var err error
+		if row, err = reader.Next(); err != nil {
+			break
+		}
+	}
+	return hasNumber, hasDate
 }
