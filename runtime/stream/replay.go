@@ -135,7 +135,7 @@ func (s *Stream) Replay(ctx context.Context, source *Source, emit Emit, idle fun
 			free <- c
 		}
 	}
-	return ctx.Err()
+	return fmt.Errorf("interrupted while reading %s: %w", source.path, ctx.Err())
 }
 
 func (s *Source) readAhead(ctx context.Context, full chan<- *chunk, free <-chan *chunk) {
