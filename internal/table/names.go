@@ -74,8 +74,10 @@ func List(names []string) string {
 	return strings.Join(shown, ", ")
 }
 
-// appendFolded appends text in lower case and in one Unicode form.
+// appendFolded appends text in lower case and in one Unicode form. A name that
+// was written safely for spreadsheets folds as the name itself does.
 func appendFolded(dst, text []byte) []byte {
+	text = unguarded(text)
 	start := len(dst)
 	for _, c := range text {
 		if c >= utf8.RuneSelf {

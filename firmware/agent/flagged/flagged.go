@@ -172,6 +172,9 @@ func (b *batch) table(grouped bool, first int) (header, lines []byte) {
 		cells = append(cells, b.schema.Targets...)
 	}
 	width, size := len(cells), b.schema.ReadingSize()
+	for i, name := range cells {
+		cells[i] = inert(name)
+	}
 	_ = w.Write(cells) // a buffer takes everything
 	w.Flush()
 	headerSize := text.Len()

@@ -22,7 +22,7 @@ func save(t *testing.T, k *Keeper) {
 func TestWindowsComeWithTheirPastAndTextStaysText(t *testing.T) {
 	dir := t.TempDir()
 	k := New(dir, "m", 1<<20, true)
-	k.Bind(&manifest.Schema{Features: []manifest.Feature{{Name: "n"}, {Name: "kind", Categories: []string{"x", "y,z"}}}, Targets: []string{"y"}, Window: 3})
+	k.Bind(&manifest.Schema{Features: []manifest.Feature{{Name: "n"}, {Name: "@kind", Categories: []string{"x", "y,z"}}}, Targets: []string{"y"}, Window: 3})
 	for row, mark := range "!.........!.!" {
 		r := &stream.Record{Row: int64(row), Group: "=1+1", Status: stream.OK, Values: []float32{float32(row), 0, 1}}
 		if mark == '!' {
@@ -33,7 +33,7 @@ func TestWindowsComeWithTheirPastAndTextStaysText(t *testing.T) {
 	save(t, k)
 	text, _ := os.ReadFile(filepath.Join(dir, "m.csv"))
 	got := strings.NewReplacer("1970-01-01T00:00:", "", ",'=1+1,", " ", `,"y,z",`, "").Replace(string(text))
-	if want := "time,group,n,kind,y\n00.000Z 0\n07.999Z ,,\n08.000Z 8\n09.000Z 9\n10.000Z 10\n11.000Z 11\n12.000Z 12\n"; got != want {
+	if want := "time,group,n,'@kind,y\n00.000Z 0\n07.999Z ,,\n08.000Z 8\n09.000Z 9\n10.000Z 10\n11.000Z 11\n12.000Z 12\n"; got != want {
 		t.Errorf("got:\n%s", text)
 	}
 }
