@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 )
 
@@ -85,13 +84,11 @@ func (s *search) choose(trials []trial) (*choice, error) {
 	return c, nil
 }
 
-// clearlyBetter reports whether a's lead over b is more than the luck of the
-// folds: a quarter of the score, or two standard errors.
+// clearlyBetter reports whether a's lead over b is more than the luck of a few
+// folds: it is over a twentieth, and the validation rows agree.
 func (s *search) clearlyBetter(a, b *entry) bool {
-	leads := s.risks(b.heldOut, s.heldOut)
-	floats.Sub(leads, s.risks(a.heldOut, s.heldOut))
-	mean, deviation := stat.MeanStdDev(leads, nil)
-	return a.score < 0.75*b.score || mean > 2*stat.StdErr(deviation, float64(len(leads)))
+	known := func(e *entry) float64 { return stat.Mean(s.risks(e.validation, s.validation), nil) }
+	return a.score < 0.95*b.score && known(a) < known(b)
 }
 
 // prefersStable reports whether to do without the inputs found unstable. ERM is
