@@ -13,12 +13,17 @@ import (
 	"github.com/holdfast/holdfast/train/dataset"
 )
 
-// public loads files of the public data, each path a pattern for one name.
-func public(t *testing.T, o dataset.Options, pattern string, names ...string) *dataset.Set {
+func skipUnlessAsked(t *testing.T) {
 	t.Helper()
 	if os.Getenv("HOLDFAST_ACCEPT") == "" {
 		t.Skip("this takes minutes: run make train-check")
 	}
+}
+
+// public loads the files of the public data that the names make of a pattern.
+func public(t *testing.T, o dataset.Options, pattern string, names ...string) *dataset.Set {
+	t.Helper()
+	skipUnlessAsked(t)
 	var paths []string
 	for _, name := range names {
 		paths = append(paths, testenv.Data(t, fmt.Sprintf(pattern, name)))
@@ -93,6 +98,15 @@ func TestAcceptAutoOnOccupancy(t *testing.T) {
 		"sensors/occupancy/data%s.txt", "training", "test", "test2")
 	if worstAfter(t, "occupancy", set, 1, train.Options{}) > 0.24 {
 		t.Error("the worst accuracy is below 76%")
+	}
+}
+
+func TestAcceptAutoOnASpuriousInput(t *testing.T) {
+	skipUnlessAsked(t)
+	for _, strengths := range [][]float64{{0.5, 1.5, -1}, {0.5, 1, 1.5, -1}} {
+		if worstAfter(t, fmt.Sprint(strengths), simulate(spurious, 4000, strengths...), len(strengths)-1, train.Options{}) > 0.6 {
+			t.Error("that is above 0.6")
+		}
 	}
 }
 

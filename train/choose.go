@@ -157,7 +157,7 @@ func (s *search) extend(c *choice, eligible []*entry) {
 	wary = slices.DeleteFunc(wary, func(e *entry) bool { return e.recipe.Noise < noise })
 	for len(c.picks) < blendSize {
 		pool := near(0.5)
-		if len(c.picks) <= 2 && !best.linear() {
+		if len(c.picks) <= 2 {
 			pool = wary
 		}
 		var pick, blend *entry
@@ -172,6 +172,9 @@ func (s *search) extend(c *choice, eligible []*entry) {
 		c.picks, c.blend = append(c.picks, pick), blend
 	}
 	flexible := slices.ContainsFunc(c.picks, func(e *entry) bool { return !e.linear() })
+	if !flexible && count(c.picks, best) == len(c.picks) {
+		c.picks = c.picks[:1] // seeds make no difference to a linear fit
+	}
 	if i := slices.IndexFunc(eligible, (*entry).linear); i >= 0 && flexible && len(s.shape) == 1 {
 		c.fallback = eligible[i]
 	}

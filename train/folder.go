@@ -74,7 +74,7 @@ func CheckFolder(dir string) error {
 	}
 	var x index
 	text, _ := os.ReadFile(filepath.Join(dir, indexFile))
-	if json.Unmarshal(text, &x) == nil && x.Format > 0 || exists(dir, unfinishedDir) {
+	if json.Unmarshal(text, &x) == nil && x.Format > 0 || Unfinished(dir) {
 		return nil
 	}
 	if i := slices.IndexFunc(runFiles, func(name string) bool { return exists(dir, name) }); i >= 0 {
@@ -82,6 +82,10 @@ func CheckFolder(dir string) error {
 	}
 	return nil
 }
+
+// Unfinished reports whether dir holds a fit that was started and not finished.
+// A run that Open finds there is then an earlier one.
+func Unfinished(dir string) bool { return exists(dir, unfinishedDir) }
 
 // claimFolder makes the folder for the unfinished work of one fit. Its name is
 // the fit's fingerprint, so other data or settings never resume from it.
@@ -183,7 +187,7 @@ func (r *Run) encodeRows(x *index) ([]byte, error) {
 func Open(dir string) (*Run, error) {
 	text, err := os.ReadFile(filepath.Join(dir, indexFile))
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && exists(dir, unfinishedDir):
+	case errors.Is(err, fs.ErrNotExist) && Unfinished(dir):
 		return nil, fmt.Errorf("the run in %s is unfinished: repeat its train command to resume it", dir)
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%s is not a run folder, as it has no %s: make one with holdfast train", dir, indexFile)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/holdfast/holdfast/internal/watch"
 	"github.com/holdfast/holdfast/train/network"
 )
 
@@ -100,14 +101,10 @@ func (t *trainer) featuresOf(rows []row) ([]float32, error) {
 	if err := t.features.NewSession().Run(features, inputs); err != nil {
 		return nil, err
 	}
-	if !allFinite(features) {
+	if !watch.AllFinite(features) {
 		return nil, errors.New("the feature graph gives a NaN or an infinity on the training rows")
 	}
 	return features, nil
-}
-
-func allFinite(values []float32) bool {
-	return !slices.ContainsFunc(values, func(x float32) bool { return x*0 != 0 })
 }
 
 // isImage reports whether the features are cells of one kind, laid out in space.

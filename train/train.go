@@ -170,12 +170,20 @@ func Fit(ctx context.Context, set *dataset.Set, o Options) (*Run, error) {
 	if err == nil {
 		err = run.Save(o.Dir)
 	} else if ctx.Err() != nil {
-		return nil, fmt.Errorf("training was interrupted (%w): run the same command again to resume", ctx.Err())
+		return nil, interruption{ctx.Err()}
 	}
 	if err == nil || errors.Is(err, ErrDiverged) {
 		discardWork(t.work)
 	}
 	return run, err
+}
+
+// interruption words the end of a context for the user.
+type interruption struct{ cause error }
+
+func (i interruption) Unwrap() error { return i.cause }
+func (interruption) Error() string {
+	return "training was interrupted: run the same command again to resume"
 }
 
 func newTrainer(set *dataset.Set, o Options) (*trainer, error) {

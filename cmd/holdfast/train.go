@@ -91,12 +91,13 @@ func runTrain(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
+	keepRunning := exitOnInterrupt(ctx)
 	set, err := dataset.Load(cmd.Args().Slice(), dataset.Options{
 		Targets: cmd.StringSlice("target"), Env: cmd.String("env"), Features: cmd.StringSlice("features"),
 		Ignore: cmd.StringSlice("ignore"), Missing: cmd.StringSlice("missing"), Window: cmd.Int("window"),
 		Task: dataset.Task(cmd.String("task")), Date: cmd.String("date"), Group: cmd.String("group"),
 	})
-	if err != nil {
+	if keepRunning(); err != nil {
 		return err
 	}
 	for _, note := range set.Notes {
