@@ -106,7 +106,7 @@ func (d Demo) stream(ctx context.Context, sets []mechanics.Set, energy, plain []
 	fmt.Fprintf(d.Out, "\nThe monitor says when the material has left its training data; the physics keeps the\nanswers close even then. The errors are drawn in %s.\nTo see each record:\n   holdfast predict %s %s\n",
 		picture, filepath.Join(d.Dir, export.Int8File), path)
 	return chart.Chart{
-		Title: fmt.Sprint("Contrast in turn: ", streamContrasts), XLabel: "row", YLabel: "predicted less true energy", Width: 640,
+		Title: fmt.Sprint("Contrast in turn: ", streamContrasts), XLabel: "row", YLabel: "predicted less true energy", Width: 640, Height: 280,
 		Series: []chart.Series{theirs.series("LeNet"), ours.series("energy network")},
 	}.Save(picture)
 }

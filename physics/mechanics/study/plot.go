@@ -46,12 +46,12 @@ func (b *benchmark) distributions() (moduli, energies chart.Chart) {
 }
 
 func errorsBySeed(cells []cell) chart.Chart {
-	c := chart.Chart{Title: "error of each seed", YLabel: "RMSE", LogY: true, Width: 840}
+	c := chart.Chart{Title: "error of each seed", YLabel: "RMSE", LogY: true, Width: 840, Height: 320}
 	for _, set := range cells[0].scored() {
 		c.Series = append(c.Series, chart.Series{Kind: chart.Grouped, Name: set.Name})
 	}
 	for group, cell := range cells {
-		c.Groups = append(c.Groups, cell.net+" "+string(cell.method))
+		c.Groups = append(c.Groups, cell.net+"\n"+string(cell.method))
 		for i, s := range cell.scores() {
 			series := &c.Series[i]
 			series.X, series.Y = append(series.X, slices.Repeat([]float64{float64(group)}, len(s.seeds))...), append(series.Y, s.seeds...)
