@@ -39,6 +39,9 @@ type Options struct {
 	Header []string
 	// Missing adds to the usual marks for a missing value.
 	Missing []string
+	// Counts says that numbers are likely whole, so that between semicolons
+	// 3.012 has a thousands mark unless other cells show a decimal point.
+	Counts bool
 	// Whole says that the input will end, so that reading ahead holds nobody
 	// up. It is implied for a regular file.
 	Whole bool

@@ -63,7 +63,9 @@ func learnLayout(sample []line, opts Options) (*layout, error) {
 		return nil, err
 	}
 	if len(rows) > 0 {
-		l.learnRows(rows)
+		if l.learnRows(rows); opts.Counts && l.separator == ';' && !d.sawPoint {
+			d.point, d.sawComma = ',', true
+		}
 		l.certain = l.isCertain(best.header >= 0, rows, expected)
 	}
 	for _, s := range best.lines {

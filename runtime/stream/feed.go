@@ -74,6 +74,8 @@ func (f *feed) advance(schema *manifest.Schema, r *Reading) error {
 		if periods, err = f.periodsUntil(r.Date, schema.PeriodDays); err != nil {
 			return err
 		}
+	case schema.LongestStep > 0 && r.Date.Sub(f.Date).Seconds() > schema.LongestStep:
+		f.Held = 0
 	}
 	if !r.Date.IsZero() {
 		f.Date = r.Date

@@ -17,6 +17,8 @@ import (
 var (
 	daily  = manifest.Schema{Window: 4, PeriodDays: 1, Counts: true}
 	weekly = manifest.Schema{Window: 4, PeriodDays: 7, Counts: true}
+	// trained is a user's own model of a series.
+	trained = manifest.Schema{Window: 2, Date: "day", Group: "unit", LongestStep: 36 * 60 * 60}
 )
 
 // lastWindow returns what the model saw at the file's last record.
@@ -62,6 +64,10 @@ func TestWindows(t *testing.T) {
 		"totals with a gap":     {daily, true, days("1:10", "2:11", "4:21", "5:23"), []float32{1, 5, 5, 2}},
 		"short warm-up":         {manifest.Schema{Window: 4, Warmup: 2}, false, "n\n7\n8\n", []float32{7, 7, 7, 8}},
 		"sensors never bridge":  {manifest.Schema{Window: 4}, false, "n\n1\n2\n3\n4\nNA\n6\n7\n8\n", nil},
+		"thousands points":      {daily, false, "date;n\n2024-01-01;987\n2024-01-02;1.012\n2024-01-03;1.200\n2024-01-04;3.012\n", []float32{987, 1012, 1200, 3012}},
+		"as it was trained":     {trained, false, "day,unit,n\n2024-01-02,A,2\n2024-01-01,B,7\n2024-01-01,A,1\n", []float32{1, 2}},
+		"past its longest step": {trained, false, "day,n\n2024-01-01,1\n2024-01-03,2\n", nil},
+		"without its columns":   {trained, false, "n\n1\n2\n", []float32{1, 2}},
 		"missing weekday": {
 			manifest.Schema{Window: 10, PeriodDays: 1, Counts: true}, false,
 			days("1:9", "2:2", "3:10", "4:9", "5:9", "6:9", "7:9", "8:19", "10:20"), []float32{9, 2, 10, 9, 9, 9, 9, 19, 4, 20},

@@ -44,7 +44,7 @@ func openTable(l *layout, file File) (*tableReader, error) {
 		expect = append(expect, targets...)
 	}
 	expect = slices.DeleteFunc(expect, func(name string) bool { return name == "" })
-	reader, err := table.Open(file.Path, table.Options{Expect: expect, Missing: l.schema.Missing})
+	reader, err := table.Open(file.Path, table.Options{Expect: expect, Missing: l.schema.Missing, Counts: l.schema.Counts})
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,14 @@ func (t *tableReader) bind(l *layout, file File, inputs map[string]string, targe
 		column, err = index.Find(name)
 		return column
 	}
-	t.date, t.group = find(file.Date), find(file.Group)
+	// The columns that shaped the training windows serve unasked, if the table has them.
+	findOr := func(name, trained string) int {
+		if column, err := index.Find(trained); name == "" && trained != "" && err == nil {
+			return column
+		}
+		return find(name)
+	}
+	t.date, t.group = findOr(file.Date, l.schema.Date), findOr(file.Group, l.schema.Group)
 	labels, labelErr := l.labelColumns(file.Labels)
 	for _, name := range labels {
 		t.labels = append(t.labels, find(name))

@@ -56,7 +56,7 @@ func labelNames(pipeline config.Pipeline) []string {
 func newFeeder(source *config.Source, index int, pipeline config.Pipeline, schema *manifest.Schema) *feeder {
 	f := &feeder{
 		source: source, index: index, joins: index > 0 && source.MaxAge.Duration > 0, dated: pipeline.Date != "",
-		options: table.Options{Header: source.Columns, Missing: schema.Missing}, labelled: -1,
+		options: table.Options{Header: source.Columns, Missing: schema.Missing, Counts: schema.Counts}, labelled: -1,
 	}
 	f.grouped = pipeline.Group != ""
 	date := cmp.Or(pipeline.Date, schema.Date)
