@@ -37,7 +37,8 @@ type benchResult struct {
 	Int8 *benchResult `json:"int8,omitempty"`
 }
 
-func bench(_ context.Context, cmd *cli.Command) error {
+func bench(ctx context.Context, cmd *cli.Command) error {
+	defer exitOnInterrupt(ctx)()
 	if cmd.NArg() != 1 {
 		return errors.New("name one model: an ONNX file or a built-in name")
 	}

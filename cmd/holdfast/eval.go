@@ -36,6 +36,7 @@ func evaluate(ctx context.Context, cmd *cli.Command) error {
 	if cmd.NArg() < 2 {
 		return errors.New("eval takes a model and at least one file: holdfast eval MODEL FILE")
 	}
+	defer exitOnInterrupt(ctx)()
 	var evaluations []*stream.Evaluation
 	for _, path := range cmd.Args().Tail() {
 		s, file, err := newStream(cmd, path)

@@ -99,6 +99,9 @@ func exportSource(cmd *cli.Command) (source *export.Source, out string, err erro
 		if err != nil {
 			return nil, "", err
 		}
+		if train.Unfinished(path) {
+			fmt.Fprintf(os.Stderr, "note: this is the last finished run in %s; to resume the unfinished one, repeat its train command\n", path)
+		}
 		return export.FromRun(run), cmp.Or(out, path), nil
 	}
 	if !cmd.IsSet("data") || out == "" {

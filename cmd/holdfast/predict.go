@@ -128,7 +128,7 @@ func noFields(int64) []stream.Field { return nil }
 // writeRecords replays a file to standard output, adding each row's extra fields.
 func writeRecords(ctx context.Context, s *stream.Stream, file stream.File, encoder *stream.Encoder, extra func(row int64) []stream.Field) error {
 	// Opening waits for a stream's first row. Until then there is nothing to save.
-	keepRunning := context.AfterFunc(ctx, func() { os.Exit(1) })
+	keepRunning := exitOnInterrupt(ctx)
 	source, err := s.Open(file)
 	if keepRunning(); err != nil {
 		return err
