@@ -63,7 +63,8 @@ func (f *fallback) blend(b *network.Builder, z network.Value, outputs, own []net
 	columns, size := z.Size(), outputs[0].Size()
 	white := b.MatMul(z, b.Constant(f.whitening, columns, columns))
 	// A matrix of ones sums the squares, once for each value of an output.
-	novelty := b.MatMul(b.Mul(white, white), b.Constant(slices.Repeat([]float32{1}, columns*size), columns, size))
+	// onnx-go cannot multiply a value by itself, so one factor is a copy.
+	novelty := b.MatMul(b.Mul(white, b.Scale(white, 1)), b.Constant(slices.Repeat([]float32{1}, columns*size), columns, size))
 	doubt := b.Shift(b.Scale(b.Relu(b.Shift(novelty, -1)), f.haste), 1)
 	for i := range outputs {
 		outputs[i] = b.Add(own[i], b.Div(b.Sub(outputs[i], own[i]), doubt))

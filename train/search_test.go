@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdfast/holdfast/export"
 	"github.com/holdfast/holdfast/train"
 )
 
@@ -57,6 +58,24 @@ func TestAutoLeansOnTheLinearModelWhenSensorsDisagree(t *testing.T) {
 	// Three evenly spaced rows far from the training data lie on a line.
 	if far := predict(t, run, []float32{1.5, -2, 2, -1.5, 2.5, -1}); math.Abs(float64(far[0]-2*far[1]+far[2])) > 0.02 {
 		t.Errorf("far away the answers are %v", far)
+	}
+}
+
+func TestAnAutomaticModelRunsInOnnxGo(t *testing.T) {
+	tailed := func(random *rand.Rand, level float64) (x, y []float64) {
+		a := 1.5 * random.NormFloat64()
+		return []float64{math.Exp(a), level}, []float64{math.Abs(a)}
+	}
+	run := fit(t, simulate(tailed, 200, 0, 1), train.Options{Method: train.ERM, Recipe: train.Recipe{Steps: 100, Batch: 32}})
+	if reasons := strings.Join(run.Summary.Reasons, " "); !strings.Contains(reasons, "long tail of x1") || !strings.Contains(reasons, "leans towards") {
+		t.Fatalf("the model lacks logarithms or a fallback: %s", reasons)
+	}
+	result, err := export.Export(t.Context(), export.FromRun(run), export.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !result.SecondReader.Agrees {
+		t.Error(result.SecondReader)
 	}
 }
 
