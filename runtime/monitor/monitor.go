@@ -108,7 +108,11 @@ func (m *Monitor) Screen(reading []float32) Verdict {
 func (m *Monitor) Judge(reading, watched []float32) Verdict {
 	c := m.calibration
 	if c.Paired {
-		copy(m.scratch[c.Reading:], m.state.Last)
+		before := m.state.Last
+		if m.state.Repeats[0] == 0 {
+			before = reading // the stream's first
+		}
+		copy(m.scratch[c.Reading:], before)
 	}
 	v := m.Screen(reading)
 	if !v.Usable() {

@@ -189,3 +189,12 @@ func TestWatchedOutputIsJudgedInPlaceOfTheReading(t *testing.T) {
 		t.Error("features that are not finite are usable")
 	}
 }
+
+func TestFirstReadingOfAWindowModelIsNotNovel(t *testing.T) {
+	far := plant
+	far.Offset = 100
+	c := fit(t, calibrate.Data{Reading: channels, Window: 8, Environments: []calibrate.Environment{{Readings: far.Rows(1, 1000)}}})
+	if v := monitor.New(c).Judge(far.Rows(3, 1), nil); v.Status != monitor.OK {
+		t.Errorf("got %+v", v)
+	}
+}
