@@ -50,6 +50,11 @@ const (
 
 	// memory is about how many labels decide the blend.
 	memory = 100
+	// typical is the mean squared error of a model that does as it did when
+	// calibrated, and vouching what doing so adds to the prior that it is right.
+	// Without that, the first few dozen labels would make a sound model worse.
+	typical  = 0.4
+	vouching = 2
 	// maxElapsed bounds the time between labels, in usual gaps.
 	maxElapsed = 50
 )
@@ -254,9 +259,6 @@ func (c *Correction) mark(channels []float32, prediction float32, row int64) int
 // blend weighs each filter by its prior and the likelihood of its recent errors.
 // It takes the root of that likelihood, since errors are not independent.
 func (c *Correction) blend() {
-	// One typical error is added to each loss, so that a lucky first label
-	// decides nothing.
-	const typical = 0.4
 	least := math.Inf(1)
 	for _, f := range c.Filters {
 		least = min(least, f.Loss)
@@ -264,7 +266,13 @@ func (c *Correction) blend() {
 	var weights [len(beliefs)]float64
 	total := 0.0
 	for i, f := range c.Filters {
-		weights[i] = beliefs[i].prior * math.Pow((least+typical)/(f.Loss+typical), float64(c.Labels)/4)
+		prior := beliefs[i].prior
+		if i == 0 {
+			prior += vouching * asCalibrated(f.Loss, c.Labels)
+		}
+		// One typical error is added to each loss, so that a lucky first label
+		// decides nothing.
+		weights[i] = prior * math.Pow((least+typical)/(f.Loss+typical), float64(c.Labels)/4)
 		total += weights[i]
 	}
 	clear(c.Blend)
@@ -274,4 +282,11 @@ func (c *Correction) blend() {
 			c.Blend[j] += float32(weight * coefficient)
 		}
 	}
+}
+
+// asCalibrated is the likelihood that a loss came from errors no larger than the
+// calibrated ones, as a share of its likelihood at best.
+func asCalibrated(loss float64, labels int) float64 {
+	ratio := max(loss/(typical*float64(labels)), 1)
+	return math.Exp(-float64(labels) / 2 * (ratio - 1 - math.Log(ratio)))
 }

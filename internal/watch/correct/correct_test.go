@@ -34,3 +34,27 @@ func TestLongRunStaysAccurate(t *testing.T) {
 		t.Errorf("got %g, want about 3", got)
 	}
 }
+
+// The first labels are the likeliest to mislead.
+func TestFirstLabelsCostASoundModelLittle(t *testing.T) {
+	const halfWidth = 1.645
+	random := rand.New(rand.NewPCG(4, 1))
+	x := make([]float32, 9)
+	var plain, corrected float64
+	for range 100 {
+		c := New(len(x), 0)
+		for row := range int64(40) {
+			for i := range x {
+				x[i] = float32(random.NormFloat64())
+			}
+			miss := float32(random.NormFloat64() / halfWidth)
+			left := miss - c.Predict(x, x[0], row)
+			plain, corrected = plain+float64(miss*miss), corrected+float64(left*left)
+			c.Learn(x, x[0], row, miss)
+			c.AdaptWidth(left)
+		}
+	}
+	if cost := math.Sqrt(corrected/plain) - 1; !(cost < 0.03) {
+		t.Errorf("the RMSE rose by %.1f%%", 100*cost)
+	}
+}
