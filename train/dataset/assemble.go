@@ -12,6 +12,8 @@ type pile struct {
 	name string
 	x, y []float32
 	rows []rowInfo
+	// dateColumn is where the rows' dates came from.
+	dateColumn string
 }
 
 type rowInfo struct {
@@ -31,7 +33,11 @@ func (s *Set) assemble(piles []*pile, opts Options, known bool) error {
 		}
 		var longestStep int64
 		if s.Window > 1 {
-			s.noteDisorder(p)
+			if sorted, err := s.order(p); err != nil {
+				return err
+			} else if sorted && !known {
+				s.Date = p.dateColumn
+			}
 			longestStep = p.longestStep()
 		}
 		if !known && s.Date != "" {
@@ -61,25 +67,40 @@ func (s *Set) errNoExamples(where string) error {
 	return fmt.Errorf("%s has %s", where, strings.Join(slices.Concat([]string{what}, s.Notes), "; "))
 }
 
-// noteDisorder warns of dates which show that a window would not hold one series, oldest first.
-func (s *Set) noteDisorder(p *pile) {
-	backwards, repeated := 0, 0
+// order sorts rows whose dates do not ascend, since a window is oldest first, and
+// reports whether it had to.
+func (s *Set) order(p *pile) (sorted bool, err error) {
+	forwards, backwards, repeated := p.directions()
+	if sorted = backwards > forwards/2; sorted {
+		p.sort(true, true)
+		_, _, repeated = p.directions()
+		s.notef("%s: the dates do not ascend, so the rows are sorted by %q", p.name, p.dateColumn)
+	}
+	const advice = "if they are of several series, name the column that tells them apart with --group"
+	switch {
+	case 3*repeated <= len(p.rows):
+	case sorted:
+		return false, fmt.Errorf("%s: the dates do not ascend, and rows share them, so a window's order is unknown: %s; else put the oldest row first", p.name, advice)
+	default:
+		s.notef("%s: rows share their dates: %s", p.name, advice)
+	}
+	return sorted, nil
+}
+
+// directions counts how the date changes from each row of a series to the next.
+func (p *pile) directions() (forwards, backwards, repeated int) {
 	for i, row := range p.rows {
-		if _, joined := p.step(i); !joined || !row.dated || !p.rows[i-1].dated {
-			continue
-		}
-		if row.time < p.rows[i-1].time {
+		switch _, joined := p.step(i); {
+		case !joined || !row.dated || !p.rows[i-1].dated:
+		case row.time > p.rows[i-1].time:
+			forwards++
+		case row.time < p.rows[i-1].time:
 			backwards++
-		} else if row.time == p.rows[i-1].time {
+		default:
 			repeated++
 		}
 	}
-	if 3*backwards > len(p.rows) {
-		s.notef("%s: the dates do not ascend: sort the rows for windows with --date", p.name)
-	}
-	if 3*repeated > len(p.rows) {
-		s.notef("%s: rows share their dates: if they are of several series, name the column that tells them apart with --group", p.name)
-	}
+	return forwards, backwards, repeated
 }
 
 // sort orders the rows by series, by date, or by both.

@@ -113,9 +113,10 @@ func TestLoad(t *testing.T) {
 		{"changes that float32 loses", files{"x,y 1000000001,5 1000000000,6"}, options{}, "x > y | a: [1e+09][5] [1e+09][6]", "subtract a constant"},
 		{"common long steps are no gaps", files{"d,x,y 2024-01-01,1,5 2024-01-02,2,6 2024-01-05,3,7 2024-01-08,4,8"}, options{Window: 3},
 			"x > y | a: [1 2 3][7] [2 3 4][8]", "dates"},
+		{"windows are oldest first unasked", files{"d,x,y 2024-01-03,3,7 2024-01-02,2,6 2024-01-01,1,5"}, options{Window: 2},
+			"x > y | a: [1 2][6] [2 3][7]", `sorted by "d"`},
 		{"windows stop at gaps in dates", files{"d,x,y 2024-01-01,1,5 2024-01-02,2,6 2024-01-05,3,7 2024-01-06,4,8"}, options{Window: 2},
 			"x > y | a: [1 2][6] [3 4][8]", "1 gap"},
-		{"windows of rows that run backwards", files{"d,x,y 2024-01-02,1,5 2024-01-01,2,6"}, options{Window: 2}, "x > y | a: [1 2][6]", "--date"},
 		{"a grid in JSON", files{`{"x":[[1,2,3],[4,5,6]],"y":7} {"x":[[1]],"y":8}`}, options{},
 			"[2 3] > y | a: [1 2 3 4 5 6][7]", "wrong number of values"},
 		{"a grid in arrays", files{npz(t, []int{3, 1, 2}, []float32{1, 2, nan, 4, 5, 6}, 1, 1, 0)}, options{},
@@ -165,6 +166,7 @@ func TestRefusals(t *testing.T) {
 		opts       options
 	}{
 		{"a,b 1,2", "--target: the columns are a, b", options{}},
+		{"d,x,y 2024-01-02,3,7 2024-01-02,2,6 2024-01-01,1,5 2024-01-01,4,5", "--group", options{Window: 2}},
 		{"x,y 1,2", `no column "z"`, options{Targets: []string{"z"}}},
 		{"x,y 1,2", `no column "z"`, options{Ignore: []string{"z"}}},
 		{"x,y 1,2", "both a feature and a target", options{Features: []string{"y"}}},
@@ -234,6 +236,7 @@ func TestAWindowedSchemaRemembersItsSeries(t *testing.T) {
 		want string
 	}{
 		{inTurns, options{Window: 2, Date: "d", Group: "u"}, "d,u,129600"},
+		{"d,x,y 2024-01-02,3,7 2024-01-01,1,5", options{Window: 2}, "d,,129600"},
 		{inTurns, options{Window: 2, Env: "u"}, ",u,0"},
 		{inBlocks, options{Window: 2, Env: "u"}, ",,0"},
 		{inTurns, options{Date: "d", Group: "u"}, ",,0"},

@@ -45,7 +45,12 @@ func readTables(set *Set, paths []string, known bool, opts Options) ([]*pile, er
 	if err != nil {
 		return nil, err
 	}
-	for _, f := range fillers {
+	for i, f := range fillers {
+		for _, at := range pileOf[i] {
+			if f.date >= 0 {
+				piles[at].dateColumn = f.columns[f.date]
+			}
+		}
 		set.Notes = append(set.Notes, f.notes...)
 		// Environments that take turns in a file are series, which a feed must part too.
 		if !known && set.Window > 1 && set.Group == "" && f.turns > len(f.parts) {
@@ -101,7 +106,7 @@ func (s *Set) allocate(sources []*source, names []string, pileOf [][]int) (piles
 		if int64(rows)*int64(size) > math.MaxInt32 {
 			return nil, nil, fmt.Errorf("%s has %d rows of %d inputs, past the limit of 2,147,483,647 values: use fewer rows or features", names[i], rows, size)
 		}
-		piles = append(piles, &pile{names[i], make([]float32, rows*size), make([]float32, rows*targets), make([]rowInfo, rows)})
+		piles = append(piles, &pile{name: names[i], x: make([]float32, rows*size), y: make([]float32, rows*targets), rows: make([]rowInfo, rows)})
 	}
 	parts = make([][]pile, len(sources))
 	clear(totals)
