@@ -27,11 +27,11 @@ func (c *compiler) places(n *graph.Node) bool {
 func (c *compiler) assemble(n *graph.Node) value {
 	terms := c.termsOf(n)
 	// A first term that only places a tensor is copied, and the result lies as that tensor does.
-	first, placed := terms[0], value{}
+	first := terms[0]
 	copied := first.Op == graph.OpScatter && !multiplies(first) && (first == n || c.fusible(first, n.Scope)) && separate(first)
 	var like value
 	if copied {
-		if placed = c.valueOf(first.Args[0]); len(first.Space) == len(n.Shape) && !placed.broadcasts(first.Space) && slices.IsSorted(writeOrder(first)) {
+		if placed := c.valueOf(first.Args[0]); len(first.Space) == len(n.Shape) && !placed.broadcasts(first.Space) && slices.IsSorted(writeOrder(first)) {
 			like = placed
 		}
 	} else if first.Op == graph.OpContract {

@@ -26,7 +26,8 @@ type product struct {
 
 // productOf describes n, written to dst. Its dims are n's space, then the lanes.
 func (c *compiler) productOf(n *graph.Node, dst value, addend *value) product {
-	a, b := c.valueOf(n.Args[0]), value{}
+	var b value
+	a := c.valueOf(n.Args[0])
 	if n.Op == graph.OpContract {
 		a, b = a.view(n.Reads[0]), c.valueOf(n.Args[1]).view(n.Reads[1])
 	} else {
