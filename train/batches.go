@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/holdfast/holdfast/internal/array"
 	"github.com/holdfast/holdfast/internal/descent"
 	"github.com/holdfast/holdfast/runtime"
 )
@@ -39,7 +40,7 @@ func (t *trainer) newBatches(m *member, groups []group, seed uint64) (*batches, 
 	}
 	b.fixed = !b.partial() && t.Augment == nil && m.recipe.Noise == 0
 	most := slices.Max(b.sizes())
-	b.raw, b.scaled = make([]float32, most*t.set.InputSize()), make([]float32, most*product(t.shape))
+	b.raw, b.scaled = make([]float32, most*t.set.InputSize()), make([]float32, most*array.Size(t.shape))
 	b.labels = make([]float32, most*len(t.set.Targets))
 	return b, nil
 }
@@ -75,7 +76,7 @@ func (b *batches) fill(d *descent.Descent, step int) error {
 		step = 0
 	}
 	random := rand.New(rand.NewPCG(^b.seed, uint64(step)))
-	inputs, features, targets := b.set.InputSize(), product(b.shape), len(b.set.Targets)
+	inputs, features, targets := b.set.InputSize(), array.Size(b.shape), len(b.set.Targets)
 	for e := range b.decks {
 		rows := b.decks[e].deal(step, b.seed)
 		for i, r := range rows {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/holdfast/holdfast/internal/array"
 )
 
 // candidate is one way to fit a network.
@@ -89,7 +91,7 @@ func (t *trainer) nets() []Net {
 func (t *trainer) cheap() bool {
 	nets := t.nets()
 	kind := nets[len(nets)-1].kind
-	return (kind == kindLinear || kind == kindSmallMLP) && product(t.shape) <= 256 && !t.Paper
+	return (kind == kindLinear || kind == kindSmallMLP) && array.Size(t.shape) <= 256 && !t.Paper
 }
 
 // objectives lists a network with each method and penalty left open.

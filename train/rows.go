@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/holdfast/holdfast/internal/array"
 )
 
 // Blocks is the default validation split: a fifth of an environment, in one
@@ -107,7 +109,7 @@ func sample(rows []row, limit int) []row {
 
 // sampleSize is how many rows suffice to measure something, within about 16 MB.
 func (t *trainer) sampleSize() int {
-	return max(200, min(20_000, 4_000_000/max(t.set.InputSize(), product(t.shape), 20*t.answerSize())))
+	return max(200, min(20_000, 4_000_000/max(t.set.InputSize(), array.Size(t.shape), 20*t.answerSize())))
 }
 
 // validationRows returns a sample of each group's validation rows, if it has any.
@@ -128,12 +130,4 @@ func (t *trainer) inputs(rows []row) []float32 {
 		values = append(values, t.input(r)...)
 	}
 	return values
-}
-
-func product(shape []int) int {
-	size := 1
-	for _, length := range shape {
-		size *= length
-	}
-	return size
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/holdfast/holdfast/internal/array"
 	"github.com/holdfast/holdfast/internal/watch"
 	"github.com/holdfast/holdfast/train/network"
 )
@@ -97,7 +98,7 @@ func (t *trainer) featuresOf(rows []row) ([]float32, error) {
 	if t.features == nil {
 		return inputs, nil
 	}
-	features := make([]float32, len(rows)*product(t.shape))
+	features := make([]float32, len(rows)*array.Size(t.shape))
 	if err := t.features.NewSession().Run(features, inputs); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,8 @@ package train
 import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/holdfast/holdfast/internal/array"
 )
 
 // leastSquares fits any subset of the columns from moments alone, with every
@@ -26,9 +28,9 @@ func (t *trainer) scaledRows(s scaling, c clamping, rows []row) (*mat.Dense, err
 	if err != nil {
 		return nil, err
 	}
-	scaled := make([]float32, len(rows)*product(t.shape))
+	scaled := make([]float32, len(rows)*array.Size(t.shape))
 	err = scaler.NewSession().Run(scaled, t.inputs(rows))
-	return mat.NewDense(len(rows), product(t.shape), column(scaled, 0, 1)), err
+	return mat.NewDense(len(rows), array.Size(t.shape), column(scaled, 0, 1)), err
 }
 
 func (t *trainer) newLeastSquares(logs []float64) (*leastSquares, error) {
