@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -25,7 +26,7 @@ import (
 var methods = []string{"ERM", "IRM", "REx", "IGA"} // in the order of descent.Method
 
 // stepResult is a step's median time, and the loss after one step, which shows that the gradients agree.
-type stepResult struct{ Seconds, Loss float64 }
+type stepResult struct{ Seconds, Loss, SpeedUp float64 }
 
 // paperNetwork builds LeNet for an image, or the paper's MLP for a flat row.
 func paperNetwork(input []int) (*lower.Graph, [][]float32) {
@@ -69,7 +70,7 @@ func training(scratch string) {
 	self, err := os.Executable()
 	check(err)
 	path := filepath.Join(scratch, "case.npz")
-	header("A training step with Adam, in milliseconds", "Network", "Rows", "Method", "Holdfast", "PyTorch", "Ratio", "Two cores", "Speed-up")
+	header("A training step with Adam, in milliseconds", "Network", "Rows", "Method", "Holdfast", "PyTorch", "Ratio", "Two cores against one")
 	var ratios, speedUps []float64
 	var peaks [3]float64
 	for _, rows := range []int{2000, 64} {
@@ -86,9 +87,9 @@ func training(scratch string) {
 				if !(math.Abs(ours.Loss-theirs.Loss) < 0.01*theirs.Loss) {
 					log.Fatalf("%s: after a step the loss is %g, but %g in PyTorch", method, ours.Loss, theirs.Loss)
 				}
-				ratios, speedUps = append(ratios, theirs.Seconds/ours.Seconds), append(speedUps, ours.Seconds/both.Seconds)
-				fmt.Printf("| %s | 2×%d | %s | %.1f | %.1f | %.2f× | %.1f | %.2f× |\n", []string{"MLP", "LeNet"}[i], rows, method,
-					ours.Seconds*1e3, theirs.Seconds*1e3, theirs.Seconds/ours.Seconds, both.Seconds*1e3, ours.Seconds/both.Seconds)
+				ratios, speedUps = append(ratios, theirs.Seconds/ours.Seconds), append(speedUps, both.SpeedUp)
+				fmt.Printf("| %s | 2×%d | %s | %.1f | %.1f | %.2f× | %.2f× |\n", []string{"MLP", "LeNet"}[i], rows, method,
+					ours.Seconds*1e3, theirs.Seconds*1e3, theirs.Seconds/ours.Seconds, both.SpeedUp)
 			}
 		}
 	}
@@ -107,23 +108,35 @@ func timeSteps(path string) error {
 	var results []stepResult
 	for method := range methods {
 		debug.FreeOSMemory() // the last method's, as Python frees it
-		d, err := descent.New(descent.Network{Input: net.Input, Outputs: net.Outputs, Weights: net.Weights},
-			descent.Options{Method: descent.Method(method), Rows: []int{rows, rows}})
-		check(err)
-		for i, w := range d.Weights() {
-			copy(w, values[i])
+		// Given two cores, one worker and two take their steps in turns.
+		descents := make([]*descent.Descent, runtime.GOMAXPROCS(0))
+		for i := range descents {
+			d, err := descent.New(descent.Network{Input: net.Input, Outputs: net.Outputs, Weights: net.Weights},
+				descent.Options{Method: descent.Method(method), Rows: []int{rows, rows}, Workers: i + 1})
+			check(err)
+			for i, w := range d.Weights() {
+				copy(w, values[i])
+			}
+			for row := range x.Rows() {
+				d.SetRow(row/rows, row%rows, x.Row(row), y.Row(row))
+			}
+			descents[i] = d
 		}
-		for row := range x.Rows() {
-			d.SetRow(row/rows, row%rows, x.Row(row), y.Row(row))
+		var losses []float64
+		seconds := make([][]float64, len(descents))
+		for len(seconds[0]) < 4 || floats.Sum(seconds[0][1:]) < 0.3 {
+			for i, d := range descents {
+				for turn := time.Now(); time.Since(turn) < 40*time.Millisecond; {
+					start := time.Now()
+					report := d.Step(descent.Settings{Rate: 1e-4, Penalty: 1})
+					seconds[i], losses = append(seconds[i], time.Since(start).Seconds()), append(losses, stat.Mean(report.Risks, nil)+report.Penalty)
+				}
+			}
 		}
-		var losses, seconds []float64
-		for len(seconds) < 4 || floats.Sum(seconds[1:]) < 0.3 {
-			start := time.Now()
-			report := d.Step(descent.Settings{Rate: 1e-4, Penalty: 1})
-			seconds, losses = append(seconds, time.Since(start).Seconds()), append(losses, stat.Mean(report.Risks, nil)+report.Penalty)
-		}
-		seconds = slices.Sorted(slices.Values(seconds[1:]))
-		results = append(results, stepResult{seconds[len(seconds)/2], losses[1]})
+		one, all := median(seconds[0][1:]), median(seconds[len(seconds)-1][1:])
+		results = append(results, stepResult{one, losses[1], one / all})
 	}
 	return json.NewEncoder(os.Stdout).Encode(results)
 }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

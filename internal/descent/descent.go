@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"sync/atomic"
 
 	"github.com/holdfast/holdfast/internal/engine"
 	"github.com/holdfast/holdfast/internal/graph"
@@ -76,6 +77,7 @@ type Descent struct {
 	kernels *kernel.Set
 	program *engine.Program
 	frames  []*engine.Frame // one for each worker
+	crew    crew
 
 	offsets        []int         // of each weight tensor
 	weights        []float32     // followed by what the engine derives from them
@@ -134,6 +136,7 @@ func (d *Descent) allocate() {
 	for range min(d.Workers, len(d.shards)) {
 		d.frames = append(d.frames, p.NewFrame())
 	}
+	d.crew.present = make([]atomic.Bool, len(d.frames))
 }
 
 // Weights are the live weights, in the order of Network.Weights.

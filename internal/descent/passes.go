@@ -1,40 +1,22 @@
 package descent
 
 import (
-	"sync"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/holdfast/holdfast/internal/engine"
 	"github.com/holdfast/holdfast/internal/kernel"
 )
 
-// parallel deals parts out to the workers, and waits for them.
-func (d *Descent) parallel(parts int, do func(worker, part int)) {
-	var next atomic.Int64
-	work := func(worker int) {
-		for part := int(next.Add(1)) - 1; part < parts; part = int(next.Add(1)) - 1 {
-			do(worker, part)
-		}
-	}
-	var others sync.WaitGroup
-	for worker := 1; worker < min(len(d.frames), parts); worker++ {
-		others.Go(func() { work(worker) })
-	}
-	work(0)
-	others.Wait()
-}
-
 // runStage runs a stage over every tile.
 func (d *Descent) runStage(stage int) {
 	for _, shared := range d.shared {
 		d.frames[0].Use(engine.Memory{Shared: shared})
-		d.frames[0].Prepare(stage, func(parts int, do func(int)) { d.parallel(parts, func(_, part int) { do(part) }) })
+		d.frames[0].Prepare(stage, func(parts int, do func(int)) { d.crew.run(parts, func(_, part int) { do(part) }) })
 		if stage == 0 {
 			break // every set has the same weights
 		}
 	}
-	d.parallel(len(d.shards), func(worker, part int) {
+	d.crew.run(len(d.shards), func(worker, part int) {
 		f, s := d.frames[worker], d.shards[part]
 		for _, t := range s.tiles {
 			if stage == 0 {
@@ -66,8 +48,8 @@ type vectors struct {
 func (d *Descent) chunks() int { return (len(d.means) + chunkSize - 1) / chunkSize }
 
 func (d *Descent) eachChunk(do func(vectors)) {
-	const chunksInPart = 8 // small networks stay on one core
-	d.parallel((d.chunks()+chunksInPart-1)/chunksInPart, func(_, part int) {
+	const chunksInPart = 4 // small networks stay on one core
+	d.crew.run((d.chunks()+chunksInPart-1)/chunksInPart, func(_, part int) {
 		call := &kernel.Call{Runs: make([]kernel.Offsets, 1)}
 		for i := part * chunksInPart; i < min((part+1)*chunksInPart, d.chunks()); i++ {
 			do(vectors{d.kernels, i, i * chunkSize, min((i+1)*chunkSize, len(d.means)), call})
