@@ -31,10 +31,18 @@ func (c *compiler) apply(f kernel.Func, scope graph.Scope, shape []int, args ...
 		}
 		dims = simplify(append(dims, between))
 	}
+	on := operands(values)
+	for i := inA; i < len(on) && len(dims) > 1 && lanes == 1 && scope == graph.PerRow; i++ {
+		// A constant can be made to lie as the result does, so that short runs join.
+		if on[i].buffer.scope == graph.Fixed && dims[len(dims)-1].strides[i] == 1 {
+			on[i] = c.pack(on[i], dims, i, len(dims)-1, 1)
+			dims = simplify(dims)
+		}
+	}
 	if s := dims[0].strides; len(dims) == 1 && max(s[inA], s[inB]) == 1 && min(s[inA], s[inB]) >= 0 {
 		dims[0].n = roundUp(dims[0].n, c.set.Width) // buffers end on whole vectors
 	}
-	c.loop(f, dims, operands(values)...)
+	c.loop(f, dims, on...)
 	return out
 }
 
