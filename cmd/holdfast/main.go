@@ -83,17 +83,16 @@ func root() *cli.Command {
 		Version:               version.String(),
 		EnableShellCompletion: true,
 		Commands: []*cli.Command{
-			// One line for each command.
+			demoCommand(),
+			trainCommand(),
+			exportCommand(),
 			predictCommand(),
 			evalCommand(),
-			exportCommand(),
-			epidemicCommand(),
 			inspectCommand(),
 			benchCommand(),
 			firmwareCommand(),
-			trainCommand(),
 			mechanicsCommand(),
-			demoCommand(),
+			epidemicCommand(),
 		},
 	}
 }
