@@ -28,7 +28,7 @@ func instructions(scratch string) {
 		header("Instructions for one inference on an emulated "+cpu[0], "Model", "Holdfast", "ONNX Runtime", "Ratio")
 		var ratios []float64
 		for _, p := range list {
-			repeats := map[string]int{"tiny": 2000, "mlp": 10, "lenet": 30, "lstm": 50}[p.network]
+			repeats := map[string]int{"tiny": 10000, "mlp": 100, "lenet": 400, "lstm": 800}[p.network]
 			few, many := p.probeCommands(ours, theirs, library, 2), p.probeCommands(ours, theirs, library, 2+repeats)
 			var each [2]float64
 			for i := range each {
