@@ -21,6 +21,17 @@ build() { # program, system, architecture, file
 		-ldflags "-s -w -X $(go list -m)/internal/version.release=$version" "./cmd/$1"
 }
 
+# The programs contain Go and other modules, whose licences ask to travel with them.
+licences() { # system, architecture, program
+	{
+		echo "go $(go env GOROOT)"
+		GOOS=$1 GOARCH=${2/armhf/arm} go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' "./cmd/$3"
+	} | sort -u | while read -r module folder; do
+		find "$folder" -maxdepth 1 -type f -iregex '.*/\(licen[cs]e\|copying\|notice\)[^/]*' \
+			-exec install -D -m 644 -t "$work/$name/licenses/$module" {} +
+	done
+}
+
 # Every archive carries the three agents, so that packaging needs no Go.
 for arch in amd64 arm64 armhf; do
 	build holdfastd linux $arch "$work/agents/holdfastd-$arch"
@@ -34,6 +45,8 @@ for target; do
 	cp -r "$work/agents" "$work/$name"
 	git ls-files -z LICENSE README.md docs examples | xargs -0 cp --parents -t "$work/$name"
 	build holdfast "$system" "$arch" "$work/$name/"
+	licences "$system" "$arch" holdfast
+	licences linux arm64 holdfastd
 	[ "$system" != linux ] || ln -f "$work/$name/agents/holdfastd-$arch" "$work/$name/holdfastd"
 	chmod -R u=rwX,go=rX "$work/$name"
 	find "$work/$name" -exec touch -d "@$date" {} +
