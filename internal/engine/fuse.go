@@ -14,9 +14,8 @@ type finish struct {
 	low, high float32
 }
 
-func (f finish) clamps() bool {
-	return !math.IsInf(float64(f.low), -1) || !math.IsInf(float64(f.high), 1)
-}
+func (f finish) hasLow() bool  { return !math.IsInf(float64(f.low), -1) }
+func (f finish) hasHigh() bool { return !math.IsInf(float64(f.high), 1) }
 
 func unclamped() finish { return finish{low: float32(math.Inf(-1)), high: float32(math.Inf(1))} }
 

@@ -79,10 +79,10 @@ func (c *compiler) newProduct(n *graph.Node, f finish) value {
 		return out
 	}
 	out = c.apply(kernel.Add, n.Scope, n.Shape, out, *f.addend)
-	if unclamped := unclamped(); f.low != unclamped.low {
+	if f.hasLow() {
 		out = c.apply(kernel.Max, n.Scope, n.Shape, out, c.scalar(f.low, n.Shape))
 	}
-	if unclamped := unclamped(); f.high != unclamped.high {
+	if f.hasHigh() {
 		out = c.apply(kernel.Min, n.Scope, n.Shape, out, c.scalar(f.high, n.Shape))
 	}
 	return out
@@ -210,7 +210,7 @@ func addendMode(dims []dim, o orientation) kernel.Mode {
 // multiply emits the tiles of an oriented product.
 func (c *compiler) multiply(p product, o orientation, f finish, accumulate bool) {
 	call := kernel.Call{Values: [8]float32{f.low, f.high}}
-	if f.clamps() {
+	if f.hasLow() || f.hasHigh() {
 		call.Clamp = 1
 	}
 	vector := dim{strides: [4]int{inDst: 1, inB: 1}}

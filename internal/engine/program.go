@@ -60,9 +60,6 @@ type step struct {
 	divisible bool // its runs are independent
 }
 
-// Lanes is the number of rows in a tile.
-func (p *Program) Lanes() int { return p.lanes }
-
 // TileSize is the number of floats that a tile keeps between stages.
 func (p *Program) TileSize() int { return p.sizes[spaceTile] }
 
