@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/internal/lower"
 	"github.com/holdfast/holdfast/internal/onnx"
-	"github.com/holdfast/holdfast/internal/watch"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/train/dataset"
 )
@@ -120,7 +120,7 @@ func (e *evidence) draw(ctx context.Context, limit int) ([]sample, error) {
 		if s.trained, err = predict(ctx, e.trained, s.env, s.rows); err != nil {
 			return nil, err
 		}
-		if at := slices.IndexFunc(s.trained[0], func(x float32) bool { return !watch.Finite(x) }); at >= 0 {
+		if at := slices.IndexFunc(s.trained[0], func(x float32) bool { return !drift.Finite(x) }); at >= 0 {
 			return nil, fmt.Errorf("the model answers %v for row %d of %q: it cannot be exported with this data",
 				s.trained[0][at], s.rows[at/e.trained.OutputSize()], s.env.Name)
 		}

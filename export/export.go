@@ -17,8 +17,8 @@ import (
 	"github.com/google/renameio/v2/maybe"
 
 	"github.com/holdfast/holdfast/export/quantize"
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/onnx"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/train/dataset"
 )
 
@@ -90,10 +90,10 @@ func Export(ctx context.Context, source *Source, opts Options) (*Result, error) 
 	}
 	r := &Result{
 		Task:    cmp.Or(opts.Task, source.Task, strings.Join(source.Data.Targets, "+"), "model"),
-		Version: cmp.Or(opts.Version, source.Version, manifest.VersionAt(time.Now())),
+		Version: cmp.Or(opts.Version, source.Version, schema.VersionAt(time.Now())),
 		Layers:  quantized.Layers,
 	}
-	m := manifest.Manifest{Format: manifest.Format, Task: r.Task, Version: r.Version, Schema: source.Data.Schema}
+	m := schema.Manifest{Format: schema.Format, Task: r.Task, Version: r.Version, Schema: source.Data.Schema}
 	if m.Monitor, r.Notes, err = e.calibrate(ctx, opts.FalseAlarmEvery); err != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func Export(ctx context.Context, source *Source, opts Options) (*Result, error) 
 }
 
 // finish returns a model with its manifest and self-test.
-func (e *evidence) finish(file []byte, m manifest.Manifest) ([]byte, error) {
+func (e *evidence) finish(file []byte, m schema.Manifest) ([]byte, error) {
 	model, err := onnx.Decode(file)
 	if err != nil {
 		return nil, err
@@ -123,7 +123,7 @@ func (e *evidence) finish(file []byte, m manifest.Manifest) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("writing the manifest: %w", err)
 	}
-	model.Set(manifest.Key, string(text))
+	model.Set(schema.Key, string(text))
 	return onnx.Encode(model), nil
 }
 
@@ -153,6 +153,6 @@ func isForeign(path string) bool {
 	if err != nil {
 		return true
 	}
-	_, exported := model.Lookup(manifest.Key)
+	_, exported := model.Lookup(schema.Key)
 	return !exported
 }

@@ -8,15 +8,15 @@ import (
 	"slices"
 
 	"github.com/holdfast/holdfast/export/calibrate"
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // calibrate returns the monitor's calibration, and what the user should know of it.
 func (e *evidence) calibrate(ctx context.Context, falseAlarmEvery int) (json.RawMessage, []string, error) {
 	outputs := e.trained.Outputs()
 	data := calibrate.Data{Reading: e.data.ReadingSize(), Grid: e.data.Grid, Window: e.data.Window}
-	watched := slices.IndexFunc(outputs, func(o runtime.Output) bool { return o.Name == manifest.WatchedOutput })
+	watched := slices.IndexFunc(outputs, func(o runtime.Output) bool { return o.Name == schema.WatchedOutput })
 	if watched >= 0 {
 		data.Watched = outputs[watched].Size
 	}

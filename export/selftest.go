@@ -3,9 +3,9 @@ package export
 import (
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // probeInputs returns a few rows from across the environments: fewer when rows
@@ -21,12 +21,12 @@ func (e *evidence) probeInputs() []float32 {
 }
 
 // selfTest records what a file answers for a few rows.
-func (e *evidence) selfTest(file []byte, m *onnx.Model) (*manifest.SelfTest, error) {
+func (e *evidence) selfTest(file []byte, m *onnx.Model) (*schema.SelfTest, error) {
 	model, err := runtime.Load(file)
 	if err != nil {
 		return nil, err
 	}
-	test := &manifest.SelfTest{Input: e.probeInputs()}
+	test := &schema.SelfTest{Input: e.probeInputs()}
 	test.Output = make([]float32, len(test.Input)/model.InputSize()*model.OutputSize())
 	if err := model.NewSession().Run(test.Output, test.Input); err != nil {
 		return nil, err

@@ -1,10 +1,10 @@
 package export
 
 import (
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/runtime/monitor"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // Summary describes a model file.
@@ -19,9 +19,9 @@ type Summary struct {
 	Stored    map[string]int `json:"stored"`
 
 	// The rest is empty for a model made elsewhere.
-	Task    string           `json:"task,omitempty"`
-	Version int64            `json:"version,omitempty"`
-	Schema  *manifest.Schema `json:"schema,omitempty"`
+	Task    string         `json:"task,omitempty"`
+	Version int64          `json:"version,omitempty"`
+	Schema  *schema.Schema `json:"schema,omitempty"`
 	// FalseAlarmEvery is the monitor's budget, or zero without a monitor.
 	FalseAlarmEvery int  `json:"false_alarm_every,omitempty"`
 	Intervals       bool `json:"intervals,omitempty"`

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // Manifest is the metadata of a model that Holdfast exported.
-type Manifest = manifest.Manifest
+type Manifest = schema.Manifest
 
 // Manifest returns the model's metadata, which must not be changed, or nil for
 // a model made elsewhere. It is read on first use, so that a program that only
@@ -19,7 +19,7 @@ func (m *Model) Manifest() (*Manifest, error) {
 		if !m.described {
 			return
 		}
-		parsed, err := manifest.Parse(m.metadata)
+		parsed, err := schema.Parse(m.metadata)
 		if err == nil {
 			err = m.fits(&parsed.Schema)
 		}
@@ -31,7 +31,7 @@ func (m *Model) Manifest() (*Manifest, error) {
 }
 
 // fits makes sure that readers of the manifest can trust its sizes.
-func (m *Model) fits(schema *manifest.Schema) error {
+func (m *Model) fits(schema *schema.Schema) error {
 	size := 1.0
 	for _, n := range schema.InputShape() {
 		size *= float64(max(n, 0))

@@ -12,8 +12,8 @@ import (
 	"github.com/holdfast/holdfast/internal/graph"
 	"github.com/holdfast/holdfast/internal/kernel"
 	"github.com/holdfast/holdfast/internal/lower"
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/onnx"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // Output describes one output of a model, for one row.
@@ -78,7 +78,7 @@ func newModel(file *onnx.Model) (*Model, error) {
 	if m.inputSize == 0 || len(m.outputs) == 0 {
 		return nil, errors.New("the model has an empty input or no output")
 	}
-	m.metadata, m.described = file.Lookup(manifest.Key)
+	m.metadata, m.described = file.Lookup(schema.Key)
 
 	load := engine.Measure(network.Outputs...)
 	widest := load.Lanes()

@@ -10,10 +10,10 @@ import (
 
 	"github.com/holdfast/holdfast/internal/array"
 	"github.com/holdfast/holdfast/internal/kernel"
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/internal/testenv"
 	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/train/network"
 )
 
@@ -156,7 +156,7 @@ func TestAManifestMustFitItsNetwork(t *testing.T) {
 		`{"format":1,"grid":[5],"self_test":{"input":[0,0,0,0,0],"output":[9,9]}}`: "gave 9 at export",
 	} {
 		file := smallNetwork().Model
-		file.Set(manifest.Key, text)
+		file.Set(schema.Key, text)
 		model, err := runtime.Load(onnx.Encode(file))
 		if err == nil {
 			err = model.SelfTest()

@@ -16,9 +16,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/holdfast/holdfast/internal/descent"
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/internal/lower"
 	"github.com/holdfast/holdfast/internal/progress"
-	"github.com/holdfast/holdfast/internal/watch"
 )
 
 // fitted is what fitting one network gives.
@@ -113,7 +113,7 @@ func (t *trainer) fit(ctx context.Context, job fitJob) (fitted, error) {
 func (t *trainer) unfitted(c candidate, groups []group) (m member, err error) {
 	rows := fitRows(groups)
 	m = member{candidate: c, fitted: fitted{Targets: t.measureTargets(rows, c.net.LogTargets)}}
-	if c.net.LogTargets && (t.classifies() || !watch.AllFinite(m.Targets.Mean)) {
+	if c.net.LogTargets && (t.classifies() || !drift.AllFinite(m.Targets.Mean)) {
 		return m, fmt.Errorf("%s needs targets that are numbers above 0", c.net.Name)
 	}
 	if t.Paper {
@@ -212,7 +212,7 @@ func (f *fitter) check() error {
 	now := member{candidate: f.job.candidate, fitted: s.Best}
 	now.Weights = map[string][]float32{}
 	for i, weights := range f.descent.Weights() {
-		if now.Weights[f.names[i]] = slices.Clone(weights); !watch.AllFinite(weights) {
+		if now.Weights[f.names[i]] = slices.Clone(weights); !drift.AllFinite(weights) {
 			return f.diverged()
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/holdfast/holdfast/internal/array"
-	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/train/network"
 )
 
@@ -102,7 +102,7 @@ func (t *trainer) featuresOf(rows []row) ([]float32, error) {
 	if err := t.features.NewSession().Run(features, inputs); err != nil {
 		return nil, err
 	}
-	if !watch.AllFinite(features) {
+	if !drift.AllFinite(features) {
 		return nil, errors.New("the feature graph gives a NaN or an infinity on the training rows")
 	}
 	return features, nil

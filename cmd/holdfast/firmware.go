@@ -14,8 +14,8 @@ import (
 	"github.com/holdfast/holdfast/firmware/fleet"
 	"github.com/holdfast/holdfast/firmware/pack"
 	"github.com/holdfast/holdfast/firmware/update"
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/models"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 const keyPasswordVariable = "HOLDFAST_KEY_PASSWORD"
@@ -161,9 +161,9 @@ func sign(_ context.Context, cmd *cli.Command) error {
 		return errors.New("a renewed or built-in model is signed as a copy: name it with --out")
 	}
 	if cmd.Bool("renew") {
-		model, err = fleet.Renew(model, manifest.VersionAt(time.Now()))
+		model, err = fleet.Renew(model, schema.VersionAt(time.Now()))
 	}
-	var described *manifest.Manifest
+	var described *schema.Manifest
 	if err == nil {
 		described, err = fleet.Check(model)
 	}

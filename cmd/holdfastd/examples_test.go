@@ -7,12 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast/holdfast/firmware/agent/agenttest"
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/internal/agenttest"
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/internal/mqtt/mqtttest"
+	"github.com/holdfast/holdfast/internal/sensortest"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
-	"github.com/holdfast/holdfast/sensors/sensortest"
 )
 
 const examples = "../../examples/"
@@ -30,9 +30,9 @@ func example(t *testing.T, name string, replacements ...string) *agenttest.Agent
 }
 
 func plantOf(t *testing.T, columns ...string) string {
-	var schema manifest.Schema
+	var schema schema.Schema
 	for _, name := range columns {
-		schema.Features = append(schema.Features, manifest.Feature{Name: name})
+		schema.Features = append(schema.Features, schema.Feature{Name: name})
 	}
 	return agenttest.Plant(t, schema)
 }

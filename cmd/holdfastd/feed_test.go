@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast/holdfast/firmware/agent/agenttest"
+	"github.com/holdfast/holdfast/internal/agenttest"
 	"github.com/holdfast/holdfast/internal/array"
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/mqtt/mqtttest"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 	"github.com/holdfast/holdfast/train/dataset"
 )
@@ -30,7 +30,7 @@ func TestJoinedValuesAreScaledAndGoStale(t *testing.T) {
 		[[source]]
 		url = '%s'
 		max_age = '2s'
-		channel = [{name = 'b', from = 'raw', scale = 0.5, offset = -10}]`, agenttest.Plant(t, manifest.Schema{}), "stdin:", url).Start()
+		channel = [{name = 'b', from = 'raw', scale = 0.5, offset = -10}]`, agenttest.Plant(t, schema.Schema{}), "stdin:", url).Start()
 	a.URL()
 	if r := ask(a, "1"); r.Status != "fault" || r.Reason != "missing" || r.Channels != `["b"]` {
 		t.Errorf("before any b: %+v", r)
@@ -47,7 +47,7 @@ func TestJoinedValuesAreScaledAndGoStale(t *testing.T) {
 
 func TestASilentFirstSourceGivesFaults(t *testing.T) {
 	t.Parallel()
-	a := agenttest.New(t, oneSource+"max_age = '100ms'", agenttest.Plant(t, manifest.Schema{}), "stdin:").Start()
+	a := agenttest.New(t, oneSource+"max_age = '100ms'", agenttest.Plant(t, schema.Schema{}), "stdin:").Start()
 	if r := a.Records(2)[1]; r.Row != 1 || r.Status != "fault" || r.Reason != "stale" {
 		t.Errorf("got %+v", r)
 	}
@@ -55,7 +55,7 @@ func TestASilentFirstSourceGivesFaults(t *testing.T) {
 
 func TestLabelsCorrectLaterRows(t *testing.T) {
 	t.Parallel()
-	model, rows := agenttest.Plant(t, manifest.Schema{}), agenttest.Readings(90)
+	model, rows := agenttest.Plant(t, schema.Schema{}), agenttest.Readings(90)
 	var labelled, late []string
 	for i, r := range predict(t, model, lines(rows)) {
 		sum, _ := r.Prediction.Float64()
@@ -78,7 +78,7 @@ func TestLabelsCorrectLaterRows(t *testing.T) {
 
 func TestDatedGroupsGoOnPastBadRows(t *testing.T) {
 	t.Parallel()
-	model := agenttest.Plant(t, manifest.Schema{Features: []manifest.Feature{{Name: "count"}}, Window: 2, PeriodDays: 1})
+	model := agenttest.Plant(t, schema.Schema{Features: []schema.Feature{{Name: "count"}}, Window: 2, PeriodDays: 1})
 	rows := []string{"date,town,total", "2024-03-01,Ely,10", "2024-03-01,Rye,20", "2024-03-02,Ely,11", "2024-03-02,rye,20", "2024-03-03,Ely,13", "2024-03-03,Rye,21"}
 	file := stream.File{Path: agenttest.File(t, "rows", lines(rows)), Group: "town", Columns: map[string]string{"count": "total"}}
 	want := agenttest.Predict(t, model, file, stream.Options{Cumulative: true})
@@ -98,7 +98,7 @@ func TestDatedGroupsGoOnPastBadRows(t *testing.T) {
 
 func TestASeriesRecoversFromADateFarAhead(t *testing.T) {
 	t.Parallel()
-	schema := manifest.Schema{Features: []manifest.Feature{{Name: "count"}}, Window: 2, Date: "day", Group: "town"}
+	schema := schema.Schema{Features: []schema.Feature{{Name: "count"}}, Window: 2, Date: "day", Group: "town"}
 	a := agenttest.New(t, oneSource, agenttest.Plant(t, schema), "stdin:")
 	must(t, a.Run(lines([]string{
 		"day,town,count", "2024-03-01,Ely,1", "2042-03-02,Ely,1", "2024-03-01,Rye,1",
@@ -121,7 +121,7 @@ func TestTwoModelsSideBySideKeepWhatTheyFlag(t *testing.T) {
 	url := "http://" + mqtttest.FreeAddress(t) + "/grids"
 	a := agenttest.New(t, `
 		pipeline = [{name = 'columns', model = '%s', sources = ['stdin']}, {name = 'grids', model = '%s', sources = ['http']}]
-		source = [{url = 'stdin:'}, {url = '%s'}]`, agenttest.Plant(t, manifest.Schema{}), agenttest.Plant(t, manifest.Schema{Grid: []int{2, 2}}), url)
+		source = [{url = 'stdin:'}, {url = '%s'}]`, agenttest.Plant(t, schema.Schema{}), agenttest.Plant(t, schema.Schema{Grid: []int{2, 2}}), url)
 	for round := 1; round <= 2; round++ {
 		fmt.Fprint(a.Start().Ready().Stdin, lines(agenttest.Readings(400)))
 		post(t, url, `{"x":[[50,-60],[70,80]]}`)

@@ -9,12 +9,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/agenttest"
 	"github.com/holdfast/holdfast/firmware/fleet"
-	"github.com/holdfast/holdfast/firmware/update/updatetest"
+	"github.com/holdfast/holdfast/internal/agenttest"
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/internal/mqtt/mqtttest"
 	"github.com/holdfast/holdfast/internal/retry"
+	"github.com/holdfast/holdfast/internal/updatetest"
 )
 
 type outcomes = map[fleet.Outcome]int

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/agenttest"
-	"github.com/holdfast/holdfast/internal/manifest"
-	"github.com/holdfast/holdfast/sensors/sensortest"
+	"github.com/holdfast/holdfast/internal/agenttest"
+	"github.com/holdfast/holdfast/internal/sensortest"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 var emulated = flag.Bool("emulated", false, "the tests run in the machine of `make agent-arm`, and may make kernel devices")
@@ -91,7 +91,7 @@ func predicts(t *testing.T, r agenttest.Record, want float64) {
 
 func TestKernelAccelerometer(t *testing.T) {
 	needKernel(t)
-	send, model := plugAccelerometer(t), agenttest.Plant(t, manifest.Schema{})
+	send, model := plugAccelerometer(t), agenttest.Plant(t, schema.Schema{})
 	const channels = "max_age = '1h'\nchannel = [{name = 'a', from = 'accel_z'}, {name = 'b', from = 'accel_y', scale = 2}]\n"
 
 	polled := agenttest.New(t, oneSource+channels, model, "iio:accel_3d").Start().Ready()
@@ -114,14 +114,14 @@ func TestKernelAccelerometer(t *testing.T) {
 func TestKernelHX711(t *testing.T) {
 	needKernel(t)
 	a := agenttest.New(t, oneSource+"max_age = '1h'\nchannel = [{name = 'a', from = 'voltage0', offset = 3}, {name = 'b', from = 'voltage1'}]",
-		agenttest.Plant(t, manifest.Schema{}), "iio:hx711").Start()
+		agenttest.Plant(t, schema.Schema{}), "iio:hx711").Start()
 	predicts(t, a.Records(1)[0], 3)
 }
 
 func TestKernelClockJumpsFrom1970(t *testing.T) {
 	needKernel(t)
 	setClock := func(seconds string) { must(t, exec.Command("date", "-s", "@"+seconds).Run()) }
-	model, readings := agenttest.Plant(t, manifest.Schema{Window: 3}), agenttest.Readings(60)
+	model, readings := agenttest.Plant(t, schema.Schema{Window: 3}), agenttest.Readings(60)
 	chip := sensortest.Folder(t, map[string]string{"in0_input": "500"})
 	for i := range readings {
 		readings[i] = strings.Split(readings[i], `,"b"`)[0] + "}"

@@ -16,12 +16,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/agenttest"
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/internal/agenttest"
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/internal/mqtt/mqtttest"
 	"github.com/holdfast/holdfast/internal/retry"
-	"github.com/holdfast/holdfast/sensors/sensortest"
+	"github.com/holdfast/holdfast/internal/sensortest"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 var kills = flag.Int("kills", 8, "how often TestKillsAndRestartsLoseNothing kills the agent")
@@ -80,7 +80,7 @@ func distinct(t *testing.T, text []byte) (records []agenttest.Record, duplicates
 func TestKillsAndRestartsLoseNothing(t *testing.T) {
 	t.Parallel()
 	const perRound = 500
-	model, broker := agenttest.Plant(t, manifest.Schema{Window: 3}), mqtttest.Start(t, "max_queued_messages 0")
+	model, broker := agenttest.Plant(t, schema.Schema{Window: 3}), mqtttest.Start(t, "max_queued_messages 0")
 	published, file := subscribe(t, broker, "records/press"), filepath.Join(t.TempDir(), "records.jsonl")
 	a := agenttest.New(t, "device = 'press'\nkeep = ['id']\nsink = [{url = 'stdout:'}, {url = 'file:%s'}, {url = '%s'}]\n"+oneSource,
 		file, broker.URL("records/{device}"), model, broker.URL("readings")).Start().Ready()
@@ -124,7 +124,7 @@ func TestKillsAndRestartsLoseNothing(t *testing.T) {
 
 func TestAnOutageIsSpooledAcrossAKill(t *testing.T) {
 	t.Parallel()
-	model, in, out := agenttest.Plant(t, manifest.Schema{}), mqtttest.Start(t), mqtttest.Start(t)
+	model, in, out := agenttest.Plant(t, schema.Schema{}), mqtttest.Start(t), mqtttest.Start(t)
 	published, readings := subscribe(t, out, "records"), agenttest.Readings(300)
 	out.Stop()
 	a := agenttest.New(t, oneSource+"[[sink]]\nurl = '%s'", model, in.URL("readings"), out.URL("records")).Start()
@@ -146,7 +146,7 @@ func TestAnOutageIsSpooledAcrossAKill(t *testing.T) {
 
 func TestRowsOfASourceThatCannotRepeatAreNeverReused(t *testing.T) {
 	t.Parallel()
-	a := agenttest.New(t, oneSource, agenttest.Plant(t, manifest.Schema{}), "stdin:").Start()
+	a := agenttest.New(t, oneSource, agenttest.Plant(t, schema.Schema{}), "stdin:").Start()
 	before := ask(a, `{"a":1,"b":1}`)
 	a.Kill()
 	if after := ask(a.Start(), `{"a":2,"b":2}`); after.Run == before.Run {
@@ -158,7 +158,7 @@ func TestAStuckSinkHoldsNothingUp(t *testing.T) {
 	t.Parallel()
 	const rows = 30_000
 	file := filepath.Join(t.TempDir(), "records.jsonl")
-	a := agenttest.New(t, "sink = [{url = 'stdout:', spool_mib = 1}, {url = 'file:%s'}]\n"+oneSource, file, agenttest.Plant(t, manifest.Schema{}), "stdin:")
+	a := agenttest.New(t, "sink = [{url = 'stdout:', spool_mib = 1}, {url = 'file:%s'}]\n"+oneSource, file, agenttest.Plant(t, schema.Schema{}), "stdin:")
 	unread, stdout, err := os.Pipe()
 	must(t, err)
 	defer unread.Close()
@@ -187,7 +187,7 @@ func small(t *testing.T, a *agenttest.Agent, prepare string) {
 }
 
 func TestInferenceGoesOnWithoutADisk(t *testing.T) {
-	model, readings := agenttest.Plant(t, manifest.Schema{}), agenttest.Readings(400)
+	model, readings := agenttest.Plant(t, schema.Schema{}), agenttest.Readings(400)
 	for problem, prepare := range map[string]string{"no space left": `cat /dev/zero >"$0/filler"`, "read-only": `mount -o remount,ro,bind "$0"`} {
 		t.Run(problem, func(t *testing.T) {
 			t.Parallel()
@@ -207,7 +207,7 @@ func TestInferenceGoesOnWithoutADisk(t *testing.T) {
 
 func TestDamagedStateNeverPreventsAStart(t *testing.T) {
 	t.Parallel()
-	model, readings := agenttest.Plant(t, manifest.Schema{Window: 3}), agenttest.Readings(30)
+	model, readings := agenttest.Plant(t, schema.Schema{Window: 3}), agenttest.Readings(30)
 	a, want := agenttest.New(t, oneSource, model, "stdin:"), predict(t, model, lines(readings))
 	must(t, a.Run(lines(readings[:10])))
 	must(t, os.Truncate(filepath.Join(a.State, "checkpoint"), 100))
@@ -226,7 +226,7 @@ func TestDamagedStateNeverPreventsAStart(t *testing.T) {
 
 func TestStateOfTheFirstFormatOpens(t *testing.T) {
 	t.Parallel()
-	a := agenttest.New(t, oneSource, agenttest.Plant(t, manifest.Schema{Window: 3}), "stdin:")
+	a := agenttest.New(t, oneSource, agenttest.Plant(t, schema.Schema{Window: 3}), "stdin:")
 	must(t, os.CopyFS(a.State, os.DirFS("testdata/state1")))
 	if r := ask(a.Start(), `{"a":0.5,"b":0.25}`); r.Row != 2 || r.Prediction != "1.75" || r.Run != "fixture1" {
 		t.Errorf("got %+v", r)
@@ -235,7 +235,7 @@ func TestStateOfTheFirstFormatOpens(t *testing.T) {
 
 func TestOneAgentForEachStateFolder(t *testing.T) {
 	t.Parallel()
-	a := agenttest.New(t, oneSource, agenttest.Plant(t, manifest.Schema{}), "stdin:").Start().Ready()
+	a := agenttest.New(t, oneSource, agenttest.Plant(t, schema.Schema{}), "stdin:").Start().Ready()
 	second := agenttest.New(t, "")
 	if second.Run("", "--config", a.Settings) == nil {
 		t.Error("a second agent ran")
@@ -250,7 +250,7 @@ func TestSystemdHearsOfStartProgressAndStop(t *testing.T) {
 	must(t, err)
 	defer socket.Close()
 	must(t, socket.SetDeadline(time.Now().Add(sensortest.Patience)))
-	a := agenttest.New(t, oneSource, agenttest.Plant(t, manifest.Schema{}), "stdin:")
+	a := agenttest.New(t, oneSource, agenttest.Plant(t, schema.Schema{}), "stdin:")
 	a.Prepare = func(cmd *exec.Cmd) { cmd.Env = append(cmd.Env, "NOTIFY_SOCKET="+name, "WATCHDOG_USEC=100000") }
 	a.Start()
 	for _, want := range []string{"READY=1", "WATCHDOG=1", "WATCHDOG=1", "STOPPING=1"} {

@@ -11,12 +11,10 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"slices"
 	"syscall"
 	"time"
 
 	"github.com/holdfast/holdfast/firmware/agent"
-	"github.com/holdfast/holdfast/firmware/agent/config"
 	"github.com/holdfast/holdfast/internal/version"
 )
 
@@ -69,19 +67,11 @@ func run() error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(40)
 	}
-	settings, err := config.Load(*file)
-	if err != nil {
-		return err
-	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	options := agent.Options{Stdin: os.Stdin, Stdout: os.Stdout, Log: slog.Default()}
 	if *check {
-		return agent.Check(ctx, settings, options, *wait)
+		return agent.Check(ctx, *file, options, *wait)
 	}
-	// In a shell's pipeline the agent ends with its reader. As a service it spools.
-	if !slices.ContainsFunc(settings.Sources, func(s config.Source) bool { return config.Scheme(s.URL) == "stdin" }) {
-		signal.Ignore(syscall.SIGPIPE)
-	}
-	return agent.Run(ctx, settings, options)
+	return agent.Run(ctx, *file, options)
 }

@@ -9,12 +9,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/agenttest"
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/internal/agenttest"
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/internal/mqtt/mqtttest"
+	"github.com/holdfast/holdfast/internal/sensortest"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
-	"github.com/holdfast/holdfast/sensors/sensortest"
 )
 
 func TestMain(m *testing.M) { agenttest.Main(m, main) }
@@ -60,7 +60,7 @@ func contains(t *testing.T, text string, parts ...string) {
 }
 
 func TestEverySourceGivesTheRecordsOfPredict(t *testing.T) {
-	model := agenttest.Plant(t, manifest.Schema{Window: 3})
+	model := agenttest.Plant(t, schema.Schema{Window: 3})
 	objects := agenttest.Readings(400)
 	objects[50], objects[60] = `{"a":"MM","b":1}`, `{"a":0.5,`
 	table := []string{"ID;A;B"}
@@ -134,7 +134,7 @@ func TestHTTPTakesOnlyWhatItShould(t *testing.T) {
 	t.Parallel()
 	address := mqtttest.FreeAddress(t)
 	open, guarded, reading := "http://"+address+"/open", "http://"+address+"/guarded", `{"a":1,"b":2}`
-	a := agenttest.New(t, "listen = '%s'\n"+oneSource+"[[source]]\nurl = '%s'\ntoken = 's3cret'", address, agenttest.Plant(t, manifest.Schema{}), open, guarded).Start().Ready()
+	a := agenttest.New(t, "listen = '%s'\n"+oneSource+"[[source]]\nurl = '%s'\ntoken = 's3cret'", address, agenttest.Plant(t, schema.Schema{}), open, guarded).Start().Ready()
 	for _, c := range []struct {
 		want      int
 		url, body string
@@ -165,7 +165,7 @@ func TestHTTPTakesOnlyWhatItShould(t *testing.T) {
 
 func TestCheck(t *testing.T) {
 	t.Parallel()
-	model, broker := agenttest.Plant(t, manifest.Schema{}), mqtttest.Start(t)
+	model, broker := agenttest.Plant(t, schema.Schema{}), mqtttest.Start(t)
 	chip := sensortest.Folder(t, map[string]string{"temp1_input": "21500"})
 	settings := oneSource + "[[source]]\nurl = 'hwmon:%s'\nchannel = [{name = 'b', from = '%s', scale = 2, offset = -1}]\n[[sink]]\nurl = '%s'"
 	a := agenttest.New(t, settings, model, "stdin:", chip, "temp1", broker.URL("out"))

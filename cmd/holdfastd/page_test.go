@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast/holdfast/firmware/agent/agenttest"
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/internal/agenttest"
 	"github.com/holdfast/holdfast/internal/testenv"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 var screenshot = flag.String("screenshot", "", "where TestThePageInABrowser saves a PNG of the page")
@@ -18,7 +18,7 @@ var screenshot = flag.String("screenshot", "", "where TestThePageInABrowser save
 func TestThePageInABrowser(t *testing.T) {
 	t.Parallel()
 	chromium := testenv.Program(t, "chromium")
-	a := agenttest.New(t, "device = 'press-4'\ngroup = 'line'\n"+oneSource, agenttest.Plant(t, manifest.Schema{}), "stdin:").Start()
+	a := agenttest.New(t, "device = 'press-4'\ngroup = 'line'\n"+oneSource, agenttest.Plant(t, schema.Schema{}), "stdin:").Start()
 	fmt.Fprint(a.Stdin, strings.ReplaceAll(lines(agenttest.Readings(400)), "{", `{"line":"<b>east</b>",`))
 	a.Records(400)
 
@@ -43,7 +43,7 @@ func TestThePageInABrowser(t *testing.T) {
 
 func TestPrometheusAcceptsTheMetrics(t *testing.T) {
 	t.Parallel()
-	a := agenttest.New(t, oneSource, agenttest.Plant(t, manifest.Schema{}), "stdin:").Start()
+	a := agenttest.New(t, oneSource, agenttest.Plant(t, schema.Schema{}), "stdin:").Start()
 	fmt.Fprint(a.Stdin, lines(agenttest.Readings(290)))
 	a.Records(290)
 	metrics := a.Get("/metrics")

@@ -17,14 +17,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/agenttest"
-	"github.com/holdfast/holdfast/firmware/agent/config"
-	"github.com/holdfast/holdfast/firmware/update/updatetest"
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/internal/agenttest"
 	"github.com/holdfast/holdfast/internal/retry"
+	"github.com/holdfast/holdfast/internal/sensortest"
 	"github.com/holdfast/holdfast/internal/testenv"
+	"github.com/holdfast/holdfast/internal/updatetest"
 	"github.com/holdfast/holdfast/runtime"
-	"github.com/holdfast/holdfast/sensors/sensortest"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 var killStride = flag.Int("kill-stride", 13, "kill the agent at every Nth step of an update")
@@ -87,7 +86,7 @@ func TestInboxRefusesWithTheReasonWhileInferenceGoesOn(t *testing.T) {
 	go trickle(t.Context(), a.Stdin)
 	// The update reads a column more, which the header named long before.
 	wider := versioned(3)
-	wider.Features = []manifest.Feature{{Name: "c"}, {Name: "b"}}
+	wider.Features = []schema.Feature{{Name: "c"}, {Name: "b"}}
 	model, signature := signer.Sign(wider)
 	deliver(t, a, "unsigned.onnx")(model, nil)
 	deliver(t, a, "altered.onnx")(bytes.Replace(model, []byte("padding"), []byte("pudding"), 1), signature)
@@ -125,9 +124,9 @@ func TestAnUpdateStandsInForADamagedInstalledModel(t *testing.T) {
 	deliver(t, a, "model.onnx")(signer.Sign(versioned(2)))
 	awaitInstalled(t, a, 2)
 	a.Stop()
-	settings, err := config.Load(a.Settings)
+	settings, err := os.ReadFile(a.Settings)
 	must(t, err)
-	must(t, os.Truncate(settings.Pipelines[0].Model, 100))
+	must(t, os.Truncate(string(regexp.MustCompile(`model = "(.*)"`).FindSubmatch(settings)[1]), 100))
 	before := len(a.Records(1))
 	must(t, a.Run("a,b\n0,0\n"))
 	if last := a.Records(before + 1)[before]; last.Version != 2 {
@@ -138,7 +137,7 @@ func TestAnUpdateStandsInForADamagedInstalledModel(t *testing.T) {
 
 func TestRecalibrationDoesNotMaskABadUpdate(t *testing.T) {
 	t.Parallel()
-	signer, installed := updatetest.NewSigner(t), agenttest.Plant(t, manifest.Schema{})
+	signer, installed := updatetest.NewSigner(t), agenttest.Plant(t, schema.Schema{})
 	a := agenttest.New(t, "labels = 'y'\n"+oneSource+"[update]\nkeys = [%q]", installed, "stdin:", signer.Public)
 	calibrated, err := runtime.Open(installed)
 	must(t, err)

@@ -12,7 +12,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/runtime/monitor"
 )
 
@@ -71,8 +71,8 @@ func Fit(data Data, falseAlarmEvery int) (*monitor.Calibration, error) {
 	}
 	if len(data.Grid) == 0 {
 		c.Stillness = fitStillness(&data)
-		c.Paired = data.Window > 1 && data.Watched == 0 && 2*data.Reading <= watch.MaxJoint
-	} else if data.Watched == 0 && data.Reading > watch.MaxJoint {
+		c.Paired = data.Window > 1 && data.Watched == 0 && 2*data.Reading <= drift.MaxJoint
+	} else if data.Watched == 0 && data.Reading > drift.MaxJoint {
 		c.Grid = data.Grid
 	}
 	s := gather(&data, &c)

@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/holdfast/holdfast/export/calibrate"
-	"github.com/holdfast/holdfast/internal/watch/synthetic"
+	"github.com/holdfast/holdfast/internal/drift/synthetic"
 	"github.com/holdfast/holdfast/runtime/monitor"
 )
 

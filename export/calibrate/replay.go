@@ -6,7 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/drift"
 )
 
 const (
@@ -25,13 +25,13 @@ const (
 
 // replayer runs rows through the device's statistics.
 type replayer struct {
-	*watch.Tracker
-	space           *watch.Space
+	*drift.Tracker
+	space           *drift.Space
 	standard, point []float32
 }
 
-func newReplayer(space *watch.Space, chart *watch.Chart) *replayer {
-	return &replayer{watch.NewTracker(space, chart), space, make([]float32, space.Size()), make([]float32, space.Size())}
+func newReplayer(space *drift.Space, chart *drift.Chart) *replayer {
+	return &replayer{drift.NewTracker(space, chart), space, make([]float32, space.Size()), make([]float32, space.Size())}
 }
 
 func (r *replayer) distance(row []float32) float32 {
@@ -42,10 +42,10 @@ func (r *replayer) distance(row []float32) float32 {
 func (r *replayer) features(row []float32) []float32 { return r.Features(r.point, r.distance(row)) }
 
 // fit describes the rows outside a fold. The chart has no alarm levels yet.
-func (s *sample) fit(without int) (watch.Space, watch.Chart) {
+func (s *sample) fit(without int) (drift.Space, drift.Chart) {
 	space := s.fitSpace(without)
-	n := watch.FeatureCount(s.width)
-	chart := watch.Chart{Centre: make(watch.Vector, n), Weight: make(watch.Vector, watch.Spans*n)}
+	n := drift.FeatureCount(s.width)
+	chart := drift.Chart{Centre: make(drift.Vector, n), Weight: make(drift.Vector, drift.Spans*n)}
 	r := newReplayer(&space, &chart)
 
 	distances := []float32{0}
@@ -66,7 +66,7 @@ func (s *sample) fit(without int) (watch.Space, watch.Chart) {
 	}
 
 	for i, variance := range s.wander(newReplayer(&space, &chart), without) {
-		rate := float64(watch.Rates[i%watch.Spans])
+		rate := float64(drift.Rates[i%drift.Spans])
 		chart.Weight[i] = float32(1 / (variance + leastNoise*rate/(2-rate)))
 	}
 	return space, chart
@@ -76,7 +76,7 @@ func (s *sample) fit(without int) (watch.Space, watch.Chart) {
 func (s *sample) wander(r *replayer, without int) []float64 {
 	averages := r.Averages(nil)
 	squares, sums, total := make([]float64, len(averages)), make([]float64, len(averages)), 0.0
-	between := make([]float64, len(averages)/watch.Spans)
+	between := make([]float64, len(averages)/drift.Spans)
 	for _, cohort := range s.cohorts {
 		clear(sums)
 		rows := 0.0
@@ -92,27 +92,27 @@ func (s *sample) wander(r *replayer, without int) []float64 {
 		for i, sum := range sums {
 			offset := sum * sum / max(rows, 1)
 			squares[i] -= offset
-			between[i/watch.Spans] += offset / watch.Spans
+			between[i/drift.Spans] += offset / drift.Spans
 		}
 		total += rows
 	}
 	floats.Scale(1/max(total, 1), between)
-	watch.Bridge(between, s.width)
+	drift.Bridge(between, s.width)
 	for i, square := range squares {
-		squares[i] = square/max(total, 1) + betweenShare*between[i/watch.Spans]
+		squares[i] = square/max(total, 1) + betweenShare*between[i/drift.Spans]
 	}
 	return squares
 }
 
 // crossReplay gives each row's squared distance and statistics under a monitor
 // that was fitted without the row's block.
-func (s *sample) crossReplay() (distances []float32, statistics [][watch.Statistics]float32) {
-	distances, statistics = make([]float32, s.rows()), make([][watch.Statistics]float32, s.rows())
+func (s *sample) crossReplay() (distances []float32, statistics [][drift.Statistics]float32) {
+	distances, statistics = make([]float32, s.rows()), make([][drift.Statistics]float32, s.rows())
 	var group sync.WaitGroup
 	for fold := range folds {
 		group.Go(func() {
 			space, chart := s.fit(fold)
-			r, rest := newReplayer(&space, &chart), make(watch.Vector, len(chart.Weight))
+			r, rest := newReplayer(&space, &chart), make(drift.Vector, len(chart.Weight))
 			for _, b := range s.blocks {
 				if b.fold != fold {
 					continue

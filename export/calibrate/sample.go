@@ -3,7 +3,7 @@ package calibrate
 import (
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/runtime/monitor"
 )
 
@@ -61,7 +61,7 @@ func judged(d *Data, c *monitor.Calibration) (int, func(dst []float32, e *Enviro
 			return append(dst, e.Watched[row*width:][:width]...)
 		}
 	case c.Grid != nil:
-		summary := watch.NewSummary(c.Grid)
+		summary := drift.NewSummary(c.Grid)
 		width = summary.Size()
 		add = func(dst []float32, e *Environment, row int) []float32 {
 			dst = append(dst, make([]float32, width)...)
@@ -78,7 +78,7 @@ func judged(d *Data, c *monitor.Calibration) (int, func(dst []float32, e *Enviro
 		}
 	}
 	return width, func(dst []float32, e *Environment, row int) []float32 {
-		if longer := add(dst, e, row); watch.AllFinite(longer[len(dst):]) {
+		if longer := add(dst, e, row); drift.AllFinite(longer[len(dst):]) {
 			return longer
 		}
 		return dst

@@ -6,7 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/drift"
 )
 
 const (
@@ -20,12 +20,12 @@ const (
 	// its value.
 	constantDeviation = 1e-3
 	// maxMatrix bounds the entries of a whitening matrix.
-	maxMatrix = watch.MaxJoint * watch.MaxJoint * 2
+	maxMatrix = drift.MaxJoint * drift.MaxJoint * 2
 )
 
 // fitSpace whitens the rows outside a fold.
-func (s *sample) fitSpace(without int) watch.Space {
-	space := watch.Space{Block: min(s.width, watch.MaxJoint, max(1, maxMatrix/s.width))}
+func (s *sample) fitSpace(without int) drift.Space {
+	space := drift.Space{Block: min(s.width, drift.MaxJoint, max(1, maxMatrix/s.width))}
 	var rows float64
 	space.Mean, space.Gain, rows = s.moments(without)
 
@@ -52,7 +52,7 @@ func (s *sample) fitSpace(without int) watch.Space {
 	return space
 }
 
-func appendRounded(dst watch.Vector, values []float64) watch.Vector {
+func appendRounded(dst drift.Vector, values []float64) drift.Vector {
 	for _, v := range values {
 		dst = append(dst, float32(v))
 	}
@@ -60,7 +60,7 @@ func appendRounded(dst watch.Vector, values []float64) watch.Vector {
 }
 
 // moments gives each channel's mean and reciprocal deviation, and counts the rows.
-func (s *sample) moments(without int) (mean, gain watch.Vector, rows float64) {
+func (s *sample) moments(without int) (mean, gain drift.Vector, rows float64) {
 	means, squares := make([]float64, s.width), make([]float64, s.width)
 	s.each(without, func(row []float32) {
 		rows++
@@ -97,7 +97,7 @@ func newCovariances(size int) *covariances {
 func (c *covariances) add(standard []float32) {
 	standard = standard[:c.size]
 	for i, v := range standard {
-		c.average[i] += float64(watch.Rates[1]) * (float64(v) - c.average[i])
+		c.average[i] += float64(drift.Rates[1]) * (float64(v) - c.average[i])
 	}
 	for i, v := range standard {
 		instant, smoothed, a := c.instant[i*c.size:][:c.size], c.smoothed[i*c.size:][:c.size], c.average[i]

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/runtime/monitor"
 )
 
@@ -33,7 +33,7 @@ type runs struct {
 }
 
 func (r *runs) add(v float32) {
-	if !watch.Finite(v) {
+	if !drift.Finite(v) {
 		return
 	}
 	if len(r.distinct) < fewValues && !slices.Contains(r.distinct, v) {

@@ -6,7 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/runtime/monitor"
 )
 
@@ -29,7 +29,7 @@ func fitTargets(d *Data) []monitor.Target {
 		for _, e := range d.Environments {
 			for row := range len(e.Labels) / d.Targets {
 				i := row*d.Targets + t
-				if miss := e.Labels[i] - e.Predictions[i]; (e.HeldOut == nil || e.HeldOut[row]) && watch.Finite(miss) {
+				if miss := e.Labels[i] - e.Predictions[i]; (e.HeldOut == nil || e.HeldOut[row]) && drift.Finite(miss) {
 					misses, labels = append(misses, max(miss, -miss)), append(labels, float64(e.Labels[i]))
 				}
 			}

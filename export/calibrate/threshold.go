@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/runtime/monitor"
 )
 
@@ -40,8 +40,8 @@ func exceeded(sorted []float32, tail float64) float32 {
 }
 
 // envelope gives, for each tail, the largest bound among the cohorts.
-func (s *sample) envelope(values []float32, tails ...float32) watch.Vector {
-	bounds := make(watch.Vector, len(tails))
+func (s *sample) envelope(values []float32, tails ...float32) drift.Vector {
+	bounds := make(drift.Vector, len(tails))
 	for _, cohort := range s.cohorts {
 		sorted := slices.Clone(values[cohort.start:cohort.end])
 		slices.Sort(sorted)
@@ -53,7 +53,7 @@ func (s *sample) envelope(values []float32, tails ...float32) watch.Vector {
 }
 
 // tabulate gives the distances at which p-values hold in every cohort.
-func (s *sample) tabulate(distances []float32) watch.Vector {
+func (s *sample) tabulate(distances []float32) drift.Vector {
 	table := s.envelope(distances, monitor.PValues[:]...)
 	for i, p := range monitor.PValues {
 		// The margin keeps rounding from splitting a tie. Past the data's
@@ -65,9 +65,9 @@ func (s *sample) tabulate(distances []float32) watch.Vector {
 
 // setAlarms puts the statistics on one scale, and sets the lowest level on it
 // that keeps the budget.
-func (s *sample) setAlarms(chart *watch.Chart, statistics [][watch.Statistics]float32, falseAlarmEvery int) {
+func (s *sample) setAlarms(chart *drift.Chart, statistics [][drift.Statistics]float32, falseAlarmEvery int) {
 	values := make([]float32, len(statistics))
-	for k := range watch.Statistics {
+	for k := range drift.Statistics {
 		for i := range statistics {
 			values[i] = statistics[i][k]
 		}
@@ -86,7 +86,7 @@ func (s *sample) setAlarms(chart *watch.Chart, statistics [][watch.Statistics]fl
 
 // tolerate lets each average wander by that many deviations more than it did in
 // the replay.
-func tolerate(chart *watch.Chart, deviations float32) {
+func tolerate(chart *drift.Chart, deviations float32) {
 	for i, weight := range chart.Weight {
 		chart.Weight[i] = 1 / (1/weight + deviations*deviations)
 	}
@@ -122,7 +122,7 @@ func replayAlarms(scores []float32, level float64) (peaks []float32, covered int
 	up := false
 	for _, score := range scores {
 		was := up
-		if up = watch.Alarmed(score/float32(level), was); !up {
+		if up = drift.Alarmed(score/float32(level), was); !up {
 			continue
 		}
 		if !was {

@@ -13,14 +13,17 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"os/signal"
 	"path/filepath"
+	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
-	"github.com/holdfast/holdfast/firmware/agent/config"
-	"github.com/holdfast/holdfast/firmware/agent/state"
+	"github.com/holdfast/holdfast/firmware/internal/config"
+	"github.com/holdfast/holdfast/firmware/internal/state"
 	"github.com/holdfast/holdfast/firmware/update"
 )
 
@@ -91,9 +94,17 @@ func (a *Agent) assemble() error {
 	return nil
 }
 
-// Run runs an agent until ctx ends, or every source that makes rows has ended.
-// Only faulty settings and models stop it from starting.
-func Run(ctx context.Context, settings *config.Settings, options Options) error {
+// Run runs the agent that a settings file describes, until ctx ends or every
+// source that makes rows has ended. Only faulty settings and models stop it from starting.
+func Run(ctx context.Context, settingsFile string, options Options) error {
+	settings, err := config.Load(settingsFile)
+	if err != nil {
+		return err
+	}
+	// In a shell's pipeline the agent ends with its reader. As a service it spools.
+	if !slices.ContainsFunc(settings.Sources, func(s config.Source) bool { return config.Scheme(s.URL) == "stdin" }) {
+		signal.Ignore(syscall.SIGPIPE)
+	}
 	a := newAgent(settings, options)
 	unlock, err := lockState(settings.State)
 	if err != nil {
@@ -229,7 +240,7 @@ func (a *Agent) fail(err error) {
 
 func (a *Agent) path(name string) string { return filepath.Join(a.settings.State, name) }
 
-func signal(c chan struct{}) {
+func wake(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:

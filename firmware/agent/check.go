@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/config"
-	"github.com/holdfast/holdfast/firmware/agent/intake"
+	"github.com/holdfast/holdfast/firmware/agent/internal/intake"
+	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/firmware/update"
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/runtime/stream"
@@ -25,7 +25,11 @@ var errSeen = errors.New("a reading was seen")
 // each source as its first pipeline sees it. A source that connects and stays
 // silent for wait is no failure. Check saves nothing, and leaves a running
 // agent's MQTT session alone.
-func Check(ctx context.Context, settings *config.Settings, options Options, wait time.Duration) error {
+func Check(ctx context.Context, settingsFile string, options Options, wait time.Duration) error {
+	settings, err := config.Load(settingsFile)
+	if err != nil {
+		return err
+	}
 	// The updater stays off, so that the check disturbs no trial.
 	if _, err := update.ParseKeys(settings.Update.Keys); err != nil {
 		return err

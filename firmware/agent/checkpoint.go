@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/state"
+	"github.com/holdfast/holdfast/firmware/internal/state"
 	"github.com/holdfast/holdfast/internal/retry"
 	"github.com/holdfast/holdfast/sensors"
 )
@@ -121,9 +121,9 @@ type pending struct {
 func (a *Agent) snapshot(final bool) pending {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, signal := range []chan struct{}{a.changed, a.awaited} {
+	for _, request := range []chan struct{}{a.changed, a.awaited} {
 		select {
-		case <-signal:
+		case <-request:
 		default:
 		}
 	}

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/config"
-	"github.com/holdfast/holdfast/firmware/agent/flagged"
-	"github.com/holdfast/holdfast/firmware/agent/intake"
-	"github.com/holdfast/holdfast/firmware/agent/status"
+	"github.com/holdfast/holdfast/firmware/agent/internal/flagged"
+	"github.com/holdfast/holdfast/firmware/agent/internal/intake"
+	"github.com/holdfast/holdfast/firmware/agent/internal/status"
+	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/firmware/update"
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 	"github.com/holdfast/holdfast/sensors"
 )
@@ -86,7 +86,7 @@ func (a *Agent) newPipeline(settings config.Pipeline) (*pipeline, error) {
 	return p, nil
 }
 
-func (p *pipeline) schema() *manifest.Schema { return p.lineup.Answering().Stream.Schema() }
+func (p *pipeline) schema() *schema.Schema { return p.lineup.Answering().Stream.Schema() }
 
 // take adds the records of a source's batch to the agent's output, and returns
 // why any message was unreadable.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/intake"
+	"github.com/holdfast/holdfast/firmware/agent/internal/intake"
 	"github.com/holdfast/holdfast/firmware/update"
 	"github.com/holdfast/holdfast/runtime/stream"
 )

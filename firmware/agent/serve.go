@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/config"
-	"github.com/holdfast/holdfast/firmware/agent/status"
+	"github.com/holdfast/holdfast/firmware/agent/internal/status"
+	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/internal/version"
 )
 

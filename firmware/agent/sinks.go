@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/holdfast/holdfast/firmware/agent/config"
-	"github.com/holdfast/holdfast/firmware/agent/sink"
-	"github.com/holdfast/holdfast/firmware/agent/spool"
-	"github.com/holdfast/holdfast/firmware/agent/status"
+	"github.com/holdfast/holdfast/firmware/agent/internal/sink"
+	"github.com/holdfast/holdfast/firmware/agent/internal/spool"
+	"github.com/holdfast/holdfast/firmware/agent/internal/status"
+	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/sensors"
 )
@@ -57,7 +57,7 @@ func (a *Agent) publish() {
 		}
 		a.out = a.out[:0]
 	}
-	signal(a.changed)
+	wake(a.changed)
 }
 
 // report logs what has changed about a sink.

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/config"
+	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/internal/retry"
 	"github.com/holdfast/holdfast/sensors"
 	"github.com/holdfast/holdfast/sensors/file"
@@ -196,7 +196,7 @@ func (a *Agent) take(s *source, batch sensors.Batch) error {
 	}
 	if batch.Receipt != nil {
 		s.receipt = batch.Receipt
-		signal(a.awaited)
+		wake(a.awaited)
 	}
 	if len(batch.Messages) > 0 {
 		a.publish()

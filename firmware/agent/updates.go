@@ -3,8 +3,8 @@ package agent
 import (
 	"os"
 
-	"github.com/holdfast/holdfast/firmware/agent/config"
-	"github.com/holdfast/holdfast/firmware/agent/status"
+	"github.com/holdfast/holdfast/firmware/agent/internal/status"
+	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/firmware/update"
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/models"

@@ -15,9 +15,9 @@ import (
 
 	"github.com/holdfast/holdfast/firmware/fleet"
 	"github.com/holdfast/holdfast/firmware/update"
-	"github.com/holdfast/holdfast/firmware/update/updatetest"
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/internal/mqtt/mqtttest"
+	"github.com/holdfast/holdfast/internal/updatetest"
 	"github.com/holdfast/holdfast/runtime"
 )
 

@@ -16,9 +16,9 @@ import (
 	"aead.dev/minisign"
 
 	"github.com/holdfast/holdfast/firmware/update"
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // PublicKeyFile names the public half of a secret key's file.
@@ -84,7 +84,7 @@ func ReadKey(path string, password func() (string, error)) (key minisign.Private
 
 // Check returns a model's manifest if the model passes here the tests that a
 // device will put it to.
-func Check(model []byte) (*manifest.Manifest, error) {
+func Check(model []byte) (*schema.Manifest, error) {
 	described, err := update.Describe(model)
 	if err != nil {
 		return nil, err
@@ -97,7 +97,7 @@ func Check(model []byte) (*manifest.Manifest, error) {
 }
 
 // Sign returns the contents of a model's signature file.
-func Sign(key minisign.PrivateKey, model []byte, described *manifest.Manifest) []byte {
+func Sign(key minisign.PrivateKey, model []byte, described *schema.Manifest) []byte {
 	hashed := minisign.NewReader(bytes.NewReader(model))
 	_, _ = io.Copy(io.Discard, hashed) // from memory, so it cannot fail
 	return hashed.SignWithComments(key, update.Comment(described.Task, described.Version, len(model)), "signature of a Holdfast model")
@@ -142,6 +142,6 @@ func Renew(model []byte, version int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	decoded.Set(manifest.Key, string(text))
+	decoded.Set(schema.Key, string(text))
 	return onnx.Encode(decoded), nil
 }

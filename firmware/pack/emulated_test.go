@@ -15,9 +15,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast/holdfast/firmware/agent/agenttest"
-	"github.com/holdfast/holdfast/firmware/update/updatetest"
+	"github.com/holdfast/holdfast/internal/agenttest"
 	"github.com/holdfast/holdfast/internal/testenv"
+	"github.com/holdfast/holdfast/internal/updatetest"
 	"github.com/holdfast/holdfast/models"
 	"github.com/holdfast/holdfast/runtime/stream"
 )

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast/holdfast/firmware/agent/agenttest"
-	"github.com/holdfast/holdfast/firmware/agent/config"
-	"github.com/holdfast/holdfast/firmware/update/updatetest"
+	"github.com/holdfast/holdfast/firmware/internal/config"
+	"github.com/holdfast/holdfast/internal/agenttest"
 	"github.com/holdfast/holdfast/internal/testenv"
+	"github.com/holdfast/holdfast/internal/updatetest"
 )
 
 var must = agenttest.Must

@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
@@ -15,7 +15,7 @@ import (
 // made once, for the union of the running models, and each takes its own part.
 
 // unite returns a schema that reads all that a and b do.
-func unite(a, b *manifest.Schema) (*manifest.Schema, error) {
+func unite(a, b *schema.Schema) (*schema.Schema, error) {
 	if !slices.Equal(a.Grid, b.Grid) {
 		return nil, errors.New("it reads a grid of another shape than the running model")
 	}
@@ -48,7 +48,7 @@ func uniteLabels(a, b []string) []string {
 }
 
 // locate returns where each of part's features stands among whole's, or -1.
-func locate(whole, part *manifest.Schema) []int {
+func locate(whole, part *schema.Schema) []int {
 	names, own := table.Expected(whole, nil), table.Expected(part, nil)
 	index, places := table.NewIndex(names), make([]int, len(part.Features))
 	for i, feature := range part.Features {
@@ -71,7 +71,7 @@ type view struct {
 	label   [1]float64
 }
 
-func newView(union, own *manifest.Schema) *view {
+func newView(union, own *schema.Schema) *view {
 	v := new(view)
 	starts := []int{0}
 	for i, feature := range union.Features {

@@ -12,7 +12,7 @@ import (
 	"aead.dev/minisign"
 
 	"github.com/holdfast/holdfast/firmware/update"
-	"github.com/holdfast/holdfast/firmware/update/updatetest"
+	"github.com/holdfast/holdfast/internal/updatetest"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/runtime/stream"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/renameio/v2/maybe"
 
-	"github.com/holdfast/holdfast/firmware/agent/state"
+	"github.com/holdfast/holdfast/firmware/internal/state"
 )
 
 const ledgerFormat = 1

@@ -3,7 +3,7 @@ package update
 import (
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
@@ -22,7 +22,7 @@ type Lineup struct {
 	// lanes holds the good model's, then the trials'.
 	lanes     []*Lane
 	answering *Lane
-	schema    *manifest.Schema
+	schema    *schema.Schema
 	// united is the number of lanes that schema was made for.
 	united int
 	// waiting counts the readings that are held for the comparison.
@@ -51,7 +51,7 @@ func (l *Lineup) Rows() int64 { return l.lanes[0].Stream.Rows() }
 
 // Schema describes the readings that Push takes, which hold the columns of
 // every running model. Only Refresh changes it.
-func (l *Lineup) Schema() *manifest.Schema { return l.schema }
+func (l *Lineup) Schema() *schema.Schema { return l.schema }
 
 // Refresh starts the models that have arrived. Call it between batches.
 func (l *Lineup) Refresh() {
@@ -66,7 +66,7 @@ func (l *Lineup) Refresh() {
 	l.lanes = l.lanes[:1:1]
 	for _, m := range s.trials {
 		lane, err := l.laneOf(m, running)
-		var union *manifest.Schema
+		var union *schema.Schema
 		if err == nil {
 			union, err = unite(l.schema, lane.Stream.Schema())
 		}

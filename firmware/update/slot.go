@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // crashLimit is how often the agent may go down with one model on trial. The
@@ -203,7 +203,7 @@ func survive(err *error) {
 }
 
 // suits refuses a model that answers another question than the good one.
-func (s *Slot) suits(offered *manifest.Manifest) error {
+func (s *Slot) suits(offered *schema.Manifest) error {
 	current := s.good.described
 	switch {
 	case offered.Task != s.task:
@@ -249,7 +249,7 @@ func (s *Slot) wants(offered Release) error {
 }
 
 // try stores a verified model, runs its self-test and starts it in shadow.
-func (s *Slot) try(data, signature []byte, described *manifest.Manifest) error {
+func (s *Slot) try(data, signature []byte, described *schema.Manifest) error {
 	s.disk.Lock()
 	defer s.disk.Unlock()
 	e := &entry{Digest: Digest(data), Version: described.Version, Phase: Shadow}

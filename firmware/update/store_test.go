@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast/holdfast/firmware/update/updatetest"
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/internal/updatetest"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 func (d *device) install(m model) {
@@ -47,9 +47,9 @@ func TestRefusals(t *testing.T) {
 	refused("not newer")(d.Sign(model{Version: 5, Bias: 1}))
 	refused("not newer")(d.Sign(model{Version: 4}))
 	refused(`for the task "other"`)(d.Sign(model{Version: 6, Task: "other"}))
-	refused("another task")(d.Sign(model{Version: 6, Features: []manifest.Feature{{Name: "other"}}}))
+	refused("another task")(d.Sign(model{Version: 6, Features: []schema.Feature{{Name: "other"}}}))
 	refused("classifier")(d.Sign(model{Version: 6, Classes: []string{"no", "yes"}}))
-	refused(`column "a" is text`)(d.Sign(model{Version: 6, Features: []manifest.Feature{{Name: "a", Categories: []string{"x"}}}}))
+	refused(`column "a" is text`)(d.Sign(model{Version: 6, Features: []schema.Feature{{Name: "a", Categories: []string{"x"}}}}))
 	refused("self-test")(d.Sign(model{Version: 6, Miscalculates: true}))
 	refused("rolled back before")(d.Sign(model{Version: 6, Miscalculates: true}))
 	d.must(d.receive(file, bytes.ReplaceAll(signature, []byte("\n"), []byte("\r\n"))))

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/holdfast/holdfast/firmware/update"
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
@@ -102,9 +102,9 @@ func TestLongerWindowFillsBeforeTheSwitch(t *testing.T) {
 }
 
 func TestUpdateMayReadOtherColumns(t *testing.T) {
-	site := func(names ...string) manifest.Feature { return manifest.Feature{Name: "site", Categories: names} }
-	d := newDevice(t, model{Version: 1, Features: []manifest.Feature{{Name: "a"}, site("north"), {Name: "b"}}})
-	d.offer(model{Version: 2, Features: []manifest.Feature{{Name: "c"}, site("south", "North"), {Name: "A"}}})
+	site := func(names ...string) schema.Feature { return schema.Feature{Name: "site", Categories: names} }
+	d := newDevice(t, model{Version: 1, Features: []schema.Feature{{Name: "a"}, site("north"), {Name: "b"}}})
+	d.offer(model{Version: 2, Features: []schema.Feature{{Name: "c"}, site("south", "North"), {Name: "A"}}})
 	// The union is a, north, south, b and c.
 	d.feed(30, 10, 0, 1, 100, 1000)
 	d.expect(1, 2, 1)
@@ -113,7 +113,7 @@ func TestUpdateMayReadOtherColumns(t *testing.T) {
 
 func TestUpdateThatLacksAColumnNeverAnswers(t *testing.T) {
 	d := newDevice(t, model{Version: 1})
-	d.offer(model{Version: 2, Features: []manifest.Feature{{Name: "a"}, {Name: "c"}}})
+	d.offer(model{Version: 2, Features: []schema.Feature{{Name: "a"}, {Name: "c"}}})
 	d.feed(150, 1, 2, math.NaN())
 	d.expectRollback(2, "could not answer")
 	d.expectAnswers(0, map[int64]float32{1: 3})

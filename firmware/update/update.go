@@ -18,10 +18,10 @@ import (
 
 	"aead.dev/minisign"
 
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/internal/version"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 const (
@@ -103,16 +103,16 @@ func (u *Updater) Close() {
 }
 
 // Describe returns the manifest of a model that can serve as an update.
-func Describe(model []byte) (*manifest.Manifest, error) {
+func Describe(model []byte) (*schema.Manifest, error) {
 	decoded, err := onnx.Decode(model)
 	if err != nil {
 		return nil, err
 	}
-	text, ok := decoded.Lookup(manifest.Key)
+	text, ok := decoded.Lookup(schema.Key)
 	if !ok {
 		return nil, errors.New("it has no task or version: export it with `holdfast export`")
 	}
-	described, err := manifest.Parse(text)
+	described, err := schema.Parse(text)
 	if err == nil && described.SelfTest == nil {
 		err = errors.New("it has no self-test vectors: export it with `holdfast export`")
 	}

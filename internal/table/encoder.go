@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // Fault is a cell that gave no value.
@@ -28,7 +28,7 @@ type Encoder struct {
 
 // Expected returns the columns that a schema reads, for Options.Expect. Rename
 // maps a feature's name to the column that holds it, where they differ.
-func Expected(schema *manifest.Schema, rename map[string]string) []string {
+func Expected(schema *schema.Schema, rename map[string]string) []string {
 	names := []string{GridKey}
 	if len(schema.Features) > 0 {
 		names = make([]string, len(schema.Features))
@@ -50,7 +50,7 @@ func Expected(schema *manifest.Schema, rename map[string]string) []string {
 // NewEncoder finds a schema's features among a table's columns. A grid is the
 // array under GridKey, or else all the columns in order, except those numbered
 // in others, such as labels and dates.
-func NewEncoder(schema *manifest.Schema, columns []string, rename map[string]string, others ...int) (*Encoder, error) {
+func NewEncoder(schema *schema.Schema, columns []string, rename map[string]string, others ...int) (*Encoder, error) {
 	e := &Encoder{grid: len(schema.Features) == 0, numeric: true, array: -1, size: schema.ReadingSize()}
 	own := NewIndex(Expected(schema, nil))
 	for name := range rename {

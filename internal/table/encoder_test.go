@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
-var mixed = &manifest.Schema{Features: []manifest.Feature{{Name: "air_temp"}, {Name: "fuel", Categories: []string{"1", "Gás", "oil"}}}}
+var mixed = &schema.Schema{Features: []schema.Feature{{Name: "air_temp"}, {Name: "fuel", Categories: []string{"1", "Gás", "oil"}}}}
 
 // encodeMessages returns each message's reading and faults, or "-" if it has no row.
-func encodeMessages(t *testing.T, schema *manifest.Schema, header []string, messages ...string) string {
+func encodeMessages(t *testing.T, schema *schema.Schema, header []string, messages ...string) string {
 	t.Helper()
 	d := table.NewDecoder(table.Options{Expect: table.Expected(schema, nil), Header: header})
 	e, err := table.NewEncoder(schema, d.Columns(), nil)
@@ -37,10 +37,10 @@ func encodeMessages(t *testing.T, schema *manifest.Schema, header []string, mess
 }
 
 func TestMessages(t *testing.T) {
-	grid := &manifest.Schema{Grid: []int{2, 2}}
-	positional := &manifest.Schema{Features: []manifest.Feature{{Name: "c3"}, {Name: "c2"}}}
+	grid := &schema.Schema{Grid: []int{2, 2}}
+	positional := &schema.Schema{Features: []schema.Feature{{Name: "c3"}, {Name: "c2"}}}
 	for _, c := range []struct {
-		schema   *manifest.Schema
+		schema   *schema.Schema
 		header   []string
 		messages []string
 		want     string
@@ -60,9 +60,9 @@ func TestMessages(t *testing.T) {
 }
 
 func TestBinding(t *testing.T) {
-	twins := &manifest.Schema{Features: []manifest.Feature{{Name: "t"}, {Name: "T"}}}
+	twins := &schema.Schema{Features: []schema.Feature{{Name: "t"}, {Name: "T"}}}
 	for _, c := range []struct {
-		schema  *manifest.Schema
+		schema  *schema.Schema
 		columns string
 		rename  map[string]string
 		want    string
@@ -73,7 +73,7 @@ func TestBinding(t *testing.T) {
 		{mixed, "fuel T", nil, "no column air_temp, which the model needs: the columns are fuel, T"},
 		{mixed, "fuel air_temp", map[string]string{"typo": "t"}, `no input "typo"`},
 		{mixed, "fuel fuel air_temp", nil, "several columns"},
-		{&manifest.Schema{Grid: []int{3}}, "a b", nil, "reads 3 values"},
+		{&schema.Schema{Grid: []int{3}}, "a b", nil, "reads 3 values"},
 	} {
 		if _, err := table.NewEncoder(c.schema, strings.Fields(c.columns), c.rename); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v, want %s", c.columns, err, c.want)
@@ -118,7 +118,7 @@ func rowEncoder(tb testing.TB, form int) (next func(), size int64) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	e, err := table.NewEncoder(&manifest.Schema{Grid: []int{columns}}, r.Columns(), nil)
+	e, err := table.NewEncoder(&schema.Schema{Grid: []int{columns}}, r.Columns(), nil)
 	if err != nil {
 		tb.Fatal(err)
 	}

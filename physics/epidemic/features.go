@@ -1,7 +1,7 @@
 package epidemic
 
 import (
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/train/network"
 )
 
@@ -72,7 +72,7 @@ func (p *Period) watch(b *network.Builder, window, _ network.Value) {
 	g := p.growth(b, window)
 	direction := b.Div(b.Mean(g.last(g.steps, 2*p.week())), g.pace)
 	roughness := g.size(g.last(g.change(g.steps, 1), p.warmup-p.week()-1))
-	b.Output(manifest.WatchedOutput, b.Concat(0, b.Log(g.pace), direction, b.Log(b.Div(roughness, g.pace))))
+	b.Output(schema.WatchedOutput, b.Concat(0, b.Log(g.pace), direction, b.Log(b.Div(roughness, g.pace))))
 }
 
 // favourPolarity tilts the probabilities of the four phases just enough for the

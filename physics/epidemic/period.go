@@ -6,7 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // CountColumn is the one input of the polarity models.
@@ -56,7 +56,7 @@ func normalised(weights ...float64) []float64 {
 }
 
 // periodOf returns the task of a model.
-func periodOf(schema *manifest.Schema) (*Period, error) {
+func periodOf(schema *schema.Schema) (*Period, error) {
 	for _, p := range []*Period{Daily, Weekly} {
 		if schema.PeriodDays == p.days && schema.ReadingSize() == 1 &&
 			len(schema.Targets) == horizonCount && len(schema.Classes) == int(Flat) {
@@ -66,9 +66,9 @@ func periodOf(schema *manifest.Schema) (*Period, error) {
 	return nil, fmt.Errorf("this is not a polarity model: use %s or %s", Daily.Name, Weekly.Name)
 }
 
-func (p *Period) schema() manifest.Schema {
-	return manifest.Schema{
-		Features: []manifest.Feature{{Name: CountColumn}}, Window: p.window, Warmup: p.warmup,
+func (p *Period) schema() schema.Schema {
+	return schema.Schema{
+		Features: []schema.Feature{{Name: CountColumn}}, Window: p.window, Warmup: p.warmup,
 		PeriodDays: p.days, Counts: true, Targets: HorizonNames[:], Classes: phaseNames[:Flat],
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/drift"
 )
 
 // Format is the version of the calibration and of the saved state that this
@@ -39,15 +39,15 @@ type Calibration struct {
 	// Stillness has an entry for each channel, or none for a grid.
 	Stillness []Stillness `json:"stillness,omitempty"`
 	// Space defines a reading's distance from the training data.
-	Space watch.Space `json:"space"`
+	Space drift.Space `json:"space"`
 	// Distances are the squared distances that have the p-values PValues.
-	Distances watch.Vector `json:"distances"`
+	Distances drift.Vector `json:"distances"`
 	// Chart decides when the stream has shifted.
-	Chart watch.Chart `json:"chart"`
+	Chart drift.Chart `json:"chart"`
 	// Targets has an entry for each output of a regressor calibrated with labels.
 	Targets []Target `json:"targets,omitempty"`
 
-	summary     *watch.Summary
+	summary     *drift.Summary
 	fingerprint uint32
 }
 
@@ -105,7 +105,7 @@ func (c *Calibration) prepare() error {
 		if !holds(c.Grid, c.Reading) {
 			return errors.New("the grid's shape and size differ")
 		}
-		c.summary = watch.NewSummary(c.Grid)
+		c.summary = drift.NewSummary(c.Grid)
 		size = c.summary.Size()
 	case c.Paired:
 		size *= 2

@@ -8,8 +8,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/watch"
-	"github.com/holdfast/holdfast/internal/watch/correct"
+	"github.com/holdfast/holdfast/internal/drift"
+	"github.com/holdfast/holdfast/internal/drift/correct"
 )
 
 const (
@@ -59,7 +59,7 @@ func (v Verdict) Usable() bool { return v.Status != Fault || v.Reason == Frozen 
 type Monitor struct {
 	calibration *Calibration
 	state       state
-	tracker     *watch.Tracker
+	tracker     *drift.Tracker
 
 	standard, point, scratch []float32
 	context                  []float32
@@ -71,7 +71,7 @@ func New(c *Calibration) *Monitor {
 	size := c.Space.Size()
 	m := &Monitor{
 		calibration: c,
-		tracker:     watch.NewTracker(&c.Space, &c.Chart),
+		tracker:     drift.NewTracker(&c.Space, &c.Chart),
 		standard:    make([]float32, size),
 		point:       make([]float32, size),
 		scratch:     make([]float32, size),
@@ -81,7 +81,7 @@ func New(c *Calibration) *Monitor {
 	m.state = state{
 		Format:      Format,
 		Calibration: c.fingerprint,
-		Last:        make(watch.Vector, len(c.Stillness)),
+		Last:        make(drift.Vector, len(c.Stillness)),
 		Repeats:     make([]int32, len(c.Stillness)),
 		Corrections: make([]*correct.Correction, len(c.Targets)),
 	}
@@ -93,7 +93,7 @@ func New(c *Calibration) *Monitor {
 func (m *Monitor) Screen(reading []float32) Verdict {
 	m.state.Rows++
 	m.channels = m.channels[:0]
-	if !watch.AllFinite(reading) {
+	if !drift.AllFinite(reading) {
 		return m.unusable(reading)
 	}
 	if m.findFrozen(reading); len(m.channels) > 0 {
@@ -121,7 +121,7 @@ func (m *Monitor) Judge(reading, watched []float32) Verdict {
 	judged := reading
 	switch {
 	case c.Watched > 0:
-		if judged = watched; !watch.AllFinite(watched) {
+		if judged = watched; !drift.AllFinite(watched) {
 			m.channels = m.channels[:0]
 			return m.unusable(nil)
 		}
@@ -160,7 +160,7 @@ func (m *Monitor) unusable(reading []float32) Verdict {
 		if math.IsNaN(float64(value)) {
 			v.Reason = Missing
 		}
-		if !watch.Finite(value) && i < len(m.calibration.Stillness) {
+		if !drift.Finite(value) && i < len(m.calibration.Stillness) {
 			m.channels = append(m.channels, i)
 		}
 	}
@@ -190,7 +190,7 @@ func (m *Monitor) findFrozen(reading []float32) {
 func (m *Monitor) track(distance float32) {
 	m.tracker.Update(m.tracker.Features(m.point, distance))
 	score := m.calibration.Chart.Score(m.tracker.Statistics[:])
-	m.state.Shifted = watch.Alarmed(score, m.state.Shifted)
+	m.state.Shifted = drift.Alarmed(score, m.state.Shifted)
 	if m.state.Shifted {
 		m.tracker.Restrain()
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/holdfast/holdfast/export/calibrate"
-	"github.com/holdfast/holdfast/internal/watch/synthetic"
+	"github.com/holdfast/holdfast/internal/drift/synthetic"
 	"github.com/holdfast/holdfast/runtime/monitor"
 )
 

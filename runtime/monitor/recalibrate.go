@@ -1,8 +1,8 @@
 package monitor
 
 import (
-	"github.com/holdfast/holdfast/internal/watch"
-	"github.com/holdfast/holdfast/internal/watch/correct"
+	"github.com/holdfast/holdfast/internal/drift"
+	"github.com/holdfast/holdfast/internal/drift/correct"
 )
 
 const (
@@ -15,7 +15,7 @@ const (
 // slopes is the number of channels on which a correction depends. With very
 // many, occasional labels could not teach a slope for each.
 func (c *Calibration) slopes() int {
-	if c.Space.Size() > watch.MaxJoint || len(c.Targets) > maxSlopedTargets {
+	if c.Space.Size() > drift.MaxJoint || len(c.Targets) > maxSlopedTargets {
 		return 0
 	}
 	return c.Space.Size()
@@ -31,7 +31,7 @@ func (c *Calibration) ContextSize() int { return c.slopes() + 2*len(c.Targets) }
 func (m *Monitor) Predict(prediction, lower, upper, raw []float32) {
 	channels := m.context[:m.calibration.slopes()]
 	for i := range channels {
-		channels[i] = watch.Clamp(m.standard[i], maxLeverage)
+		channels[i] = drift.Clamp(m.standard[i], maxLeverage)
 	}
 	for i, target := range m.calibration.Targets {
 		value, half, correction := raw[i], target.HalfWidth, float32(0)
@@ -46,7 +46,7 @@ func (m *Monitor) Predict(prediction, lower, upper, raw []float32) {
 }
 
 func (t Target) standardise(value float32) float32 {
-	return watch.Clamp((value-t.Mean)/t.Deviation, maxLeverage)
+	return drift.Clamp((value-t.Mean)/t.Deviation, maxLeverage)
 }
 
 // Context is what Learn needs to know of the row last predicted. Copy it to
@@ -61,7 +61,7 @@ func (m *Monitor) Learn(context, labels []float32, age int) {
 	for i, target := range m.calibration.Targets {
 		raw, correction, row := context[len(channels)+2*i], context[len(channels)+2*i+1], m.state.Rows-int64(age)
 		miss := (labels[i] - raw) / target.HalfWidth
-		if !watch.Finite(miss) {
+		if !drift.Finite(miss) {
 			continue
 		}
 		if m.state.Corrections[i] == nil {
@@ -70,7 +70,7 @@ func (m *Monitor) Learn(context, labels []float32, age int) {
 		c := m.state.Corrections[i]
 		c.Learn(channels, target.standardise(raw), row, miss)
 		c.AdaptWidth(miss - correction)
-		if !watch.AllFinite(c.Blend) {
+		if !drift.AllFinite(c.Blend) {
 			// A restored state can be damaged yet well formed. Start again.
 			m.state.Corrections[i] = nil
 		}

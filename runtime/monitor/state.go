@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/watch"
-	"github.com/holdfast/holdfast/internal/watch/correct"
+	"github.com/holdfast/holdfast/internal/drift"
+	"github.com/holdfast/holdfast/internal/drift/correct"
 )
 
 // ErrOtherModel reports a saved state that belongs to another calibration.
@@ -19,11 +19,11 @@ type state struct {
 	Calibration uint32 `json:"calibration"`
 	Rows        int64  `json:"rows"`
 	// Last is each channel's value, and Repeats for how many rows it has had it.
-	Last    watch.Vector `json:"last"`
+	Last    drift.Vector `json:"last"`
 	Repeats []int32      `json:"repeats"`
 	// Strays and Averages are copies of the tracker's, made for saving.
 	Strays   float32      `json:"strays"`
-	Averages watch.Vector `json:"averages"`
+	Averages drift.Vector `json:"averages"`
 	Shifted  bool         `json:"shifted"`
 	// Corrections has an entry for each target, nil until its first label.
 	Corrections []*correct.Correction `json:"corrections"`

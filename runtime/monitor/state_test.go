@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast/holdfast/internal/watch/synthetic"
+	"github.com/holdfast/holdfast/internal/drift/synthetic"
 	"github.com/holdfast/holdfast/runtime/monitor"
 )
 

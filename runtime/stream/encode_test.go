@@ -9,15 +9,15 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
 // classifier gives its two inputs as the probabilities of now, and swapped for later.
 func classifier(tb testing.TB, classes ...string) *runtime.Model {
-	schema := manifest.Schema{Features: features("p", "q"), Targets: []string{"now", "later"}, Classes: classes}
-	return linear(tb, &manifest.Manifest{Schema: schema}, []int{2}, []float32{1, 0, 0, 1}, []float32{0, 1, 1, 0})
+	reads := schema.Schema{Features: features("p", "q"), Targets: []string{"now", "later"}, Classes: classes}
+	return linear(tb, &schema.Manifest{Schema: reads}, []int{2}, []float32{1, 0, 0, 1}, []float32{0, 1, 1, 0})
 }
 
 func TestFurtherTargetsStandBesideThePrediction(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast/holdfast/internal/manifest"
-	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/drift"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // ErrRefused marks a reading that has no place in its series: its date runs
@@ -37,7 +37,7 @@ const (
 type feed struct {
 	// Window holds the latest readings, oldest first. Held of them are real, and
 	// those before repeat the oldest.
-	Window watch.Vector `json:"window,omitempty"`
+	Window drift.Vector `json:"window,omitempty"`
 	Held   int          `json:"held,omitempty"`
 	// Date is that of the latest row, and Elapsed counts the periods since the
 	// latest usable one.
@@ -51,7 +51,7 @@ type feed struct {
 }
 
 // advance moves to the next reading's date.
-func (f *feed) advance(schema *manifest.Schema, r *Reading) error {
+func (f *feed) advance(schema *schema.Schema, r *Reading) error {
 	periods := 1
 	switch {
 	case f.Date.IsZero():
@@ -144,7 +144,7 @@ func (f *feed) difference(dst []float32, totals []float64, categorical []bool) b
 // add appends a usable reading to the window, and reports whether there are
 // enough to predict from. A gap before it is filled in when it is short and the
 // model reads dated counts; otherwise the window starts again.
-func (f *feed) add(schema *manifest.Schema, reading []float32, cumulative bool) bool {
+func (f *feed) add(schema *schema.Schema, reading []float32, cumulative bool) bool {
 	missing, warmup := f.Elapsed-1, cmp.Or(schema.Warmup, schema.Window)
 	f.Elapsed = 0
 	if missing > 0 && (!schema.Counts || missing > min(maxBridge, warmup/4)) {

@@ -10,19 +10,19 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
 var (
-	daily  = manifest.Schema{Window: 4, PeriodDays: 1, Counts: true}
-	weekly = manifest.Schema{Window: 4, PeriodDays: 7, Counts: true}
+	daily  = schema.Schema{Window: 4, PeriodDays: 1, Counts: true}
+	weekly = schema.Schema{Window: 4, PeriodDays: 7, Counts: true}
 	// trained is a user's own model of a series.
-	trained = manifest.Schema{Window: 2, Date: "day", Group: "unit", LongestStep: 36 * 60 * 60}
+	trained = schema.Schema{Window: 2, Date: "day", Group: "unit", LongestStep: 36 * 60 * 60}
 )
 
 // lastWindow returns what the model saw at the file's last record.
-func lastWindow(t *testing.T, schema manifest.Schema, cumulative bool, text string) []float32 {
+func lastWindow(t *testing.T, schema schema.Schema, cumulative bool, text string) []float32 {
 	t.Helper()
 	s := start(t, echo(t, schema), stream.Options{Cumulative: cumulative})
 	lines, err := replay(t, s, stream.File{Path: write(t, text)}, stream.JSONLines)
@@ -44,7 +44,7 @@ func days(pairs ...string) string {
 
 func TestWindows(t *testing.T) {
 	for name, c := range map[string]struct {
-		schema     manifest.Schema
+		schema     schema.Schema
 		cumulative bool
 		text       string
 		want       []float32
@@ -62,14 +62,14 @@ func TestWindows(t *testing.T) {
 		"totals above float32":  {daily, true, days("1:900000000", "2:900000001", "3:900000003", "4:900000006", "5:900000010"), []float32{1, 2, 3, 4}},
 		"totals that fall":      {daily, true, days("1:10", "2:20", "3:15", "4:18", "5:22"), []float32{10, 0, 3, 4}},
 		"totals with a gap":     {daily, true, days("1:10", "2:11", "4:21", "5:23"), []float32{1, 5, 5, 2}},
-		"short warm-up":         {manifest.Schema{Window: 4, Warmup: 2}, false, "n\n7\n8\n", []float32{7, 7, 7, 8}},
-		"sensors never bridge":  {manifest.Schema{Window: 4}, false, "n\n1\n2\n3\n4\nNA\n6\n7\n8\n", nil},
+		"short warm-up":         {schema.Schema{Window: 4, Warmup: 2}, false, "n\n7\n8\n", []float32{7, 7, 7, 8}},
+		"sensors never bridge":  {schema.Schema{Window: 4}, false, "n\n1\n2\n3\n4\nNA\n6\n7\n8\n", nil},
 		"thousands points":      {daily, false, "date;n\n2024-01-01;987\n2024-01-02;1.012\n2024-01-03;1.200\n2024-01-04;3.012\n", []float32{987, 1012, 1200, 3012}},
 		"as it was trained":     {trained, false, "day,unit,n\n2024-01-02,A,2\n2024-01-01,B,7\n2024-01-01,A,1\n", []float32{1, 2}},
 		"past its longest step": {trained, false, "day,n\n2024-01-01,1\n2024-01-03,2\n", nil},
 		"without its columns":   {trained, false, "n\n1\n2\n", []float32{1, 2}},
 		"missing weekday": {
-			manifest.Schema{Window: 10, PeriodDays: 1, Counts: true}, false,
+			schema.Schema{Window: 10, PeriodDays: 1, Counts: true}, false,
 			days("1:9", "2:2", "3:10", "4:9", "5:9", "6:9", "7:9", "8:19", "10:20"), []float32{9, 2, 10, 9, 9, 9, 9, 19, 4, 20},
 		},
 	} {
@@ -82,7 +82,7 @@ func TestWindows(t *testing.T) {
 }
 
 func TestGroupsKeepTheirOwnWindowsAndRows(t *testing.T) {
-	s := start(t, echo(t, manifest.Schema{Window: 2, PeriodDays: 1}), stream.Options{})
+	s := start(t, echo(t, schema.Schema{Window: 2, PeriodDays: 1}), stream.Options{})
 	path := write(t, "site;cases;day\nB;20;14/01/2024\nB;10;13/01/2024\nA;2;14/01/2024\nA;1;13/01/2024\n")
 	lines, err := replay(t, s, stream.File{Path: path, Group: "site", Columns: map[string]string{"n": "cases"}}, stream.CSV)
 	check(t, err)
@@ -92,7 +92,7 @@ func TestGroupsKeepTheirOwnWindowsAndRows(t *testing.T) {
 
 func TestFeedsThatDoNotSuitTheModel(t *testing.T) {
 	for want, c := range map[string]struct {
-		schema manifest.Schema
+		schema schema.Schema
 		text   string
 	}{
 		"7 days apart and the model expects them 1 day": {daily, days("1:1", "8:1", "15:1", "22:1", "29:1")},
@@ -110,7 +110,7 @@ func TestFeedsThatDoNotSuitTheModel(t *testing.T) {
 }
 
 func TestARefusedReadingChangesNothing(t *testing.T) {
-	s := start(t, echo(t, manifest.Schema{Window: 2, PeriodDays: 1}), stream.Options{})
+	s := start(t, echo(t, schema.Schema{Window: 2, PeriodDays: 1}), stream.Options{})
 	on := func(day int) stream.Reading {
 		return stream.Reading{Values: []float64{float64(day)}, Date: time.Date(2024, 1, day, 0, 0, 0, 0, time.UTC)}
 	}

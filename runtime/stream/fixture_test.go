@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/holdfast/holdfast/export/calibrate"
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
@@ -24,7 +24,7 @@ func check(tb testing.TB, err error) {
 }
 
 // linear returns a model with an output for each matrix, of inputs × outputs weights.
-func linear(tb testing.TB, m *manifest.Manifest, shape []int, matrices ...[]float32) *runtime.Model {
+func linear(tb testing.TB, m *schema.Manifest, shape []int, matrices ...[]float32) *runtime.Model {
 	tb.Helper()
 	size, dims := 1, []onnx.Dim{{Size: onnx.Free, Name: "N"}}
 	for _, n := range shape {
@@ -42,31 +42,31 @@ func linear(tb testing.TB, m *manifest.Manifest, shape []int, matrices ...[]floa
 	}
 	file := &onnx.Model{IRVersion: 8, Opset: 17, Graph: g}
 	if m != nil {
-		m.Format, m.Task = manifest.Format, m.Task+"test"
+		m.Format, m.Task = schema.Format, m.Task+"test"
 		text, err := json.Marshal(m)
 		check(tb, err)
-		file.Set(manifest.Key, string(text))
+		file.Set(schema.Key, string(text))
 	}
 	model, err := runtime.Load(onnx.Encode(file))
 	check(tb, err)
 	return model
 }
 
-func features(names ...string) (list []manifest.Feature) {
+func features(names ...string) (list []schema.Feature) {
 	for _, name := range names {
-		list = append(list, manifest.Feature{Name: name})
+		list = append(list, schema.Feature{Name: name})
 	}
 	return list
 }
 
 // echo returns a model of one column, n, that predicts its own window.
-func echo(tb testing.TB, schema manifest.Schema) *runtime.Model {
+func echo(tb testing.TB, schema schema.Schema) *runtime.Model {
 	schema.Features = features("n")
 	identity := make([]float32, schema.Window*schema.Window)
 	for i := range schema.Window {
 		identity[i*schema.Window+i] = 1
 	}
-	return linear(tb, &manifest.Manifest{Schema: schema}, schema.InputShape(), identity)
+	return linear(tb, &schema.Manifest{Schema: schema}, schema.InputShape(), identity)
 }
 
 // plant returns a monitored model of y = a + 2b, calibrated on standard normal
@@ -81,7 +81,7 @@ func plant(tb testing.TB, seed uint64, window int) *runtime.Model {
 	}
 	calibration, err := calibrate.Fit(calibrate.Data{Reading: 2, Window: window, Targets: 1, Environments: []calibrate.Environment{env}}, 0)
 	check(tb, err)
-	m := &manifest.Manifest{Schema: manifest.Schema{Features: features("a", "b"), Targets: []string{"y"}, Window: window}}
+	m := &schema.Manifest{Schema: schema.Schema{Features: features("a", "b"), Targets: []string{"y"}, Window: window}}
 	m.Monitor, err = json.Marshal(calibration)
 	check(tb, err)
 	return linear(tb, m, m.InputShape(), append(make([]float32, 2*max(0, window-1)), 1, 2))

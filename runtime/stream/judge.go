@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/runtime/monitor"
 )
 
@@ -30,7 +30,7 @@ func (s *Stream) refuse(whyMissing string) {
 		if math.IsNaN(float64(value)) {
 			r.Reason = whyMissing
 		}
-		if !watch.Finite(value) {
+		if !drift.Finite(value) {
 			r.Channels = s.blame(r.Channels, i)
 		}
 	}
@@ -55,7 +55,7 @@ func (s *Stream) answer(series *series, row int) {
 	r := &s.record
 	finite := series.monitor == nil || s.judge(series, row)
 	for output := range s.answers {
-		finite = finite && watch.AllFinite(s.result(output, row))
+		finite = finite && drift.AllFinite(s.result(output, row))
 	}
 	switch {
 	case !finite:
@@ -67,7 +67,7 @@ func (s *Stream) answer(series *series, row int) {
 		raw := s.result(0, row)
 		r.Uncorrected = append(r.Uncorrected, raw...)
 		series.monitor.Predict(raw, s.lower, s.upper, raw)
-		if finite = watch.AllFinite(s.lower) && watch.AllFinite(s.upper); finite {
+		if finite = drift.AllFinite(s.lower) && drift.AllFinite(s.upper); finite {
 			r.Prediction, r.Lower, r.Upper = raw, s.lower, s.upper
 			s.recent.keep(r.Row, series)
 		}

@@ -5,15 +5,15 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/runtime/monitor"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // layout is what a model's manifest says, checked against its graph.
 type layout struct {
 	task   string
-	schema *manifest.Schema
+	schema *schema.Schema
 	// calibration is nil for a model without a monitor.
 	calibration *monitor.Calibration
 	readingSize int
@@ -36,7 +36,7 @@ type span struct{ start, end int }
 
 func newLayout(model *runtime.Model) (*layout, error) {
 	l := &layout{inputShape: model.InputShape(), inputSize: model.InputSize(), outputs: model.Outputs(), answers: 1, watched: -1}
-	l.schema = &manifest.Schema{Grid: []int{l.inputSize}}
+	l.schema = &schema.Schema{Grid: []int{l.inputSize}}
 	m, err := model.Manifest()
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func newLayout(model *runtime.Model) (*layout, error) {
 		l.answers = max(1, len(l.schema.Targets))
 	}
 	if l.calibration != nil && l.calibration.Watched > 0 {
-		l.watched = slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == manifest.WatchedOutput })
+		l.watched = slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == schema.WatchedOutput })
 	}
 	if err := l.check(); err != nil {
 		return nil, fmt.Errorf("the model's metadata does not match its graph (%w): export it again", err)

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
@@ -39,16 +39,16 @@ func TestAStateOfFormat1StillOpens(t *testing.T) {
 }
 
 func TestASuccessorKeepsTheWindow(t *testing.T) {
-	s := start(t, echo(t, manifest.Schema{Window: 3}), stream.Options{})
+	s := start(t, echo(t, schema.Schema{Window: 3}), stream.Options{})
 	push(t, s, counts(1, 2, 3), 3)
 	for window, want := range map[int]string{2: `"prediction":[3,4]`, 4: `"prediction":[1,2,3,4]`, 5: `"status":"warming"`} {
-		next, err := s.Successor(echo(t, manifest.Schema{Window: window}))
+		next, err := s.Successor(echo(t, schema.Schema{Window: window}))
 		check(t, err)
 		wantLines(t, push(t, next, counts(4), 1), `{"row":3,`+want+"}\n")
 	}
 	wantLines(t, push(t, s, counts(9), 1), `{"row":3,"prediction":[2,3,9]}`+"\n")
 
-	other := linear(t, &manifest.Manifest{Task: "other", Schema: manifest.Schema{Features: features("n")}}, []int{1}, []float32{1})
+	other := linear(t, &schema.Manifest{Task: "other", Schema: schema.Schema{Features: features("n")}}, []int{1}, []float32{1})
 	if _, err := s.Successor(other); !errors.Is(err, stream.ErrOtherTask) {
 		t.Errorf("another task gave %v", err)
 	}

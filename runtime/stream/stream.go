@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast/holdfast/internal/manifest"
-	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/runtime/monitor"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 const (
@@ -98,7 +98,7 @@ func New(model *runtime.Model, options Options) (*Stream, error) {
 
 // Schema describes the readings that the stream takes. For a model made
 // elsewhere, a reading is one flat grid.
-func (s *Stream) Schema() *manifest.Schema { return s.schema }
+func (s *Stream) Schema() *schema.Schema { return s.schema }
 
 // Rows is the number of readings taken so far, and so the next one's row.
 func (s *Stream) Rows() int64 { return s.rows + int64(len(s.batch.rows)) }
@@ -171,10 +171,10 @@ func (s *Stream) newSeries(group string) *series {
 // prepare runs the feed stage on reading, a narrowed copy of exact. It adds the
 // model's input to the batch, or returns the status that says why there is none.
 func (s *Stream) prepare(f *feed, reading []float32, exact []float64) Status {
-	if s.options.Cumulative && watch.AllFinite(reading) && !f.difference(reading, exact, s.categorical) {
+	if s.options.Cumulative && drift.AllFinite(reading) && !f.difference(reading, exact, s.categorical) {
 		return Warming
 	}
-	if !watch.AllFinite(reading) {
+	if !drift.AllFinite(reading) {
 		return Fault
 	}
 	if s.schema.Counts {
@@ -197,7 +197,7 @@ func (s *Stream) prepare(f *feed, reading []float32, exact []float64) Status {
 // addWindow adds an input that the caller has windowed already.
 func (b *batch) addWindow(window []float64) Status {
 	before := len(b.inputs)
-	if b.inputs = appendNarrowed(b.inputs, window); !watch.AllFinite(b.inputs[before:]) {
+	if b.inputs = appendNarrowed(b.inputs, window); !drift.AllFinite(b.inputs[before:]) {
 		b.inputs = b.inputs[:before]
 		return Fault
 	}

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/holdfast/holdfast/internal/array"
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
@@ -141,10 +141,10 @@ func TestAModelMadeElsewhere(t *testing.T) {
 }
 
 func TestMetadataThatDisagreesWithTheGraphIsRefused(t *testing.T) {
-	for _, schema := range []manifest.Schema{
+	for _, schema := range []schema.Schema{
 		{Features: features("a", "b"), Window: -1}, {Features: features("a"), Window: 2, Warmup: 3}, {Features: features("a", "b"), PeriodDays: -1},
 	} {
-		if _, err := stream.New(linear(t, &manifest.Manifest{Schema: schema}, []int{2}, []float32{1, 1}), stream.Options{}); err == nil {
+		if _, err := stream.New(linear(t, &schema.Manifest{Schema: schema}, []int{2}, []float32{1, 1}), stream.Options{}); err == nil {
 			t.Errorf("%+v was accepted", schema)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/holdfast/holdfast/sensors/sensortest"
+	"github.com/holdfast/holdfast/internal/sensortest"
 )
 
 func write(t *testing.T, path, text string, mode int) {

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holdfast/holdfast/internal/sensortest"
 	"github.com/holdfast/holdfast/sensors"
-	"github.com/holdfast/holdfast/sensors/sensortest"
 )
 
 func TestUnitsAndFailures(t *testing.T) {

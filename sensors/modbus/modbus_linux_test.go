@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/internal/mqtt/mqtttest"
+	"github.com/holdfast/holdfast/internal/sensortest"
 	"github.com/holdfast/holdfast/internal/testenv"
-	"github.com/holdfast/holdfast/sensors/sensortest"
 	"github.com/holdfast/holdfast/sensors/serial"
 )
 

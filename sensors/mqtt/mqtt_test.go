@@ -13,9 +13,9 @@ import (
 
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/internal/mqtt/mqtttest"
+	"github.com/holdfast/holdfast/internal/sensortest"
 	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/internal/testenv"
-	"github.com/holdfast/holdfast/sensors/sensortest"
 )
 
 func start(t *testing.T, url string, credentials Credentials, position []byte) *sensortest.Tap {

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holdfast/holdfast/internal/sensortest"
 	"github.com/holdfast/holdfast/sensors"
-	"github.com/holdfast/holdfast/sensors/sensortest"
 )
 
 func TestOnlySoundConversionsGiveAValue(t *testing.T) {

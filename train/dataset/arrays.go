@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"github.com/holdfast/holdfast/internal/array"
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/internal/table"
-	"github.com/holdfast/holdfast/internal/watch"
 )
 
 // arrayFile is the x and y of one file.
@@ -90,7 +90,7 @@ func (f *arrayFile) labelText(i int, missing []string) string {
 	text := ""
 	if f.texts != nil {
 		text = f.texts[i]
-	} else if watch.AllFinite(f.y[i : i+1]) {
+	} else if drift.AllFinite(f.y[i : i+1]) {
 		text = strconv.FormatFloat(float64(f.y[i]), 'f', -1, 32)
 	}
 	if slices.Contains(missing, text) {
@@ -234,7 +234,7 @@ func (s *Set) pileOf(f *arrayFile, missing []string) (*pile, error) {
 	}
 	lost := 0
 	for i := range p.rows {
-		p.rows[i] = rowInfo{readable: watch.AllFinite(p.x[i*size:][:size]), labelled: watch.AllFinite(p.y[i*targets:][:targets])}
+		p.rows[i] = rowInfo{readable: drift.AllFinite(p.x[i*size:][:size]), labelled: drift.AllFinite(p.y[i*targets:][:targets])}
 		if !p.rows[i].readable || !p.rows[i].labelled {
 			lost++
 		}

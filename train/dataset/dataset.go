@@ -9,15 +9,15 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/manifest"
-	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/drift"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 type (
 	// Schema says how readings become a model's input, and what its outputs mean.
-	Schema = manifest.Schema
+	Schema = schema.Schema
 	// Feature is one input column.
-	Feature = manifest.Feature
+	Feature = schema.Feature
 )
 
 // Set is examples from one or more environments.
@@ -110,7 +110,7 @@ func (s *Set) check(e *Environment) error {
 		return fmt.Errorf("it needs %d Starts inside X, and a Width of %d", e.Rows, size)
 	case len(e.Y) != e.Rows*len(s.Targets):
 		return fmt.Errorf("its Y has %d values, not %d rows of %d", len(e.Y), e.Rows, len(s.Targets))
-	case !watch.AllFinite(e.X) || !watch.AllFinite(e.Y):
+	case !drift.AllFinite(e.X) || !drift.AllFinite(e.Y):
 		return errors.New("it holds a NaN or an infinity")
 	case len(s.Classes) > 0 && slices.ContainsFunc(e.Y, notClass):
 		return fmt.Errorf("its Y must hold class indices below %d", len(s.Classes))

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/state"
+	"github.com/holdfast/holdfast/firmware/internal/state"
 )
 
 // segmentBytes is about how much is sent at once, and so how much may be sent

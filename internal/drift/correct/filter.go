@@ -1,6 +1,6 @@
 package correct
 
-import "github.com/holdfast/holdfast/internal/watch"
+import "github.com/holdfast/holdfast/internal/drift"
 
 // belief gives the variances of the terms' coefficients, in units of the labels'
 // noise. Those of slopes are shared among the channels.
@@ -106,7 +106,7 @@ func (f *filter) scale(term int, factor float64) {
 
 // update learns from a label whose noise has the variance 1/trust.
 func (f *filter) update(terms []float32, label, trust float64) {
-	var space [firstSlope + watch.MaxJoint + landmarks]float64
+	var space [firstSlope + drift.MaxJoint + landmarks]float64
 	gains := space[:len(terms)] // covariance × terms
 	for i, term := range terms {
 		row, sum := f.Covariance[triangle(i):][:i+1], 0.0

@@ -13,7 +13,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/watch"
+	"github.com/holdfast/holdfast/internal/drift"
 )
 
 // The index of each term. The bumps follow the slopes.
@@ -65,14 +65,14 @@ type Correction struct {
 	// Width scales the calibrated interval.
 	Width float64 `json:"width"`
 	// Blend holds the coefficients in use.
-	Blend   watch.Vector `json:"blend"`
+	Blend   drift.Vector `json:"blend"`
 	Filters []filter     `json:"filters"`
 	// Landmarks are the bumps' centres, and Visits the row of each one's latest
 	// nearby label.
-	Landmarks watch.Vector `json:"landmarks"`
+	Landmarks drift.Vector `json:"landmarks"`
 	Visits    []int64      `json:"visits"`
 	// Latest holds the channels of the latest labelled reading.
-	Latest watch.Vector `json:"latest"`
+	Latest drift.Vector `json:"latest"`
 	// Labels counts those learnt from, up to memory.
 	Labels int `json:"labels"`
 	// Row is that of the latest label, and Gap the usual rows between labels.
@@ -82,17 +82,17 @@ type Correction struct {
 	// Surprises counts consecutive surprising labels, negative if they were low.
 	Surprises int `json:"surprises"`
 
-	terms [firstSlope + watch.MaxJoint + landmarks]float32
+	terms [firstSlope + drift.MaxJoint + landmarks]float32
 }
 
 // New starts a correction that depends on that many channels, at most
-// watch.MaxJoint, at the row of its first label.
+// drift.MaxJoint, at the row of its first label.
 func New(channels int, row int64) *Correction {
 	c := &Correction{
 		Width: 1, Row: row, Gap: 1,
-		Blend:     make(watch.Vector, termCount(channels)),
-		Landmarks: make(watch.Vector, 0, landmarks*channels),
-		Latest:    make(watch.Vector, channels),
+		Blend:     make(drift.Vector, termCount(channels)),
+		Landmarks: make(drift.Vector, 0, landmarks*channels),
+		Latest:    make(drift.Vector, channels),
 		Visits:    make([]int64, 0, landmarks),
 	}
 	for _, b := range beliefs {
@@ -126,7 +126,7 @@ func (c *Correction) Valid(channels int) bool {
 // Predict gives the error expected at a row, from its standardised channels and
 // prediction.
 func (c *Correction) Predict(channels []float32, prediction float32, row int64) float32 {
-	return watch.Dot(c.describe(channels, prediction, row), c.Blend)
+	return drift.Dot(c.describe(channels, prediction, row), c.Blend)
 }
 
 // describe gives the value of each term at a row.

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/sink"
+	"github.com/holdfast/holdfast/firmware/agent/internal/sink"
 	"github.com/holdfast/holdfast/internal/retry"
 )
 

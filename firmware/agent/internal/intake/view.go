@@ -7,15 +7,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/config"
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
 // view is a pipeline's sources as one schema sees them.
 type view struct {
-	schema, named *manifest.Schema
+	schema, named *schema.Schema
 	err           error // why the settings do not suit the schema
 	starts        []int // of each feature in a reading, and of its end
 	bindings      []binding
@@ -41,19 +41,19 @@ type joined struct {
 }
 
 // Named returns a schema with a pipeline's names for its unnamed inputs.
-func Named(schema *manifest.Schema, pipeline config.Pipeline) *manifest.Schema {
+func Named(s *schema.Schema, pipeline config.Pipeline) *schema.Schema {
 	if len(pipeline.Inputs) == 0 {
-		return schema
+		return s
 	}
-	named := *schema
+	named := *s
 	named.Grid, named.Features = nil, nil
 	for _, name := range pipeline.Inputs {
-		named.Features = append(named.Features, manifest.Feature{Name: name})
+		named.Features = append(named.Features, schema.Feature{Name: name})
 	}
 	return &named
 }
 
-func newView(schema *manifest.Schema, pipeline config.Pipeline, feeders []*feeder) *view {
+func newView(schema *schema.Schema, pipeline config.Pipeline, feeders []*feeder) *view {
 	v := &view{schema: schema, named: Named(schema, pipeline), starts: []int{0}, labels: make([]float64, max(1, len(schema.Targets)))}
 	v.reading.Values = make([]float64, schema.ReadingSize())
 	if len(schema.Classes) > 0 {
@@ -155,7 +155,7 @@ func (v *view) inherit(earlier *view) {
 		copy(v.joined, earlier.joined)
 	}
 	for i, feature := range v.named.Features {
-		j := slices.IndexFunc(earlier.named.Features, func(f manifest.Feature) bool { return f.Name == feature.Name })
+		j := slices.IndexFunc(earlier.named.Features, func(f schema.Feature) bool { return f.Name == feature.Name })
 		if j < 0 {
 			continue
 		}

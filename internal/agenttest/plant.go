@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/holdfast/holdfast/export/calibrate"
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/models"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 	"github.com/holdfast/holdfast/train/network"
 )
@@ -36,37 +36,37 @@ func File(tb testing.TB, name, text string) string {
 // Plant returns the path of a model that predicts y as the sum of all its
 // inputs, and is calibrated on standard normal readings. The schema defaults to
 // the columns a and b.
-func Plant(tb testing.TB, schema manifest.Schema) string {
+func Plant(tb testing.TB, reads schema.Schema) string {
 	tb.Helper()
-	if schema.Targets = []string{"y"}; schema.ReadingSize() == 0 {
-		schema.Features = []manifest.Feature{{Name: "a"}, {Name: "b"}}
+	if reads.Targets = []string{"y"}; reads.ReadingSize() == 0 {
+		reads.Features = []schema.Feature{{Name: "a"}, {Name: "b"}}
 	}
 	random := rand.New(rand.NewPCG(1, 0))
 	var training calibrate.Environment
 	for range 2000 {
-		for range schema.ReadingSize() {
+		for range reads.ReadingSize() {
 			training.Readings = append(training.Readings, float32(random.NormFloat64()))
 		}
 		var sum float32
-		for _, value := range training.Readings[max(0, len(training.Readings)-schema.ReadingSize()*max(1, schema.Window)):] {
+		for _, value := range training.Readings[max(0, len(training.Readings)-reads.ReadingSize()*max(1, reads.Window)):] {
 			sum += value
 		}
 		training.Predictions, training.Labels = append(training.Predictions, sum), append(training.Labels, sum+float32(random.NormFloat64())/2)
 	}
 	calibration, err := calibrate.Fit(calibrate.Data{
-		Reading: schema.ReadingSize(), Grid: schema.Grid, Window: schema.Window, Targets: 1, Environments: []calibrate.Environment{training},
+		Reading: reads.ReadingSize(), Grid: reads.Grid, Window: reads.Window, Targets: 1, Environments: []calibrate.Environment{training},
 	}, 0)
 	Must(tb, err)
-	described := manifest.Manifest{Format: manifest.Format, Task: "y", Version: 7, Schema: schema}
+	described := schema.Manifest{Format: schema.Format, Task: "y", Version: 7, Schema: reads}
 	described.Monitor, err = json.Marshal(calibration)
 	Must(tb, err)
 	text, err := json.Marshal(described)
 	Must(tb, err)
 	b := network.New(1)
-	b.Output("y", b.Reshape(b.Sum(b.Flatten(b.Input("x", schema.InputShape()...)), 0), 1))
+	b.Output("y", b.Reshape(b.Sum(b.Flatten(b.Input("x", reads.InputShape()...)), 0), 1))
 	net, err := b.Build()
 	Must(tb, err)
-	net.Model.Set(manifest.Key, string(text))
+	net.Model.Set(schema.Key, string(text))
 	return File(tb, "plant.onnx", string(net.Encode()))
 }
 

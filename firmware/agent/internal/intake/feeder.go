@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdfast/holdfast/firmware/agent/config"
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/sensors"
 )
 
@@ -53,7 +53,7 @@ func labelNames(pipeline config.Pipeline) []string {
 	return strings.FieldsFunc(pipeline.Labels, func(r rune) bool { return r == ',' })
 }
 
-func newFeeder(source *config.Source, index int, pipeline config.Pipeline, schema *manifest.Schema) *feeder {
+func newFeeder(source *config.Source, index int, pipeline config.Pipeline, schema *schema.Schema) *feeder {
 	f := &feeder{
 		source: source, index: index, joins: index > 0 && source.MaxAge.Duration > 0, dated: pipeline.Date != "",
 		options: table.Options{Header: source.Columns, Missing: schema.Missing, Counts: schema.Counts}, labelled: -1,

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast/holdfast/sensors/sensortest"
+	"github.com/holdfast/holdfast/internal/sensortest"
 )
 
 const asAgent = "HOLDFAST_TEST_AS_AGENT"

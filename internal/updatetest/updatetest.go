@@ -13,7 +13,7 @@ import (
 
 	"github.com/holdfast/holdfast/firmware/fleet"
 	"github.com/holdfast/holdfast/firmware/update"
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/train/network"
 )
 
@@ -22,7 +22,7 @@ type Model struct {
 	Version int64
 	// Task defaults to "y", and Features to the columns a and b.
 	Task     string
-	Features []manifest.Feature
+	Features []schema.Feature
 	Window   int
 	Bias     float32
 	// Classes makes it a classifier: the second class if the sum is positive.
@@ -40,10 +40,10 @@ type Model struct {
 // Encode returns the model's file.
 func (m Model) Encode(tb testing.TB) []byte {
 	tb.Helper()
-	described := manifest.Manifest{Format: manifest.Format, Task: cmp.Or(m.Task, "y"), Version: m.Version, Monitor: m.Monitor}
-	described.Schema = manifest.Schema{Features: m.Features, Window: m.Window, Targets: []string{"y"}, Classes: m.Classes}
+	described := schema.Manifest{Format: schema.Format, Task: cmp.Or(m.Task, "y"), Version: m.Version, Monitor: m.Monitor}
+	described.Schema = schema.Schema{Features: m.Features, Window: m.Window, Targets: []string{"y"}, Classes: m.Classes}
 	if m.Features == nil {
-		described.Features = []manifest.Feature{{Name: "a"}, {Name: "b"}}
+		described.Features = []schema.Feature{{Name: "a"}, {Name: "b"}}
 	}
 	b := network.New(1)
 	sum := b.Reshape(b.Sum(b.Flatten(b.Input("x", described.InputShape()...)), 0), 1)
@@ -51,7 +51,7 @@ func (m Model) Encode(tb testing.TB) []byte {
 	if m.Fragile {
 		y = b.Add(y, b.Sub(b.Log(b.Shift(sum, 100)), b.Log(b.Shift(sum, 100))))
 	}
-	described.SelfTest = &manifest.SelfTest{Input: make([]float32, described.ReadingSize()*max(1, m.Window)), Output: []float32{m.Bias}, Tolerance: 1e-3}
+	described.SelfTest = &schema.SelfTest{Input: make([]float32, described.ReadingSize()*max(1, m.Window)), Output: []float32{m.Bias}, Tolerance: 1e-3}
 	if m.Classes != nil {
 		y = b.Concat(0, b.Neg(y), y)
 		described.SelfTest.Output = []float32{-m.Bias, m.Bias}
@@ -65,7 +65,7 @@ func (m Model) Encode(tb testing.TB) []byte {
 	if err = cmp.Or(err, textErr); err != nil {
 		tb.Fatal(err)
 	}
-	net.Model.Set(manifest.Key, string(text))
+	net.Model.Set(schema.Key, string(text))
 	net.Model.Set("padding", strings.Repeat("-", m.Padding))
 	return net.Encode()
 }

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/config"
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 	"github.com/holdfast/holdfast/sensors"
 )
@@ -51,7 +51,7 @@ type Intake struct {
 }
 
 // New returns a pipeline's intake, or why the settings do not suit the schema.
-func New(settings *config.Settings, pipeline config.Pipeline, schema *manifest.Schema) (*Intake, error) {
+func New(settings *config.Settings, pipeline config.Pipeline, schema *schema.Schema) (*Intake, error) {
 	in := &Intake{settings: pipeline}
 	for i, name := range pipeline.From {
 		in.feeders = append(in.feeders, newFeeder(settings.Source(name), i, pipeline, schema))
@@ -72,7 +72,7 @@ func (in *Intake) Joins(source string) bool {
 
 // Bind makes readings for a schema from now on. Headers that sources have sent,
 // and values that wait to be joined, carry over.
-func (in *Intake) Bind(schema *manifest.Schema) error {
+func (in *Intake) Bind(schema *schema.Schema) error {
 	if in.view != nil && in.view.schema == schema {
 		return in.view.err
 	}

@@ -1,6 +1,6 @@
-// Package manifest describes what a Holdfast model reads and answers. The
+// Package schema describes what a Holdfast model reads and answers. The
 // description travels inside the ONNX file, as JSON under one metadata key.
-package manifest
+package schema
 
 import (
 	"encoding/json"

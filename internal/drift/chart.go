@@ -1,4 +1,4 @@
-package watch
+package drift
 
 // A family is a set of features that respond to one kind of shift.
 const (

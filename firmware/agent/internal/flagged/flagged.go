@@ -16,8 +16,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/holdfast/holdfast/internal/manifest"
 	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
@@ -39,7 +39,7 @@ type Keeper struct {
 
 // batch holds readings of one schema.
 type batch struct {
-	schema *manifest.Schema
+	schema *schema.Schema
 	rows   []row
 	values []float32
 }
@@ -65,7 +65,7 @@ func New(dir, name string, limit int64, grouped bool) *Keeper {
 }
 
 // Bind says what the readings hold from now on.
-func (k *Keeper) Bind(schema *manifest.Schema) {
+func (k *Keeper) Bind(schema *schema.Schema) {
 	if k.current != nil && len(k.current.rows) > 0 {
 		k.earlier = append(k.earlier, k.current)
 	}
@@ -157,7 +157,7 @@ func (b *batch) table(grouped bool, first int) (header, lines []byte) {
 	var text bytes.Buffer
 	w, isGrid := csv.NewWriter(&text), len(b.schema.Features) == 0
 	cells := []string{"time"}
-	if slices.ContainsFunc(b.schema.Features, func(f manifest.Feature) bool { return f.Name == "time" }) {
+	if slices.ContainsFunc(b.schema.Features, func(f schema.Feature) bool { return f.Name == "time" }) {
 		cells[0] = "datetime"
 	}
 	if grouped {

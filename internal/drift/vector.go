@@ -1,6 +1,6 @@
-// Package watch holds the statistics behind the monitor. The device runs them
+// Package drift holds the statistics behind the monitor. The device runs them
 // on live readings, and calibration replays the same code on training rows.
-package watch
+package drift
 
 import (
 	"encoding/base64"

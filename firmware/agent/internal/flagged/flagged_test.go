@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/internal/array"
-	"github.com/holdfast/holdfast/internal/manifest"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
@@ -22,7 +22,7 @@ func save(t *testing.T, k *Keeper) {
 func TestWindowsComeWithTheirPastAndTextStaysText(t *testing.T) {
 	dir := t.TempDir()
 	k := New(dir, "m", 1<<20, true)
-	k.Bind(&manifest.Schema{Features: []manifest.Feature{{Name: "n"}, {Name: "@kind", Categories: []string{"x", "y,z"}}}, Targets: []string{"y"}, Window: 3})
+	k.Bind(&schema.Schema{Features: []schema.Feature{{Name: "n"}, {Name: "@kind", Categories: []string{"x", "y,z"}}}, Targets: []string{"y"}, Window: 3})
 	for row, mark := range "!.........!.!" {
 		r := &stream.Record{Row: int64(row), Group: "=1+1", Status: stream.OK, Values: []float32{float32(row), 0, 1}}
 		if mark == '!' {
@@ -42,7 +42,7 @@ func TestTheBoundHoldsAndTheNewestStay(t *testing.T) {
 	const limit, rounds = 40_000, 30
 	dir := t.TempDir()
 	k := New(dir, "m", limit, false)
-	k.Bind(&manifest.Schema{Grid: []int{10, 10}})
+	k.Bind(&schema.Schema{Grid: []int{10, 10}})
 	for round := range rounds {
 		values := make([]float32, 100)
 		values[0] = float32(round)
