@@ -30,11 +30,11 @@ func example(t *testing.T, name string, replacements ...string) *agenttest.Agent
 }
 
 func plantOf(t *testing.T, columns ...string) string {
-	var schema schema.Schema
+	var reads schema.Schema
 	for _, name := range columns {
-		schema.Features = append(schema.Features, schema.Feature{Name: name})
+		reads.Features = append(reads.Features, schema.Feature{Name: name})
 	}
-	return agenttest.Plant(t, schema)
+	return agenttest.Plant(t, reads)
 }
 
 func TestExampleLoadCell(t *testing.T) {

@@ -60,13 +60,13 @@ func features(names ...string) (list []schema.Feature) {
 }
 
 // echo returns a model of one column, n, that predicts its own window.
-func echo(tb testing.TB, schema schema.Schema) *runtime.Model {
-	schema.Features = features("n")
-	identity := make([]float32, schema.Window*schema.Window)
-	for i := range schema.Window {
-		identity[i*schema.Window+i] = 1
+func echo(tb testing.TB, reads schema.Schema) *runtime.Model {
+	reads.Features = features("n")
+	identity := make([]float32, reads.Window*reads.Window)
+	for i := range reads.Window {
+		identity[i*reads.Window+i] = 1
 	}
-	return linear(tb, &schema.Manifest{Schema: schema}, schema.InputShape(), identity)
+	return linear(tb, &schema.Manifest{Schema: reads}, reads.InputShape(), identity)
 }
 
 // plant returns a monitored model of y = a + 2b, calibrated on standard normal

@@ -141,11 +141,11 @@ func TestAModelMadeElsewhere(t *testing.T) {
 }
 
 func TestMetadataThatDisagreesWithTheGraphIsRefused(t *testing.T) {
-	for _, schema := range []schema.Schema{
+	for _, reads := range []schema.Schema{
 		{Features: features("a", "b"), Window: -1}, {Features: features("a"), Window: 2, Warmup: 3}, {Features: features("a", "b"), PeriodDays: -1},
 	} {
-		if _, err := stream.New(linear(t, &schema.Manifest{Schema: schema}, []int{2}, []float32{1, 1}), stream.Options{}); err == nil {
-			t.Errorf("%+v was accepted", schema)
+		if _, err := stream.New(linear(t, &schema.Manifest{Schema: reads}, []int{2}, []float32{1, 1}), stream.Options{}); err == nil {
+			t.Errorf("%+v was accepted", reads)
 		}
 	}
 }
