@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/holdfast/holdfast/internal/graph"
+	"github.com/holdfast/holdfast/internal/onnx"
 )
 
 // operator says how to lower one ONNX operator.
@@ -33,8 +34,15 @@ func (op operator) withInfinity() operator {
 }
 
 // findOperator is a switch rather than a map so that nothing is built at start-up.
-func findOperator(name string) (operator, bool) {
-	for _, find := range []func(string) operator{findArithmetic, findLayout, findLayer} {
+func findOperator(domain, name string) (operator, bool) {
+	var finders []func(string) operator
+	switch domain {
+	case "":
+		finders = append(finders, findArithmetic, findLayout, findLayer)
+	case onnx.DomainML:
+		finders = append(finders, findClassical)
+	}
+	for _, find := range finders {
 		if op := find(name); op.lower != nil {
 			return op, true
 		}
@@ -143,6 +151,13 @@ func findLayout(name string) operator {
 		return single(2, gather)
 	case "Pad":
 		return single(4, pad).withInfinity()
+	}
+	return operator{}
+}
+
+func findClassical(name string) operator {
+	if name == "TreeEnsembleRegressor" {
+		return single(1, treeRegressor)
 	}
 	return operator{}
 }

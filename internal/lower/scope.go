@@ -100,8 +100,8 @@ func (s *Scope) Has(name string) bool { return s.values[name] != nil }
 func (s *Scope) Add(n *onnx.Node) (err error) {
 	defer describe(&err, n.String)
 	defer graph.Catch(&err)
-	op, known := findOperator(n.Op)
-	if !known || n.Domain != "" {
+	op, known := findOperator(n.Domain, n.Op)
+	if !known {
 		refuse("it is not supported: docs/operators.md lists those that are")
 	}
 	if len(n.Inputs) > op.inputs {

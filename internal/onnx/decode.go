@@ -38,8 +38,11 @@ func decode(data []byte) (*Model, error) {
 		case modelGraph:
 			m.Graph = d.graph(f)
 		case modelOpset:
-			if domain, version := d.opset(f); domain == "" {
+			switch domain, version := d.opset(f); domain {
+			case "":
 				m.Opset = version
+			case DomainML:
+				m.MLOpset = version
 			}
 		case modelMetadata:
 			m.Metadata = append(m.Metadata, d.entry(f))

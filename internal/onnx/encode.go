@@ -1,5 +1,16 @@
 package onnx
 
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// defaultMLOpset is the last version that has TreeEnsembleRegressor.
+const defaultMLOpset = 3
+
 // Encode returns the bytes of a self-contained ONNX file. The same model
 // always gives the same bytes.
 func Encode(m *Model) []byte {
@@ -10,6 +21,9 @@ func Encode(m *Model) []byte {
 		b = b.bytes(modelMetadata, message{}.text(entryKey, e.Key).text(entryValue, e.Value))
 	}
 	b = b.bytes(modelGraph, encodeGraph(&m.Graph))
+	if slices.ContainsFunc(m.Graph.Nodes, func(n Node) bool { return n.Domain == DomainML }) {
+		b = b.bytes(modelOpset, message{}.text(opsetDomain, DomainML).integer(opsetVersion, cmp.Or(m.MLOpset, defaultMLOpset)))
+	}
 	return b.bytes(modelOpset, message{}.text(opsetDomain, "").integer(opsetVersion, m.Opset))
 }
 
@@ -54,13 +68,18 @@ func encodeAttribute(a *Attribute) message {
 	case KindTensor:
 		b = b.bytes(attrTensor, encodeTensor(a.Tensor))
 	case KindFloats:
+		// Every protobuf reader takes packed lists, which spare a byte for each item.
+		var packed []byte
 		for _, v := range a.Floats {
-			b = b.float(attrFloats, v)
+			packed = protowire.AppendFixed32(packed, math.Float32bits(v))
 		}
+		b = b.bytes(attrFloats, packed)
 	case KindInts:
+		var packed []byte
 		for _, v := range a.Ints {
-			b = b.integer(attrInts, v)
+			packed = protowire.AppendVarint(packed, uint64(v))
 		}
+		b = b.bytes(attrInts, packed)
 	case KindStrings:
 		b = b.text(attrStrings, a.Strings...)
 	}

@@ -25,10 +25,16 @@ type Model struct {
 	IRVersion int64
 	Producer  string
 	// Opset is the version of the standard operators.
-	Opset    int64
+	Opset int64
+	// MLOpset is the version of the operators in DomainML. Left at zero, it is
+	// written as 3 when a node needs it.
+	MLOpset  int64
 	Graph    Graph
 	Metadata []Entry
 }
+
+// DomainML holds the operators of classical machine learning, such as trees.
+const DomainML = "ai.onnx.ml"
 
 // Entry is one item of metadata.
 type Entry struct{ Key, Value string }
@@ -136,9 +142,14 @@ func IntsAttribute(name string, values ...int) Attribute {
 	return a
 }
 
-// FloatAttribute returns an attribute that holds one number.
-func FloatAttribute(name string, value float32) Attribute {
-	return Attribute{Name: name, Kind: KindFloat, Float: value}
+// FloatsAttribute returns an attribute that holds a list of numbers.
+func FloatsAttribute(name string, values ...float32) Attribute {
+	return Attribute{Name: name, Kind: KindFloats, Floats: values}
+}
+
+// StringsAttribute returns an attribute that holds a list of texts.
+func StringsAttribute(name string, values ...string) Attribute {
+	return Attribute{Name: name, Kind: KindStrings, Strings: values}
 }
 
 // StringAttribute returns an attribute that holds text.

@@ -18,14 +18,14 @@ func sample() *onnx.Model {
 	bias := onnx.IntTensor("", onnx.Int64, []int{2}, []int{-1, 7})
 	shape := []onnx.Dim{{Size: onnx.Free, Name: "N"}, {Size: 2}}
 	return &onnx.Model{
-		IRVersion: 8, Producer: "test", Opset: 17, Metadata: []onnx.Entry{{Key: "key", Value: "value"}},
+		IRVersion: 8, Producer: "test", Opset: 17, MLOpset: 2, Metadata: []onnx.Entry{{Key: "key", Value: "value"}},
 		Graph: onnx.Graph{
 			Name: "g",
-			Nodes: []onnx.Node{{Op: "Any", Domain: "other", Name: "n", Inputs: []string{"x", "", "w"}, Outputs: []string{"y"}, Attributes: []onnx.Attribute{
-				onnx.IntAttribute("i", -3), onnx.IntsAttribute("is", 1, -2), onnx.FloatAttribute("f", 0.5), onnx.StringAttribute("s", "text"),
+			Nodes: []onnx.Node{{Op: "Any", Domain: onnx.DomainML, Name: "n", Inputs: []string{"x", "", "w"}, Outputs: []string{"y"}, Attributes: []onnx.Attribute{
+				onnx.IntAttribute("i", -3), onnx.IntsAttribute("is", 1, -2), {Name: "f", Kind: onnx.KindFloat, Float: 0.5}, onnx.StringAttribute("s", "text"),
 				{Name: "t", Kind: onnx.KindTensor, Tensor: &bias},
-				{Name: "fs", Kind: onnx.KindFloats, Floats: []float32{1, 2}},
-				{Name: "ss", Kind: onnx.KindStrings, Strings: []string{"a", "b"}},
+				onnx.FloatsAttribute("fs", 1, 2),
+				onnx.StringsAttribute("ss", "a", "b"),
 			}}},
 			Initializers: []onnx.Tensor{onnx.FloatTensor("w", []int{2}, []float32{1.5, -2})},
 			Inputs:       []onnx.ValueInfo{{Name: "x", Type: onnx.Float, Shape: shape}},

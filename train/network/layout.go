@@ -101,22 +101,13 @@ func (b *Builder) Concat(axis int, parts ...Value) Value {
 
 // Pad adds zeros before and after x along an axis.
 func (b *Builder) Pad(x Value, axis, before, after int) Value {
-	return b.pad(x, axis, before, after, "constant")
-}
-
-// PadEdge is Pad with copies of the first and last elements.
-func (b *Builder) PadEdge(x Value, axis, before, after int) Value {
-	return b.pad(x, axis, before, after, "edge")
-}
-
-func (b *Builder) pad(x Value, axis, before, after int, mode string) Value {
 	if axis = b.axis(x, axis); b.err != nil {
 		return Value{}
 	}
 	rank := x.batchAxes() + len(x.shape)
 	amounts := make([]int, 2*rank)
 	amounts[axis], amounts[rank+axis] = before, after
-	return b.node("Pad", []Value{x, b.integers(amounts...)}, onnx.StringAttribute("mode", mode))
+	return b.node("Pad", []Value{x, b.integers(amounts...)})
 }
 
 // DepthToSpace turns [channels·block², height, width] into

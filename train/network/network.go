@@ -163,8 +163,14 @@ func (b *Builder) add(node onnx.Node) {
 
 // node adds an operator with one output. A zero Value leaves an input out.
 func (b *Builder) node(op string, inputs []Value, attributes ...onnx.Attribute) Value {
-	name := b.newName(op)
-	node := onnx.Node{Op: op, Name: name, Outputs: []string{name}, Attributes: attributes}
+	return b.Operator(onnx.Node{Op: op, Attributes: attributes}, inputs...)
+}
+
+// Operator applies a ready-made node with one output, such as a tree ensemble.
+// The builder gives it its name, inputs and output.
+func (b *Builder) Operator(node onnx.Node, inputs ...Value) Value {
+	name := b.newName(node.Op)
+	node.Name, node.Inputs, node.Outputs = name, nil, []string{name}
 	v := Value{name: name}
 	for _, input := range inputs {
 		node.Inputs = append(node.Inputs, input.name)

@@ -34,7 +34,7 @@ func TestStepsWorkOnOneRow(t *testing.T) {
 		"transpose":     {func(b *builder, x value) value { return b.Transpose(x, 1, 0) }, []float32{1, 4, 2, 5, 3, 6}},
 		"gather":        {func(b *builder, x value) value { return b.Gather(x, 1, 2, 0) }, []float32{3, 1, 6, 4}},
 		"reversed":      {func(b *builder, x value) value { return b.SliceEvery(x, 1, -1, -9, -2) }, []float32{3, 1, 6, 4}},
-		"pad":           {func(b *builder, x value) value { return b.PadEdge(b.Pad(x, 1, 1, 0), 1, 0, 1) }, []float32{0, 1, 2, 3, 3, 0, 4, 5, 6, 6}},
+		"pad":           {func(b *builder, x value) value { return b.Pad(x, 1, 1, 1) }, []float32{0, 1, 2, 3, 0, 0, 4, 5, 6, 0}},
 		"greater":       {func(b *builder, x value) value { return b.Greater(x, b.Scalar(4)) }, []float32{0, 0, 0, 0, 1, 1}},
 		"pool":          {func(b *builder, x value) value { return b.MaxPool(x, network.Window{Size: 2, Stride: 1}) }, []float32{2, 3, 5, 6}},
 		"matrix first":  {func(b *builder, x value) value { return b.MatMul(b.Constant([]float32{-1, 1}, 1, 2), x) }, []float32{3, 3, 3}},

@@ -22,15 +22,6 @@ func Fill(value float32) Initializer {
 	}
 }
 
-// Given copies the weights from a list, repeating it if it is shorter.
-func Given(list ...float32) Initializer {
-	return func(values []float32, _ *rand.Rand) {
-		for len(values) > 0 && len(list) > 0 {
-			values = values[copy(values, list):]
-		}
-	}
-}
-
 // Uniform draws weights between -bound and bound.
 func Uniform(bound float64) Initializer {
 	return func(values []float32, random *rand.Rand) {
