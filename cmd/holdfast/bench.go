@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,7 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/urfave/cli/v3"
+	"github.com/urfave/cli/v2"
 
 	"github.com/holdfast/holdfast/internal/timing"
 	"github.com/holdfast/holdfast/runtime"
@@ -37,8 +36,8 @@ type benchResult struct {
 	Int8 *benchResult `json:"int8,omitempty"`
 }
 
-func bench(ctx context.Context, cmd *cli.Command) error {
-	defer exitOnInterrupt(ctx)()
+func bench(cmd *cli.Context) error {
+	defer exitOnInterrupt(cmd.Context)()
 	if cmd.NArg() != 1 {
 		return errors.New("name one model: an ONNX file or a built-in name")
 	}

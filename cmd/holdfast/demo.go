@@ -1,11 +1,10 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 
-	"github.com/urfave/cli/v3"
+	"github.com/urfave/cli/v2"
 
 	"github.com/holdfast/holdfast/physics/mechanics/demo"
 )
@@ -19,11 +18,11 @@ func demoCommand() *cli.Command {
 Example:
    holdfast demo --out holdfast-demo`,
 		Flags: []cli.Flag{&cli.StringFlag{Name: "out", Value: "holdfast-demo", Usage: "work in `DIR`"}},
-		Action: func(ctx context.Context, cmd *cli.Command) error {
+		Action: func(cmd *cli.Context) error {
 			if cmd.Args().Present() {
 				return fmt.Errorf("demo takes no file, but got %s: name its folder with --out", cmd.Args().First())
 			}
-			return demo.Demo{Dir: cmd.String("out"), Rows: 400, Steps: 600, Out: os.Stdout, Progress: os.Stderr}.Run(ctx)
+			return demo.Demo{Dir: cmd.String("out"), Rows: 400, Steps: 600, Out: os.Stdout, Progress: os.Stderr}.Run(cmd.Context)
 		},
 	}
 }

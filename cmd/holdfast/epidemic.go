@@ -1,13 +1,12 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
-	"github.com/urfave/cli/v3"
+	"github.com/urfave/cli/v2"
 
 	"github.com/holdfast/holdfast/export"
 	"github.com/holdfast/holdfast/physics/epidemic"
@@ -18,29 +17,13 @@ func epidemicCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "epidemic",
 		Usage: "tell whether an outbreak is speeding up or slowing down",
-		Commands: []*cli.Command{
+		Subcommands: []*cli.Command{
 			epidemicPhasesCommand(), epidemicScoreCommand(), epidemicSimulateCommand(), epidemicTrainCommand(), epidemicStudyCommand(),
 		},
 	}
 }
 
-func between(low, high int) func(int) error {
-	return func(n int) error {
-		if n < low || n > high {
-			return fmt.Errorf("it must be from %d to %d", low, high)
-		}
-		return nil
-	}
-}
-
-func noArguments(ctx context.Context, cmd *cli.Command) (context.Context, error) {
-	if cmd.NArg() > 0 {
-		return ctx, fmt.Errorf("%s takes only flags, not %q: see --help", cmd.FullName(), cmd.Args().First())
-	}
-	return ctx, nil
-}
-
-func epidemicPeriod(cmd *cli.Command) *epidemic.Period {
+func epidemicPeriod(cmd *cli.Context) *epidemic.Period {
 	if cmd.Bool("weekly") {
 		return epidemic.Weekly
 	}
@@ -58,21 +41,21 @@ Examples:
    holdfast epidemic simulate --shifted > shifted.csv
    holdfast epidemic simulate --regime cases --count 1 | holdfast predict polarity-daily`,
 		Flags: []cli.Flag{
-			&cli.IntFlag{Name: "count", Value: 100, Usage: "simulate `N` epidemics", Validator: between(1, 1_000_000)},
+			&cli.IntFlag{Name: "count", Value: 100, Usage: "simulate `N` epidemics", Action: between("count", 1, 1_000_000)},
 			&cli.Uint64Flag{Name: "seed", Usage: "the same `N` gives the same epidemics"},
 			&cli.BoolFlag{Name: "shifted", Category: "SIR", Usage: "draw the rates out of distribution"},
-			&cli.FloatFlag{Name: "step", Category: "SIR", Value: epidemic.WrittenStep, Usage: "the `TIME` between two states"},
+			&cli.Float64Flag{Name: "step", Category: "SIR", Value: epidemic.WrittenStep, Usage: "the `TIME` between two states"},
 			&cli.StringFlag{Name: "regime", Category: "Reported counts", Usage: "the `KIND` of feed: " + epidemic.RegimeNames()},
-			&cli.IntFlag{Name: "days", Category: "Reported counts", Value: 400, Usage: "simulate `N` days", Validator: between(7, 100_000)},
+			&cli.IntFlag{Name: "days", Category: "Reported counts", Value: 400, Usage: "simulate `N` days", Action: between("days", 7, 100_000)},
 			&cli.BoolFlag{Name: "weekly", Category: "Reported counts", Usage: "add the days up into weeks"},
 		},
 		Before: noArguments,
-		Action: func(ctx context.Context, cmd *cli.Command) error {
+		Action: func(cmd *cli.Context) error {
 			if !cmd.IsSet("regime") {
 				if cmd.IsSet("days") || cmd.IsSet("weekly") {
 					return errors.New("--days and --weekly are for reported counts: add --regime cases")
 				}
-				return epidemic.WriteSIR(ctx, os.Stdout, cmd.Int("count"), cmd.Float("step"), cmd.Bool("shifted"), cmd.Uint64("seed"))
+				return epidemic.WriteSIR(cmd.Context, os.Stdout, cmd.Int("count"), cmd.Float64("step"), cmd.Bool("shifted"), cmd.Uint64("seed"))
 			}
 			if cmd.IsSet("shifted") || cmd.IsSet("step") {
 				return errors.New("--shifted and --step are for the SIR model: leave out --regime, or use --regime shifted")
@@ -81,7 +64,7 @@ Examples:
 			if err != nil {
 				return err
 			}
-			return epidemicPeriod(cmd).WriteFeeds(ctx, os.Stdout, regime, cmd.Int("count"), cmd.Int("days"), cmd.Uint64("seed"))
+			return epidemicPeriod(cmd).WriteFeeds(cmd.Context, os.Stdout, regime, cmd.Int("count"), cmd.Int("days"), cmd.Uint64("seed"))
 		},
 	}
 }
@@ -98,18 +81,18 @@ Example:
 			&cli.StringFlag{Name: "out", Required: true, Usage: "write model.onnx and model.int8.onnx in `DIR`"},
 			&cli.BoolFlag{Name: "weekly", Usage: "train for weekly counts"},
 			&cli.StringFlag{Name: "method", Value: "erm", Usage: "the objective's `NAME`: erm, irm, rex, iga or groupdro"},
-			&cli.FloatFlag{Name: "penalty", HideDefault: true, Usage: "the `WEIGHT` of the method's penalty"},
-			&cli.IntFlag{Name: "feeds", HideDefault: true, Usage: "simulate `N` feeds in each regime", Validator: between(1, 100_000)},
-			&cli.IntFlag{Name: "steps", HideDefault: true, Usage: "train for `N` steps"},
+			&cli.Float64Flag{Name: "penalty", DefaultText: "none", Usage: "the `WEIGHT` of the method's penalty"},
+			&cli.IntFlag{Name: "feeds", DefaultText: "as for the built-in models", Usage: "simulate `N` feeds in each regime", Action: between("feeds", 1, 100_000)},
+			&cli.IntFlag{Name: "steps", DefaultText: "as for the built-in models", Usage: "train for `N` steps"},
 			&cli.Uint64Flag{Name: "seed", Usage: "the same `N` gives the same model"},
-			&cli.Int64Flag{Name: "model-version", HideDefault: true, Usage: "number the model `N`, not by the time"},
+			&cli.Int64Flag{Name: "model-version", DefaultText: "the time", Usage: "number the model `N`"},
 		},
 		Before: noArguments,
 		Action: trainPolarity,
 	}
 }
 
-func trainPolarity(ctx context.Context, cmd *cli.Command) error {
+func trainPolarity(cmd *cli.Context) error {
 	method, err := train.ParseMethod(cmd.String("method"))
 	if err != nil {
 		return err
@@ -117,14 +100,14 @@ func trainPolarity(ctx context.Context, cmd *cli.Command) error {
 	if err := os.MkdirAll(cmd.String("out"), 0o755); err != nil {
 		return err
 	}
-	run, err := epidemicPeriod(cmd).Train(ctx, epidemic.Training{
-		Method: method, Penalty: cmd.Float("penalty"), Feeds: cmd.Int("feeds"), Steps: cmd.Int("steps"),
+	run, err := epidemicPeriod(cmd).Train(cmd.Context, epidemic.Training{
+		Method: method, Penalty: cmd.Float64("penalty"), Feeds: cmd.Int("feeds"), Steps: cmd.Int("steps"),
 		Seed: cmd.Uint64("seed"), Progress: os.Stderr,
 	})
 	if err != nil {
 		return err
 	}
-	exported, err := export.Export(ctx, export.FromRun(run), export.Options{Version: cmd.Int64("model-version")})
+	exported, err := export.Export(cmd.Context, export.FromRun(run), export.Options{Version: cmd.Int64("model-version")})
 	if err != nil {
 		return err
 	}
@@ -142,8 +125,8 @@ Example:
    holdfast epidemic study --out study`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "out", Usage: "write the results in `DIR`"},
-			&cli.FloatSliceFlag{Name: "step", Value: []float64{epidemic.WrittenStep, epidemic.FittedStep}, Usage: "the `TIME` between two states; may be repeated"},
-			&cli.IntFlag{Name: "rounds", Value: 20, Usage: "test on `N` sets of 100 shifted epidemics", Validator: between(2, 1000)},
+			&cli.StringSliceFlag{Name: "step", Value: cli.NewStringSlice(fmt.Sprint(epidemic.WrittenStep), fmt.Sprint(epidemic.FittedStep)), Usage: "the `TIME` between two states; may be repeated"},
+			&cli.IntFlag{Name: "rounds", Value: 20, Usage: "test on `N` sets of 100 shifted epidemics", Action: between("rounds", 2, 1000)},
 			&cli.Uint64Flag{Name: "seed", Usage: "the same `N` gives the same results"},
 		},
 		Before: noArguments,
@@ -151,12 +134,16 @@ Example:
 	}
 }
 
-func studyPolarity(ctx context.Context, cmd *cli.Command) error {
+func studyPolarity(cmd *cli.Context) error {
 	var studies []*epidemic.Findings
-	for _, step := range cmd.FloatSlice("step") {
-		findings, err := epidemic.Study{Step: step, Rounds: cmd.Int("rounds"), Seed: cmd.Uint64("seed"), Progress: os.Stderr}.Run(ctx)
+	steps, err := numberList(cmd, "step")
+	if err != nil {
+		return err
+	}
+	for _, step := range steps {
+		findings, err := epidemic.Study{Step: step, Rounds: cmd.Int("rounds"), Seed: cmd.Uint64("seed"), Progress: os.Stderr}.Run(cmd.Context)
 		if err == nil && cmd.IsSet("out") {
-			err = findings.Save(ctx, filepath.Join(cmd.String("out"), fmt.Sprint("step-", step)))
+			err = findings.Save(cmd.Context, filepath.Join(cmd.String("out"), fmt.Sprint("step-", step)))
 		}
 		if err != nil {
 			return err

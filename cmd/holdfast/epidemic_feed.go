@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/urfave/cli/v3"
+	"github.com/urfave/cli/v2"
 
 	"github.com/holdfast/holdfast/models"
 	"github.com/holdfast/holdfast/physics/epidemic"
@@ -31,7 +30,6 @@ the loop that bends the number of infected people most, and each loop's share.
 Example:
    holdfast epidemic phases polarity-daily italy.csv --column count=totale_casi --cumulative \
       --recoveries dimessi_guariti --deaths deceduti --plot italy.svg`,
-		DisableSliceFlagSeparator: true,
 		Flags: append(feedFlags(), formatFlag(),
 			&cli.StringFlag{Name: "recoveries", Usage: "recoveries are in `COL`"},
 			&cli.StringFlag{Name: "deaths", Usage: "deaths are in `COL`"},
@@ -44,9 +42,9 @@ Example:
 }
 
 // openFeed reads the arguments MODEL FILE.
-func openFeed(cmd *cli.Command) (model *runtime.Model, feed epidemic.Feed, err error) {
+func openFeed(cmd *cli.Context) (model *runtime.Model, feed epidemic.Feed, err error) {
 	if cmd.NArg() != 2 {
-		return nil, feed, fmt.Errorf("give a model and one file: %s polarity-daily FILE", cmd.FullName())
+		return nil, feed, fmt.Errorf("give a model and one file: %s polarity-daily FILE", cmd.Command.HelpName)
 	}
 	if feed.File, feed.Options, err = feedOf(cmd, cmd.Args().Get(1)); err != nil {
 		return nil, feed, err
@@ -55,7 +53,7 @@ func openFeed(cmd *cli.Command) (model *runtime.Model, feed epidemic.Feed, err e
 	return model, feed, err
 }
 
-func explainPhases(ctx context.Context, cmd *cli.Command) error {
+func explainPhases(cmd *cli.Context) error {
 	model, feed, err := openFeed(cmd)
 	if err != nil {
 		return err
@@ -67,12 +65,12 @@ func explainPhases(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	fields, err := loopFields(ctx, cmd, model, feed)
+	fields, err := loopFields(cmd, model, feed)
 	if err != nil {
 		return err
 	}
 	if cmd.IsSet("plot") {
-		if err := plotPhases(ctx, cmd, model, feed); err != nil {
+		if err := plotPhases(cmd, model, feed); err != nil {
 			return err
 		}
 	}
@@ -80,11 +78,11 @@ func explainPhases(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	return writeRecords(ctx, s, feed.File, s.NewEncoder(format), fields)
+	return writeRecords(cmd.Context, s, feed.File, s.NewEncoder(format), fields)
 }
 
 // loopFields returns what adds a row's loop shares to its record.
-func loopFields(ctx context.Context, cmd *cli.Command, model *runtime.Model, cases epidemic.Feed) (func(row int64) []stream.Field, error) {
+func loopFields(cmd *cli.Context, model *runtime.Model, cases epidemic.Feed) (func(row int64) []stream.Field, error) {
 	if !cmd.IsSet("recoveries") && !cmd.IsSet("deaths") {
 		return noFields, nil
 	}
@@ -97,7 +95,7 @@ func loopFields(ctx context.Context, cmd *cli.Command, model *runtime.Model, cas
 		feed.Options.Cumulative = feed.Options.Cumulative || cmd.Bool("cumulative-outcomes")
 		return feed
 	}
-	byRow, err := epidemic.LoopShares(ctx, model, [...]epidemic.Feed{cases, outcome("recoveries"), outcome("deaths")})
+	byRow, err := epidemic.LoopShares(cmd.Context, model, [...]epidemic.Feed{cases, outcome("recoveries"), outcome("deaths")})
 	return func(row int64) []stream.Field {
 		fields := []stream.Field{{Name: "dominant"}}
 		shares, known := byRow[row]
@@ -112,8 +110,8 @@ func loopFields(ctx context.Context, cmd *cli.Command, model *runtime.Model, cas
 	}, err
 }
 
-func plotPhases(ctx context.Context, cmd *cli.Command, model *runtime.Model, feed epidemic.Feed) error {
-	traces, err := epidemic.Follow(ctx, model, feed)
+func plotPhases(cmd *cli.Context, model *runtime.Model, feed epidemic.Feed) error {
+	traces, err := epidemic.Follow(cmd.Context, model, feed)
 	if err != nil {
 		return err
 	}
@@ -133,7 +131,6 @@ func epidemicScoreCommand() *cli.Command {
 		ArgsUsage: "MODEL FILE",
 		Description: `Example:
    holdfast epidemic score polarity-weekly flu.csv --column count=value --group location --except US`,
-		DisableSliceFlagSeparator: true,
 		Flags: append(feedFlags(),
 			&cli.StringSliceFlag{Name: "except", Usage: "leave out the group with this `NAME`; may be repeated"},
 			&cli.IntSliceFlag{Name: "year", Usage: "score only the days of this `YEAR`; may be repeated"},
@@ -143,12 +140,12 @@ func epidemicScoreCommand() *cli.Command {
 	}
 }
 
-func scorePolarity(ctx context.Context, cmd *cli.Command) error {
+func scorePolarity(cmd *cli.Context) error {
 	model, feed, err := openFeed(cmd)
 	if err != nil {
 		return err
 	}
-	traces, err := epidemic.Follow(ctx, model, feed)
+	traces, err := epidemic.Follow(cmd.Context, model, feed)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +11,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/urfave/cli/v3"
+	"github.com/urfave/cli/v2"
 
 	"github.com/holdfast/holdfast/runtime/stream"
 )
@@ -26,24 +25,23 @@ func evalCommand() *cli.Command {
 
 Example:
    holdfast eval run/model.int8.onnx 2014.csv 2015.csv`,
-		DisableSliceFlagSeparator: true,
-		Flags:                     append(feedFlags(), labelsFlag(), &cli.BoolFlag{Name: "json", Usage: "print JSON"}),
-		Action:                    evaluate,
+		Flags:  append(feedFlags(), labelsFlag(), &cli.BoolFlag{Name: "json", Usage: "print JSON"}),
+		Action: evaluate,
 	}
 }
 
-func evaluate(ctx context.Context, cmd *cli.Command) error {
+func evaluate(cmd *cli.Context) error {
 	if cmd.NArg() < 2 {
 		return errors.New("eval takes a model and at least one file: holdfast eval MODEL FILE")
 	}
-	defer exitOnInterrupt(ctx)()
+	defer exitOnInterrupt(cmd.Context)()
 	var evaluations []*stream.Evaluation
 	for _, path := range cmd.Args().Tail() {
 		s, file, err := newStream(cmd, path)
 		if err != nil {
 			return err
 		}
-		evaluation, err := s.Evaluate(ctx, file)
+		evaluation, err := s.Evaluate(cmd.Context, file)
 		if err != nil {
 			return err
 		}

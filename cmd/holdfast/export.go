@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +9,7 @@ import (
 	"path/filepath"
 	"text/tabwriter"
 
-	"github.com/urfave/cli/v3"
+	"github.com/urfave/cli/v2"
 
 	"github.com/holdfast/holdfast/export"
 	"github.com/holdfast/holdfast/export/quantize"
@@ -31,9 +30,9 @@ Examples:
    holdfast export pytorch.onnx --data readings.csv --out run`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "out", TakesFile: true, Usage: "write the files to `DIR`", DefaultText: "the run's folder"},
-			&cli.IntFlag{Name: "false-alarm-every", Value: 1000, Usage: "allow the monitor one false alarm in `ROWS`", Validator: atLeastOne[int]},
+			&cli.IntFlag{Name: "false-alarm-every", Value: 1000, Usage: "allow the monitor one false alarm in `ROWS`", Action: atLeastOne[int]("false-alarm-every")},
 			&cli.StringFlag{Name: "task-name", Usage: "the job's `NAME`, which an update must share", DefaultText: "the targets"},
-			&cli.Int64Flag{Name: "model-version", Usage: "a number `N` that grows with each update", DefaultText: "the time", Validator: atLeastOne[int64]},
+			&cli.Int64Flag{Name: "model-version", Usage: "a number `N` that grows with each update", DefaultText: "the time", Action: atLeastOne[int64]("model-version")},
 			&cli.StringSliceFlag{Name: "data", TakesFile: true, Category: elsewhere, Usage: "a `FILE` of typical inputs"},
 			&cli.StringSliceFlag{Name: "features", Category: elsewhere, Usage: "the input columns `A,B`, in the model's order", DefaultText: "all"},
 			&cli.StringSliceFlag{Name: "ignore", Category: elsewhere, Usage: "columns `A,B` that are not inputs"},
@@ -47,21 +46,14 @@ Examples:
 	}
 }
 
-func atLeastOne[T int | int64](n T) error {
-	if n < 1 {
-		return errors.New("it must be at least 1")
-	}
-	return nil
-}
-
-func runExport(ctx context.Context, cmd *cli.Command) error {
-	keepRunning := exitOnInterrupt(ctx)
+func runExport(cmd *cli.Context) error {
+	keepRunning := exitOnInterrupt(cmd.Context)
 	defer keepRunning()
 	source, out, err := exportSource(cmd)
 	if err != nil {
 		return err
 	}
-	result, err := export.Export(ctx, source, export.Options{
+	result, err := export.Export(cmd.Context, source, export.Options{
 		FalseAlarmEvery: cmd.Int("false-alarm-every"), Task: cmd.String("task-name"), Version: cmd.Int64("model-version"),
 	})
 	if err != nil {
@@ -77,7 +69,7 @@ func runExport(ctx context.Context, cmd *cli.Command) error {
 	return printExport(os.Stdout, result, out)
 }
 
-func exportSource(cmd *cli.Command) (source *export.Source, out string, err error) {
+func exportSource(cmd *cli.Context) (source *export.Source, out string, err error) {
 	if !cmd.Args().Present() {
 		return nil, "", errors.New("name the folder that train wrote, or an ONNX model with --data and --out")
 	}
@@ -108,9 +100,9 @@ func exportSource(cmd *cli.Command) (source *export.Source, out string, err erro
 		return nil, "", errors.New("a model file needs --data, a file of typical inputs, and --out, a folder")
 	}
 	// A shell's pattern after --data leaves the other files as arguments.
-	source, err = export.FromFile(path, append(cmd.StringSlice("data"), cmd.Args().Tail()...), dataset.Options{
-		Features: cmd.StringSlice("features"), Ignore: cmd.StringSlice("ignore"), Targets: cmd.StringSlice("target"),
-		Env: cmd.String("env"), Date: cmd.String("date"), Group: cmd.String("group"), Missing: cmd.StringSlice("missing"),
+	source, err = export.FromFile(path, append(list(cmd, "data"), cmd.Args().Tail()...), dataset.Options{
+		Features: list(cmd, "features"), Ignore: list(cmd, "ignore"), Targets: list(cmd, "target"),
+		Env: cmd.String("env"), Date: cmd.String("date"), Group: cmd.String("group"), Missing: list(cmd, "missing"),
 	})
 	if err != nil {
 		return nil, "", err

@@ -1,14 +1,13 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"time"
 
 	"github.com/google/renameio/v2/maybe"
-	"github.com/urfave/cli/v3"
+	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
 	"github.com/holdfast/holdfast/firmware/fleet"
@@ -26,7 +25,7 @@ func firmwareCommand() *cli.Command {
 		Usage: "package the agent for a device, and send signed model updates to a fleet",
 		Description: `Example:
   holdfast firmware build --model run/model.int8.onnx --config device.toml --arch arm64 --out dist`,
-		Commands: []*cli.Command{buildCommand(), keygenCommand(), signCommand(), pushCommand(), statusCommand(), withdrawCommand()},
+		Subcommands: []*cli.Command{buildCommand(), keygenCommand(), signCommand(), pushCommand(), statusCommand(), withdrawCommand()},
 	}
 }
 
@@ -39,19 +38,19 @@ func buildCommand() *cli.Command {
 
 Example:
   holdfast firmware build --model run/model.int8.onnx --config device.toml --arch arm64 --out dist`,
-		DisableSliceFlagSeparator: true,
 		Flags: []cli.Flag{
-			&cli.StringSliceFlag{Name: "model", Destination: &o.Models, TakesFile: true, Usage: "the `MODEL` to package in place of the one in the settings; NAME=MODEL for one of several pipelines"},
+			&cli.StringSliceFlag{Name: "model", TakesFile: true, Usage: "the `MODEL` to package in place of the one in the settings; NAME=MODEL for one of several pipelines"},
 			&cli.StringFlag{Name: "config", Destination: &o.Settings, Required: true, TakesFile: true, Usage: "the agent's settings `FILE`"},
 			&cli.StringFlag{Name: "arch", Destination: &o.Arch, Value: "arm64", Usage: "arm64 for 64-bit Raspberry Pi OS, armhf for 32-bit, or amd64"},
 			&cli.StringFlag{Name: "out", Destination: &o.Out, Value: ".", Usage: "the folder `DIR` for the package"},
 			&cli.StringFlag{Name: "agent", Destination: &o.Agent, TakesFile: true, Usage: "a build of holdfastd, as a `FILE` (default: the release archive's, or built with Go)"},
 		},
-		Action: func(ctx context.Context, cmd *cli.Command) error {
+		Action: func(cmd *cli.Context) error {
 			if cmd.Args().Present() {
 				return fmt.Errorf("unexpected argument %q: name the model with --model", cmd.Args().First())
 			}
-			built, err := pack.Build(ctx, o)
+			o.Models = cmd.StringSlice("model")
+			built, err := pack.Build(cmd.Context, o)
 			if err != nil {
 				return err
 			}
@@ -78,7 +77,7 @@ with a password that you type, or else with ` + keyPasswordVariable + ` if that 
 Example:
   holdfast firmware keygen --key fleet.key >> device.toml`,
 		Flags: []cli.Flag{keyFlag()},
-		Action: func(_ context.Context, cmd *cli.Command) error {
+		Action: func(cmd *cli.Context) error {
 			if cmd.Args().Present() {
 				return fmt.Errorf("unexpected argument %q: name the key's file with --key", cmd.Args().First())
 			}
@@ -148,7 +147,7 @@ Examples:
 	}
 }
 
-func sign(_ context.Context, cmd *cli.Command) error {
+func sign(cmd *cli.Context) error {
 	if cmd.NArg() != 1 {
 		return errors.New("name one model, as in: holdfast firmware sign run/model.int8.onnx")
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,7 +14,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/urfave/cli/v3"
+	"github.com/urfave/cli/v2"
 
 	"github.com/holdfast/holdfast/firmware/fleet"
 	"github.com/holdfast/holdfast/firmware/update"
@@ -25,7 +24,7 @@ import (
 
 func brokerFlags(others ...cli.Flag) []cli.Flag {
 	return append(others,
-		&cli.StringFlag{Name: "broker", Required: true, Sources: cli.EnvVars("HOLDFAST_BROKER"), Usage: "the `URL` that the devices have as update.broker"},
+		&cli.StringFlag{Name: "broker", Required: true, EnvVars: []string{"HOLDFAST_BROKER"}, Usage: "the `URL` that the devices have as update.broker"},
 		&cli.StringFlag{Name: "username", Usage: "log in to the broker as `NAME`"},
 		&cli.StringFlag{Name: "password-file", TakesFile: true, Usage: "the `FILE` with that login's password"},
 		&cli.StringFlag{Name: "ca-file", TakesFile: true, Usage: "trust the certificates in `FILE`, in place of the system's"},
@@ -34,7 +33,7 @@ func brokerFlags(others ...cli.Flag) []cli.Flag {
 	)
 }
 
-func connectFleet(ctx context.Context, cmd *cli.Command) (*fleet.Fleet, error) {
+func connectFleet(cmd *cli.Context) (*fleet.Fleet, error) {
 	broker, err := mqtt.ParseURL(cmd.String("broker"), mqtt.Credentials{
 		Username: cmd.String("username"), PasswordFile: cmd.String("password-file"),
 		CAFile: cmd.String("ca-file"), CertFile: cmd.String("cert-file"), KeyFile: cmd.String("key-file"),
@@ -42,7 +41,7 @@ func connectFleet(ctx context.Context, cmd *cli.Command) (*fleet.Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	return fleet.Connect(ctx, broker)
+	return fleet.Connect(cmd.Context, broker)
 }
 
 func pushCommand() *cli.Command {
@@ -63,7 +62,7 @@ Example:
 	}
 }
 
-func push(ctx context.Context, cmd *cli.Command) error {
+func push(cmd *cli.Context) error {
 	if cmd.NArg() != 1 {
 		return errors.New("name one signed model, as in: holdfast firmware push run/model.int8.onnx --broker mqtt://host")
 	}
@@ -77,19 +76,19 @@ func push(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	f, err := connectFleet(ctx, cmd)
+	f, err := connectFleet(cmd)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	rollout, err := f.Push(ctx, model, signature, percent/100)
+	rollout, err := f.Push(cmd.Context, model, signature, percent/100)
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "offered version %d of %q to %g%% of the fleet\n", rollout.Version, rollout.Task, percent)
 	devices, err := f.Devices()
 	for end := time.Now().Add(cmd.Duration("wait")); err == nil && time.Now().Before(end); devices, err = f.Devices() {
-		if n := rollout.Count(devices); n[fleet.Waiting]+n[fleet.Shadow] == 0 || !retry.Sleep(ctx, 200*time.Millisecond) {
+		if n := rollout.Count(devices); n[fleet.Waiting]+n[fleet.Shadow] == 0 || !retry.Sleep(cmd.Context, 200*time.Millisecond) {
 			break
 		}
 	}
@@ -162,8 +161,8 @@ func statusCommand() *cli.Command {
 	}
 }
 
-func fleetStatus(ctx context.Context, cmd *cli.Command) error {
-	f, err := connectFleet(ctx, cmd)
+func fleetStatus(cmd *cli.Context) error {
+	f, err := connectFleet(cmd)
 	if err != nil {
 		return err
 	}
@@ -218,17 +217,17 @@ func withdrawCommand() *cli.Command {
 		Description: `Example:
   holdfast firmware withdraw 20270301093000 --broker mqtt://broker.local`,
 		Flags: brokerFlags(&cli.StringFlag{Name: "task", Usage: "the `TASK`, if several have that version on offer"}),
-		Action: func(ctx context.Context, cmd *cli.Command) error {
+		Action: func(cmd *cli.Context) error {
 			version, err := strconv.ParseInt(cmd.Args().First(), 10, 64)
 			if err != nil || cmd.NArg() != 1 {
 				return errors.New("name one version, as `holdfast firmware status` lists them")
 			}
-			f, err := connectFleet(ctx, cmd)
+			f, err := connectFleet(cmd)
 			if err != nil {
 				return err
 			}
 			defer f.Close()
-			return f.Withdraw(ctx, cmd.String("task"), version)
+			return f.Withdraw(cmd.Context, cmd.String("task"), version)
 		},
 	}
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +11,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/urfave/cli/v3"
+	"github.com/urfave/cli/v2"
 
 	"github.com/holdfast/holdfast/export"
 	"github.com/holdfast/holdfast/internal/onnx"
@@ -31,7 +30,7 @@ func inspectCommand() *cli.Command {
 	}
 }
 
-func inspect(_ context.Context, cmd *cli.Command) error {
+func inspect(cmd *cli.Context) error {
 	if cmd.NArg() != 1 {
 		return errors.New("name one model: an ONNX file or a built-in name")
 	}

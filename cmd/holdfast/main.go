@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/urfave/cli/v3"
+	"github.com/urfave/cli/v2"
 
 	"github.com/holdfast/holdfast/internal/version"
 )
@@ -22,9 +22,7 @@ func run() int {
 	defer stop()
 	// The first signal asks for a clean stop; a second one kills.
 	context.AfterFunc(ctx, stop)
-	cmd := root()
-	explainMistakes(cmd)
-	err := cmd.Run(ctx, os.Args)
+	err := dispatch(ctx, root(), os.Args[1:])
 	if err == nil {
 		return 0
 	}
@@ -47,41 +45,11 @@ func exitOnInterrupt(ctx context.Context) (stop func() bool) {
 	})
 }
 
-// explainMistakes gives a mistyped command line one message, in place of a page
-// of help among the results.
-func explainMistakes(cmd *cli.Command) {
-	cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error {
-		return fmt.Errorf("%w: see %s --help", err, cmd.FullName())
-	}
-	if cmd.Action == nil {
-		cmd.Action = listCommands
-	}
-	for _, sub := range cmd.Commands {
-		explainMistakes(sub)
-	}
-}
-
-// listCommands is the action of a command that only holds others.
-func listCommands(_ context.Context, cmd *cli.Command) error {
-	switch {
-	case cmd.Args().Present():
-		var names []string
-		for _, sub := range cmd.VisibleCommands() {
-			names = append(names, sub.Name)
-		}
-		return fmt.Errorf("there is no command %q: use %s", cmd.Args().First(), strings.Join(names, ", "))
-	case cmd == cmd.Root():
-		return cli.ShowRootCommandHelp(cmd)
-	}
-	return cli.ShowSubcommandHelp(cmd)
-}
-
-func root() *cli.Command {
-	return &cli.Command{
-		Name:                  "holdfast",
-		Usage:                 "train, export and run models that must withstand distribution shift",
-		Version:               version.String(),
-		EnableShellCompletion: true,
+func root() *cli.App {
+	return &cli.App{
+		Name:    "holdfast",
+		Usage:   "train, export and run models that must withstand distribution shift",
+		Version: version.String(),
 		Commands: []*cli.Command{
 			demoCommand(),
 			trainCommand(),
@@ -93,6 +61,7 @@ func root() *cli.Command {
 			firmwareCommand(),
 			mechanicsCommand(),
 			epidemicCommand(),
+			completionCommand(),
 		},
 	}
 }

@@ -2,14 +2,13 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/urfave/cli/v3"
+	"github.com/urfave/cli/v2"
 
 	"github.com/holdfast/holdfast/internal/shard"
 	"github.com/holdfast/holdfast/physics/mechanics"
@@ -18,9 +17,9 @@ import (
 
 func mechanicsCommand() *cli.Command {
 	return &cli.Command{
-		Name:     "mechanics",
-		Usage:    "compute strain energies, and build and study the mechanics benchmarks",
-		Commands: []*cli.Command{solveCommand(), datasetCommand(), mechanicsStudyCommand()},
+		Name:        "mechanics",
+		Usage:       "compute strain energies, and build and study the mechanics benchmarks",
+		Subcommands: []*cli.Command{solveCommand(), datasetCommand(), mechanicsStudyCommand()},
 	}
 }
 
@@ -39,14 +38,14 @@ Example:
    holdfast mechanics solve digits.npy --load uniaxial --contrast 100 --out labelled.npz`,
 		Flags: []cli.Flag{
 			loadFlag(),
-			&cli.FloatFlag{Name: "contrast", Usage: "read grey levels, with moduli from 1 for black to `S` for white", DefaultText: "read moduli"},
+			&cli.Float64Flag{Name: "contrast", Usage: "read grey levels, with moduli from 1 for black to `S` for white", DefaultText: "read moduli"},
 			&cli.StringFlag{Name: "out", Usage: "also write moduli and energies to `FILE.npz`, for train"},
 		},
 		Action: solve,
 	}
 }
 
-func solve(ctx context.Context, cmd *cli.Command) error {
+func solve(cmd *cli.Context) error {
 	load, err := fem.ParseLoad(cmd.String("load"))
 	if err != nil {
 		return err
@@ -69,7 +68,7 @@ func solve(ctx context.Context, cmd *cli.Command) error {
 		}
 		set.Blocks = append(set.Blocks, blocks...)
 	}
-	set.Energies, err = mechanics.Labeller{Load: load, Progress: os.Stderr}.Label(ctx, set.Name, set.Blocks)
+	set.Energies, err = mechanics.Labeller{Load: load, Progress: os.Stderr}.Label(cmd.Context, set.Name, set.Blocks)
 	if err != nil {
 		return err
 	}
@@ -97,15 +96,15 @@ func checkLabelledPath(out string, inputs []string) error {
 	return nil
 }
 
-func readBlocks(cmd *cli.Command, path string) ([][]float32, error) {
+func readBlocks(cmd *cli.Context, path string) ([][]float32, error) {
 	if !cmd.IsSet("contrast") {
 		return mechanics.ReadBlocks(path)
 	}
-	if err := mechanics.CheckContrast(cmd.Float("contrast")); err != nil {
+	if err := mechanics.CheckContrast(cmd.Float64("contrast")); err != nil {
 		return nil, err
 	}
 	bitmaps, err := mechanics.ReadBitmaps(path)
-	return mechanics.Blocks(bitmaps, cmd.Float("contrast")), err
+	return mechanics.Blocks(bitmaps, cmd.Float64("contrast")), err
 }
 
 func datasetCommand() *cli.Command {
@@ -124,10 +123,10 @@ Examples:
 			&cli.StringFlag{Name: "out", Required: true, Usage: "write the sets into `DIR`"},
 			loadFlag(),
 			&cli.BoolFlag{Name: "letters", Usage: "the bitmaps are EMNIST's: transposed, and perhaps sorted by class"},
-			&cli.IntFlag{Name: "strokes", Usage: "add `N` generated pen strokes to the bitmaps", HideDefault: true},
+			&cli.IntFlag{Name: "strokes", Usage: "add `N` generated pen strokes to the bitmaps", DefaultText: "none"},
 			&cli.Uint64Flag{Name: "seed", Value: 1, Usage: "seed of the strokes"},
-			&cli.IntFlag{Name: "first", Usage: "use only the first `N` bitmaps of each file", HideDefault: true},
-			&cli.FloatSliceFlag{Name: "contrast", Usage: "in place of the paper's sets, deal the bitmaps out to these contrasts"},
+			&cli.IntFlag{Name: "first", Usage: "use only the first `N` bitmaps of each file", DefaultText: "all"},
+			&cli.StringSliceFlag{Name: "contrast", Usage: "in place of the paper's sets, deal the bitmaps out to these contrasts"},
 			&cli.StringSliceFlag{Name: "shift", Usage: "build only the sets for covariate, mechanism or bias"},
 			&cli.StringSliceFlag{Name: "import", Usage: "convert the published *_input.txt and *_label.txt in `DIR`"},
 			&cli.StringFlag{Name: "shard", Usage: "solve only share `I/N`; a last run without it writes the sets"},
@@ -136,7 +135,7 @@ Examples:
 	}
 }
 
-func buildDataset(ctx context.Context, cmd *cli.Command) error {
+func buildDataset(cmd *cli.Context) error {
 	keep := func(set mechanics.Set) error {
 		path := mechanics.Path(cmd.String("out"), set.Name)
 		if err := set.Save(path); err != nil {
@@ -150,7 +149,7 @@ func buildDataset(ctx context.Context, cmd *cli.Command) error {
 		if cmd.Args().Present() {
 			return errors.New("--import takes no bitmaps: repeat it for each folder")
 		}
-		sets, err := mechanics.Import(cmd.StringSlice("import")...)
+		sets, err := mechanics.Import(list(cmd, "import")...)
 		for i := 0; err == nil && i < len(sets); i++ {
 			err = keep(sets[i])
 		}
@@ -160,19 +159,23 @@ func buildDataset(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
+	contrasts, err := numberList(cmd, "contrast")
+	if err != nil {
+		return err
+	}
 	share, err := shard.Parse(cmd.String("shard"))
 	if err != nil {
 		return err
 	}
 	recipes, err := mechanics.Layout{
 		Files: cmd.Args().Slice(), Letters: cmd.Bool("letters"), First: cmd.Int("first"),
-		Strokes: cmd.Int("strokes"), Seed: cmd.Uint64("seed"), Contrasts: cmd.FloatSlice("contrast"), Shifts: cmd.StringSlice("shift"),
+		Strokes: cmd.Int("strokes"), Seed: cmd.Uint64("seed"), Contrasts: contrasts, Shifts: list(cmd, "shift"),
 	}.Recipes()
 	if err != nil {
 		return err
 	}
 	labeller := mechanics.Labeller{Load: load, Cache: filepath.Join(cmd.String("out"), "labels"), Share: share, Progress: os.Stderr}
-	if err = labeller.Build(ctx, recipes, keep); errors.Is(err, shard.ErrPartial) {
+	if err = labeller.Build(cmd.Context, recipes, keep); errors.Is(err, shard.ErrPartial) {
 		fmt.Fprintln(os.Stderr, err)
 		return nil
 	}

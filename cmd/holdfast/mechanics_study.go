@@ -1,13 +1,12 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
-	"github.com/urfave/cli/v3"
+	"github.com/urfave/cli/v2"
 
 	"github.com/holdfast/holdfast/internal/shard"
 	"github.com/holdfast/holdfast/physics/mechanics/study"
@@ -27,7 +26,7 @@ Example:
 			&cli.StringFlag{Name: "out", Required: true, Usage: "write tables and plots into `DIR`"},
 			&cli.StringSliceFlag{Name: "net", Usage: "study only these of mlp, lenet and energy"},
 			&cli.IntFlag{Name: "seeds", Usage: "fit `N` seeds for each ensemble", DefaultText: "3, or 15 with --paper"},
-			&cli.IntFlag{Name: "steps", Usage: "train each network for `N` steps", HideDefault: true},
+			&cli.IntFlag{Name: "steps", Usage: "train each network for `N` steps", DefaultText: "by network"},
 			&cli.BoolFlag{Name: "paper", Usage: "use the paper's full protocol, which takes months on a small machine"},
 			&cli.StringFlag{Name: "shard", Usage: "fit only share `I/N`; a last run without it writes the tables"},
 		},
@@ -35,13 +34,13 @@ Example:
 	}
 }
 
-func runMechanicsStudy(ctx context.Context, cmd *cli.Command) error {
+func runMechanicsStudy(cmd *cli.Context) error {
 	share, err := shard.Parse(cmd.String("shard"))
 	if err != nil {
 		return err
 	}
 	options := study.Options{
-		Nets: cmd.StringSlice("net"), Seeds: cmd.Int("seeds"), Steps: cmd.Int("steps"), Paper: cmd.Bool("paper"),
+		Nets: list(cmd, "net"), Seeds: cmd.Int("seeds"), Steps: cmd.Int("steps"), Paper: cmd.Bool("paper"),
 		Out: cmd.String("out"), Share: share, Progress: os.Stderr,
 	}
 	for _, dir := range cmd.Args().Slice() {
@@ -51,7 +50,7 @@ func runMechanicsStudy(ctx context.Context, cmd *cli.Command) error {
 		}
 		options.Collections = append(options.Collections, study.Collection{Name: filepath.Base(absolute), Dir: dir})
 	}
-	tables, err := study.Run(ctx, options)
+	tables, err := study.Run(cmd.Context, options)
 	if errors.Is(err, shard.ErrPartial) {
 		fmt.Fprintln(os.Stderr, err)
 		return nil

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
-	"github.com/urfave/cli/v3"
+	"github.com/urfave/cli/v2"
 
 	"github.com/holdfast/holdfast/models"
 	"github.com/holdfast/holdfast/runtime/stream"
@@ -27,7 +27,6 @@ func predictCommand() *cli.Command {
 Examples:
    holdfast predict run/model.int8.onnx 2014.csv --labels lab_nox --state plant.state
    holdfast predict polarity-daily cases.csv --column count=total --cumulative --group region`,
-		DisableSliceFlagSeparator: true,
 		Flags: append(feedFlags(), labelsFlag(), formatFlag(),
 			&cli.BoolFlag{Name: "probabilities", Usage: "add the probability of every class"},
 			&cli.StringFlag{Name: "state", TakesFile: true, Usage: "continue from the windows, monitor and recalibration in `FILE`, and save them there"},
@@ -54,7 +53,7 @@ func formatFlag() cli.Flag {
 	return &cli.StringFlag{Name: "format", Value: "csv", Usage: "write records as `FORMAT`: csv or jsonl"}
 }
 
-func formatOf(cmd *cli.Command) (stream.Format, error) {
+func formatOf(cmd *cli.Context) (stream.Format, error) {
 	switch strings.ToLower(cmd.String("format")) {
 	case "csv":
 		return stream.CSV, nil
@@ -64,7 +63,7 @@ func formatOf(cmd *cli.Command) (stream.Format, error) {
 	return 0, fmt.Errorf("--format is csv or jsonl, not %q", cmd.String("format"))
 }
 
-func feedOf(cmd *cli.Command, path string) (stream.File, stream.Options, error) {
+func feedOf(cmd *cli.Context, path string) (stream.File, stream.Options, error) {
 	file := stream.File{Path: path, Columns: map[string]string{}, Date: cmd.String("date"), Group: cmd.String("group")}
 	for _, pair := range cmd.StringSlice("column") {
 		name, column, _ := strings.Cut(pair, "=")
@@ -80,7 +79,7 @@ func feedOf(cmd *cli.Command, path string) (stream.File, stream.Options, error) 
 }
 
 // newStream starts a stream of the command's model for one of its files.
-func newStream(cmd *cli.Command, path string) (*stream.Stream, stream.File, error) {
+func newStream(cmd *cli.Context, path string) (*stream.Stream, stream.File, error) {
 	file, options, err := feedOf(cmd, path)
 	if err != nil {
 		return nil, file, err
@@ -96,7 +95,7 @@ func newStream(cmd *cli.Command, path string) (*stream.Stream, stream.File, erro
 	return s, file, err
 }
 
-func predict(ctx context.Context, cmd *cli.Command) error {
+func predict(cmd *cli.Context) error {
 	if cmd.NArg() < 1 || cmd.NArg() > 2 {
 		return errors.New("predict takes a model and one file: holdfast predict MODEL [FILE|-]")
 	}
@@ -114,7 +113,7 @@ func predict(ctx context.Context, cmd *cli.Command) error {
 	}
 	encoder := s.NewEncoder(format)
 	encoder.Probabilities = cmd.Bool("probabilities")
-	err = writeRecords(ctx, s, file, encoder, noFields)
+	err = writeRecords(cmd.Context, s, file, encoder, noFields)
 	// An interrupt is how a live stream ends. After any other failure the old
 	// state is kept, so that the same input can be run again.
 	if err == nil || file.Path == "-" && errors.Is(err, context.Canceled) {

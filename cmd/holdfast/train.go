@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/urfave/cli/v3"
+	"github.com/urfave/cli/v2"
 
 	"github.com/holdfast/holdfast/train"
 	"github.com/holdfast/holdfast/train/dataset"
@@ -37,17 +36,17 @@ Examples:
 			&cli.StringSliceFlag{Category: data, Name: "features", Usage: "the input columns `A,B`; by default, all that are usable"},
 			&cli.StringSliceFlag{Category: data, Name: "ignore", Usage: "the columns `A,B` are not inputs"},
 			&cli.StringSliceFlag{Category: data, Name: "missing", Usage: "a `MARK` for a missing value, such as -200"},
-			&cli.IntFlag{Category: data, Name: "window", HideDefault: true, Usage: "predict from the last `ROWS` rows"},
+			&cli.IntFlag{Category: data, Name: "window", DefaultText: "one row", Usage: "predict from the last `ROWS` rows"},
 			&cli.StringFlag{Category: data, Name: "date", Usage: "sort each file by the column `COL`"},
 			&cli.StringFlag{Category: data, Name: "group", Usage: "the column `COL` tells series apart, so that no window mixes them"},
 			&cli.StringFlag{Category: data, Name: "task", Usage: "`regress` or classify; by default text, or only 0 and 1, is classified"},
 			&cli.StringFlag{Category: model, Name: "net", Value: "auto", Usage: "`NET`: auto, linear, mlp, mlp:W,W,..., lenet, lstm, lstm:W or energy"},
 			&cli.StringFlag{Category: model, Name: "method", Value: "auto", Usage: "`METHOD`: auto, erm, irm, rex, iga or groupdro"},
-			&cli.FloatFlag{Category: model, Name: "penalty", DefaultText: "compare three", Usage: "the weight `X` of the method's penalty"},
+			&cli.Float64Flag{Category: model, Name: "penalty", DefaultText: "compare three", Usage: "the weight `X` of the method's penalty"},
 			&cli.IntFlag{Category: model, Name: "seeds", Value: 1, Usage: "average `N` fits from different seeds in one model"},
 			&cli.IntFlag{Category: fitting, Name: "steps", DefaultText: "by network", Usage: "take `N` steps in each fit"},
 			&cli.IntFlag{Category: fitting, Name: "batch", DefaultText: "by network", Usage: "take `ROWS` from each environment in a step"},
-			&cli.FloatFlag{Category: fitting, Name: "rate", DefaultText: "by network", Usage: "the peak learning rate `X`"},
+			&cli.Float64Flag{Category: fitting, Name: "rate", DefaultText: "by network", Usage: "the peak learning rate `X`"},
 			&cli.Uint64Flag{Category: fitting, Name: "seed", Usage: "the same seed `N` gives the same model"},
 			&cli.BoolFlag{Category: fitting, Name: "paper", Usage: "follow the protocol of Yuan, Park and Lejeune (slow)"},
 			&cli.StringFlag{Category: fitting, Name: "shard", Usage: "do only share `I/N` of the fits; run again without it to merge"},
@@ -56,10 +55,10 @@ Examples:
 	}
 }
 
-func trainOptions(cmd *cli.Command) (o train.Options, err error) {
+func trainOptions(cmd *cli.Context) (o train.Options, err error) {
 	o = train.Options{
-		Penalty: cmd.Float("penalty"), Seed: cmd.Uint64("seed"), Seeds: cmd.Int("seeds"), Paper: cmd.Bool("paper"),
-		Recipe: train.Recipe{Steps: cmd.Int("steps"), Batch: cmd.Int("batch"), Rate: cmd.Float("rate")},
+		Penalty: cmd.Float64("penalty"), Seed: cmd.Uint64("seed"), Seeds: cmd.Int("seeds"), Paper: cmd.Bool("paper"),
+		Recipe: train.Recipe{Steps: cmd.Int("steps"), Batch: cmd.Int("batch"), Rate: cmd.Float64("rate")},
 		Dir:    cmd.String("out"), Shard: cmd.String("shard"), Progress: os.Stderr,
 	}
 	if o.Net, err = train.ParseNet(cmd.String("net")); err != nil {
@@ -86,15 +85,15 @@ func trainOptions(cmd *cli.Command) (o train.Options, err error) {
 	return o, train.CheckFolder(o.Dir)
 }
 
-func runTrain(ctx context.Context, cmd *cli.Command) error {
+func runTrain(cmd *cli.Context) error {
 	options, err := trainOptions(cmd)
 	if err != nil {
 		return err
 	}
-	keepRunning := exitOnInterrupt(ctx)
+	keepRunning := exitOnInterrupt(cmd.Context)
 	set, err := dataset.Load(cmd.Args().Slice(), dataset.Options{
-		Targets: cmd.StringSlice("target"), Env: cmd.String("env"), Features: cmd.StringSlice("features"),
-		Ignore: cmd.StringSlice("ignore"), Missing: cmd.StringSlice("missing"), Window: cmd.Int("window"),
+		Targets: list(cmd, "target"), Env: cmd.String("env"), Features: list(cmd, "features"),
+		Ignore: list(cmd, "ignore"), Missing: list(cmd, "missing"), Window: cmd.Int("window"),
 		Task: dataset.Task(cmd.String("task")), Date: cmd.String("date"), Group: cmd.String("group"),
 	})
 	if keepRunning(); err != nil {
@@ -106,7 +105,7 @@ func runTrain(ctx context.Context, cmd *cli.Command) error {
 	fmt.Fprintf(os.Stderr, "rows: %d, inputs: %d, environments: %d\n", set.Rows(), set.InputSize(), len(set.Environments))
 
 	replaced := len(train.Previous(options.Dir))
-	run, err := train.Fit(ctx, set, options)
+	run, err := train.Fit(cmd.Context, set, options)
 	if errors.Is(err, train.ErrShardDone) {
 		fmt.Fprintln(os.Stderr, err)
 		return nil
@@ -120,7 +119,7 @@ func runTrain(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	page := filepath.Join(options.Dir, train.ReportFile)
-	if err := report.Write(ctx, run, page); err != nil {
+	if err := report.Write(cmd.Context, run, page); err != nil {
 		return fmt.Errorf("the run is saved, but not its report: %w", err)
 	}
 	fmt.Printf("\nReport: %s\nNext: holdfast export %s\n", page, options.Dir)

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+)
+
+// list returns the values of a flag that may be repeated or given as A,B.
+// This is the only place that splits them: StringSlice keeps commas.
+func list(cmd *cli.Context, name string) (values []string) {
+	for _, value := range cmd.StringSlice(name) {
+		values = append(values, strings.Split(value, ",")...)
+	}
+	return values
+}
+
+func numberList(cmd *cli.Context, name string) (numbers []float64, err error) {
+	for _, value := range list(cmd, name) {
+		number, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
+		if err != nil {
+			return nil, invalid(cmd, name, value, "it must be a number")
+		}
+		numbers = append(numbers, number)
+	}
+	return numbers, nil
+}
+
+// between is the Action of a flag whose value has bounds.
+func between(name string, low, high int) func(*cli.Context, int) error {
+	return func(cmd *cli.Context, n int) error {
+		if n < low || n > high {
+			return invalid(cmd, name, strconv.Itoa(n), fmt.Sprintf("it must be from %d to %d", low, high))
+		}
+		return nil
+	}
+}
+
+func atLeastOne[T int | int64](name string) func(*cli.Context, T) error {
+	return func(cmd *cli.Context, n T) error {
+		if n < 1 {
+			return invalid(cmd, name, fmt.Sprint(n), "it must be at least 1")
+		}
+		return nil
+	}
+}
+
+func invalid(cmd *cli.Context, name, value, reason string) error {
+	return usageError(cmd, fmt.Errorf("invalid value %q for flag -%s: %s", value, name, reason), true)
+}
+
+func noArguments(cmd *cli.Context) error {
+	if cmd.NArg() > 0 {
+		return fmt.Errorf("%s takes only flags, not %q: see --help", cmd.Command.HelpName, cmd.Args().First())
+	}
+	return nil
+}
