@@ -155,7 +155,7 @@ func TestAManifestMustFitItsNetwork(t *testing.T) {
 		`{"format":1,"grid":[5],"classes":["a"]}`: "1 classes",
 		`{"format":1,"grid":[5],"self_test":{"input":[0,0,0,0,0],"output":[9,9]}}`: "gave 9 at export",
 	} {
-		file := smallNetwork().Model
+		file, _ := onnx.Decode(smallNetwork().Encode())
 		file.Set(schema.Key, text)
 		model, err := runtime.Load(onnx.Encode(file))
 		if err == nil {

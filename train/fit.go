@@ -134,7 +134,7 @@ func (t *trainer) newFitter(job fitJob) (*fitter, error) {
 	if err != nil {
 		return nil, err
 	}
-	lowered, err := lower.Model(net.Model, net.Weights...)
+	lowered, err := lower.File(net.Encode(), net.Weights...)
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +148,7 @@ func (t *trainer) newFitter(job fitJob) (*fitter, error) {
 	}
 	f.descent, err = descent.New(trained, descent.Options{
 		Method: objectives[job.method], Classify: t.classifies(), Rows: f.batches.sizes(),
-		Minibatch: f.batches.partial(), Workers: job.workers, Authors: t.Paper,
+		Minibatch: f.batches.partial(), Workers: job.workers, Paper: t.Paper,
 	})
 	if err != nil {
 		return nil, err

@@ -43,7 +43,7 @@ func paperNetwork(input []int) (*lower.Graph, [][]float32) {
 	b.Output("y", b.Dense("dense", x, 1))
 	built, err := b.Build()
 	check(err)
-	lowered, err := lower.Model(built.Model, built.Weights...)
+	lowered, err := lower.File(built.Encode(), built.Weights...)
 	check(err)
 	return lowered, built.Values()
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/holdfast/holdfast/physics/mechanics/demo"
+	"github.com/holdfast/holdfast/internal/mechanics/demo"
 )
 
 func demoCommand() *cli.Command {

@@ -18,7 +18,6 @@ import (
 
 	"github.com/holdfast/holdfast/firmware/fleet"
 	"github.com/holdfast/holdfast/firmware/update"
-	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/internal/retry"
 )
 
@@ -34,14 +33,10 @@ func brokerFlags(others ...cli.Flag) []cli.Flag {
 }
 
 func connectFleet(cmd *cli.Context) (*fleet.Fleet, error) {
-	broker, err := mqtt.ParseURL(cmd.String("broker"), mqtt.Credentials{
+	return fleet.Connect(cmd.Context, cmd.String("broker"), update.Credentials{
 		Username: cmd.String("username"), PasswordFile: cmd.String("password-file"),
 		CAFile: cmd.String("ca-file"), CertFile: cmd.String("cert-file"), KeyFile: cmd.String("key-file"),
 	})
-	if err != nil {
-		return nil, err
-	}
-	return fleet.Connect(cmd.Context, broker)
 }
 
 func pushCommand() *cli.Command {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/holdfast/holdfast/internal/shard"
 	"github.com/holdfast/holdfast/physics/mechanics"
 	"github.com/holdfast/holdfast/physics/mechanics/fem"
 )
@@ -163,10 +162,6 @@ func buildDataset(cmd *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	share, err := shard.Parse(cmd.String("shard"))
-	if err != nil {
-		return err
-	}
 	recipes, err := mechanics.Layout{
 		Files: cmd.Args().Slice(), Letters: cmd.Bool("letters"), First: cmd.Int("first"),
 		Strokes: cmd.Int("strokes"), Seed: cmd.Uint64("seed"), Contrasts: contrasts, Shifts: list(cmd, "shift"),
@@ -174,8 +169,8 @@ func buildDataset(cmd *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	labeller := mechanics.Labeller{Load: load, Cache: filepath.Join(cmd.String("out"), "labels"), Share: share, Progress: os.Stderr}
-	if err = labeller.Build(cmd.Context, recipes, keep); errors.Is(err, shard.ErrPartial) {
+	labeller := mechanics.Labeller{Load: load, Cache: filepath.Join(cmd.String("out"), "labels"), Shard: cmd.String("shard"), Progress: os.Stderr}
+	if err = labeller.Build(cmd.Context, recipes, keep); errors.Is(err, mechanics.ErrShardDone) {
 		fmt.Fprintln(os.Stderr, err)
 		return nil
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/holdfast/holdfast/internal/mechanics/study"
 	"github.com/holdfast/holdfast/internal/shard"
-	"github.com/holdfast/holdfast/physics/mechanics/study"
 )
 
 func mechanicsStudyCommand() *cli.Command {

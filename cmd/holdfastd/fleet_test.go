@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/firmware/fleet"
+	"github.com/holdfast/holdfast/firmware/update"
 	"github.com/holdfast/holdfast/internal/agenttest"
 	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/internal/mqtt/mqtttest"
@@ -43,7 +44,7 @@ probation_time = "24h"
 	for _, a := range agents {
 		a.Ready()
 	}
-	host, err := fleet.Connect(t.Context(), mqtt.Broker{Address: broker.Address, Topic: "site/fleet"})
+	host, err := fleet.Connect(t.Context(), broker.URL("site/fleet"), update.Credentials{})
 	must(t, err)
 	defer host.Close()
 

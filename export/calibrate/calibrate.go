@@ -70,7 +70,7 @@ func Fit(data Data, falseAlarmEvery int) (*monitor.Calibration, error) {
 		Targets:         fitTargets(&data),
 	}
 	if len(data.Grid) == 0 {
-		c.Stillness = fitStillness(&data)
+		c.FrozenLimits = fitFrozenLimits(&data)
 		c.Paired = data.Window > 1 && data.Watched == 0 && 2*data.Reading <= drift.MaxJoint
 	} else if data.Watched == 0 && data.Reading > drift.MaxJoint {
 		c.Grid = data.Grid
@@ -79,18 +79,23 @@ func Fit(data Data, falseAlarmEvery int) (*monitor.Calibration, error) {
 	if s.rows() < minRows {
 		return nil, ErrTooShort
 	}
-	s.markWild()
+	s.markOutliers()
 	distances, statistics := s.crossReplay()
-	c.Space, c.Chart = s.fit(noFold)
-	c.Distances = s.tabulate(distances)
-	s.setAlarms(&c.Chart, statistics, c.FalseAlarmEvery)
+	var baseline drift.Baseline
+	baseline.Whitening, baseline.Chart = s.fit(noFold)
+	baseline.Distances = s.tabulate(distances)
+	s.setAlarms(&baseline.Chart, statistics, c.FalseAlarmEvery)
 	if c.Grid != nil {
-		tolerate(&c.Chart, gridTolerance)
+		tolerate(&baseline.Chart, gridTolerance)
 	}
 	c.SupportedEvery = s.rows() / rowsPerSupport
 
 	// Going through the stored form gives the caller just what a device gets.
-	stored, err := json.Marshal(&c)
+	type fields monitor.Calibration // without its MarshalJSON
+	stored, err := json.Marshal(struct {
+		fields
+		drift.Baseline
+	}{fields(c), baseline})
 	if err != nil {
 		return nil, fmt.Errorf("storing the monitor's calibration: %w", err)
 	}

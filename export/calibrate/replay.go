@@ -26,27 +26,27 @@ const (
 // replayer runs rows through the device's statistics.
 type replayer struct {
 	*drift.Tracker
-	space           *drift.Space
+	whitening       *drift.Whitening
 	standard, point []float32
 }
 
-func newReplayer(space *drift.Space, chart *drift.Chart) *replayer {
-	return &replayer{drift.NewTracker(space, chart), space, make([]float32, space.Size()), make([]float32, space.Size())}
+func newReplayer(whitening *drift.Whitening, chart *drift.ControlChart) *replayer {
+	return &replayer{drift.NewTracker(whitening, chart), whitening, make([]float32, whitening.Size()), make([]float32, whitening.Size())}
 }
 
 func (r *replayer) distance(row []float32) float32 {
-	r.space.Standardise(r.standard, row)
-	return r.space.Locate(r.point, r.standard)
+	r.whitening.Standardise(r.standard, row)
+	return r.whitening.Apply(r.point, r.standard)
 }
 
 func (r *replayer) features(row []float32) []float32 { return r.Features(r.point, r.distance(row)) }
 
 // fit describes the rows outside a fold. The chart has no alarm levels yet.
-func (s *sample) fit(without int) (drift.Space, drift.Chart) {
-	space := s.fitSpace(without)
+func (s *sample) fit(without int) (drift.Whitening, drift.ControlChart) {
+	whitening := s.fitWhitening(without)
 	n := drift.FeatureCount(s.width)
-	chart := drift.Chart{Centre: make(drift.Vector, n), Weight: make(drift.Vector, drift.Spans*n)}
-	r := newReplayer(&space, &chart)
+	chart := drift.ControlChart{Centre: make(drift.Vector, n), Weight: make(drift.Vector, drift.Spans*n)}
+	r := newReplayer(&whitening, &chart)
 
 	distances := []float32{0}
 	s.each(without, func(row []float32) { distances = append(distances, r.distance(row)) })
@@ -65,15 +65,15 @@ func (s *sample) fit(without int) (drift.Space, drift.Chart) {
 		chart.Centre[i] = float32(sum / float64(max(used, 1)))
 	}
 
-	for i, variance := range s.wander(newReplayer(&space, &chart), without) {
+	for i, variance := range s.averageVariances(newReplayer(&whitening, &chart), without) {
 		rate := float64(drift.Rates[i%drift.Spans])
 		chart.Weight[i] = float32(1 / (variance + leastNoise*rate/(2-rate)))
 	}
-	return space, chart
+	return whitening, chart
 }
 
-// wander gives the variance of each moving average over the rows outside a fold.
-func (s *sample) wander(r *replayer, without int) []float64 {
+// averageVariances gives the variance of each moving average over the rows outside a fold.
+func (s *sample) averageVariances(r *replayer, without int) []float64 {
 	averages := r.Averages(nil)
 	squares, sums, total := make([]float64, len(averages)), make([]float64, len(averages)), 0.0
 	between := make([]float64, len(averages)/drift.Spans)
@@ -111,8 +111,8 @@ func (s *sample) crossReplay() (distances []float32, statistics [][drift.Statist
 	var group sync.WaitGroup
 	for fold := range folds {
 		group.Go(func() {
-			space, chart := s.fit(fold)
-			r, rest := newReplayer(&space, &chart), make(drift.Vector, len(chart.Weight))
+			whitening, chart := s.fit(fold)
+			r, rest := newReplayer(&whitening, &chart), make(drift.Vector, len(chart.Weight))
 			for _, b := range s.blocks {
 				if b.fold != fold {
 					continue

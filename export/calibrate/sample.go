@@ -28,8 +28,8 @@ type sample struct {
 	width  int
 	values []float32
 	blocks []block
-	// wild marks rows that are replayed but not fitted.
-	wild []bool
+	// outlier marks rows that are replayed but not fitted.
+	outlier []bool
 	// cohorts are the ranges of rows that must each be quiet: an environment,
 	// or several short ones together.
 	cohorts []span
@@ -143,9 +143,9 @@ func (s *sample) join(environment span) {
 
 func (s span) rows() int { return s.end - s.start }
 
-// markWild finds the few rows with a value far outside its channel's range, such
+// markOutliers finds the few rows with a value far outside its channel's range, such
 // as an unmarked -9999. One of them would blind the monitor to that channel.
-func (s *sample) markWild() {
+func (s *sample) markOutliers() {
 	const probes, tail, ranges, maxShare = 1000, 0.01, 3, 0.02
 	low, high := make([]float32, s.width), make([]float32, s.width)
 	values := make([]float32, min(probes, s.rows()))
@@ -157,24 +157,24 @@ func (s *sample) markWild() {
 		from, to := exceeded(values, 1-tail), exceeded(values, tail)
 		low[channel], high[channel] = from-ranges*(to-from), to+ranges*(to-from)
 	}
-	s.wild = make([]bool, s.rows())
+	s.outlier = make([]bool, s.rows())
 	count := 0
-	for i := range s.wild {
+	for i := range s.outlier {
 		for channel, v := range s.row(i) {
-			// A channel with no range is a rare category, not a wild one.
+			// A channel with no range is a rare category, not an outlier.
 			if (v < low[channel] || v > high[channel]) && low[channel] < high[channel] {
-				s.wild[i] = true
+				s.outlier[i] = true
 				count++
 				break
 			}
 		}
 	}
 	if float64(count) > maxShare*float64(s.rows()) {
-		clear(s.wild)
+		clear(s.outlier)
 	}
 }
 
-// each visits, in order, the rows outside a fold that are not wild.
+// each visits, in order, the rows outside a fold that are not outliers.
 func (s *sample) each(without int, visit func(row []float32)) {
 	s.eachIn(span{0, s.rows()}, without, visit)
 }
@@ -182,7 +182,7 @@ func (s *sample) each(without int, visit func(row []float32)) {
 func (s *sample) eachIn(rows span, without int, visit func(row []float32)) {
 	for _, b := range s.blocks {
 		for i := max(b.start, rows.start); i < min(b.end, rows.end) && b.fold != without; i++ {
-			if !s.wild[i] {
+			if !s.outlier[i] {
 				visit(s.row(i))
 			}
 		}

@@ -65,7 +65,7 @@ func (s *sample) tabulate(distances []float32) drift.Vector {
 
 // setAlarms puts the statistics on one scale, and sets the lowest level on it
 // that keeps the budget.
-func (s *sample) setAlarms(chart *drift.Chart, statistics [][drift.Statistics]float32, falseAlarmEvery int) {
+func (s *sample) setAlarms(chart *drift.ControlChart, statistics [][drift.Statistics]float32, falseAlarmEvery int) {
 	values := make([]float32, len(statistics))
 	for k := range drift.Statistics {
 		for i := range statistics {
@@ -86,7 +86,7 @@ func (s *sample) setAlarms(chart *drift.Chart, statistics [][drift.Statistics]fl
 
 // tolerate lets each average wander by that many deviations more than it did in
 // the replay.
-func tolerate(chart *drift.Chart, deviations float32) {
+func tolerate(chart *drift.ControlChart, deviations float32) {
 	for i, weight := range chart.Weight {
 		chart.Weight[i] = 1 / (1/weight + deviations*deviations)
 	}

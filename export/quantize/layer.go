@@ -113,7 +113,7 @@ func findLayers(m *onnx.Model, scope *lower.Scope) ([]*Layer, error) {
 				if err != nil {
 					return nil, err
 				}
-				if len(values) == 0 || network.IsConstant(m, name) {
+				if len(values) == 0 || network.IsConstant(m.Producer, name) {
 					continue
 				}
 				l = &Layer{Name: name, Weights: len(values), Precision: Int8, shape: scope.Shape(name), axis: axis, values: values}

@@ -33,7 +33,7 @@ func Model(model []byte, judge Judge) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if IsQuantized(m) {
+	if isQuantized(m) {
 		return &Result{Model: model}, nil
 	}
 	s := &search{model: m, judge: judge}
@@ -44,7 +44,7 @@ func Model(model []byte, judge Judge) (*Result, error) {
 		return nil, err
 	}
 	if judge != nil {
-		if err := s.retreat(); err != nil {
+		if err := s.relax(); err != nil {
 			return nil, err
 		}
 	}
@@ -55,8 +55,8 @@ func Model(model []byte, judge Judge) (*Result, error) {
 	return result, nil
 }
 
-// IsQuantized reports whether a model already has int8 weights.
-func IsQuantized(m *onnx.Model) bool {
+// isQuantized reports whether a model already has int8 weights.
+func isQuantized(m *onnx.Model) bool {
 	return slices.ContainsFunc(m.Graph.Initializers, func(t onnx.Tensor) bool { return t.Type == onnx.Int8 || t.Type == onnx.Uint8 })
 }
 
@@ -72,24 +72,24 @@ func (s *search) encode(layers ...*Layer) []byte {
 	return onnx.Encode(rewrite(s.model, s.scope, layers))
 }
 
-// concession is one layer's step down to a more exact precision.
-type concession struct {
+// stepDown is one layer's step down to a more exact precision.
+type stepDown struct {
 	layer *Layer
 	to    Precision
 	// gain is the squared error that the step removes, for each weight.
 	gain float64
 }
 
-func (s *search) retreat() error {
+func (s *search) relax() error {
 	excess, err := s.judge(s.encode(s.layers...))
 	if err != nil || excess <= 1 {
 		return err
 	}
-	concessions, err := s.concessions()
+	stepsDown, err := s.stepsDown()
 	if err != nil {
 		return err
 	}
-	for _, c := range concessions {
+	for _, c := range stepsDown {
 		if c.to >= c.layer.Precision {
 			continue
 		}
@@ -101,9 +101,9 @@ func (s *search) retreat() error {
 	return nil
 }
 
-// concessions measures each layer alone, and lists the steps, best first.
-func (s *search) concessions() ([]concession, error) {
-	var list []concession
+// stepsDown measures each layer alone, and lists the steps, best first.
+func (s *search) stepsDown() ([]stepDown, error) {
+	var list []stepDown
 	for _, l := range s.layers {
 		alone, previous := *l, 0.0
 		for alone.Precision = Int8Weights; alone.Precision <= l.Precision; alone.Precision++ {
@@ -111,10 +111,10 @@ func (s *search) concessions() ([]concession, error) {
 			if err != nil {
 				return nil, err
 			}
-			list = append(list, concession{l, alone.Precision - 1, (excess*excess - previous) / float64(l.Weights)})
+			list = append(list, stepDown{l, alone.Precision - 1, (excess*excess - previous) / float64(l.Weights)})
 			previous = excess * excess
 		}
 	}
-	slices.SortStableFunc(list, func(a, b concession) int { return cmp.Compare(b.gain, a.gain) })
+	slices.SortStableFunc(list, func(a, b stepDown) int { return cmp.Compare(b.gain, a.gain) })
 	return list, nil
 }

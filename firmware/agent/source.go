@@ -106,7 +106,7 @@ func (a *Agent) openDevice(s config.Source, clientID string) (sensors.Source, er
 	case "serial":
 		return serial.NewPort(target, s.Baud, s.Framing)
 	case "mqtt", "mqtts":
-		return mqtt.New(a.withDevice(s.URL), s.Credentials, clientID)
+		return mqtt.New(a.withDevice(s.URL), mqtt.Credentials(s.Credentials), clientID)
 	case "http":
 		token, err := readToken(s)
 		return post.New(token), err

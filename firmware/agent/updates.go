@@ -6,7 +6,6 @@ import (
 	"github.com/holdfast/holdfast/firmware/agent/internal/status"
 	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/firmware/update"
-	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/models"
 	"github.com/holdfast/holdfast/runtime"
 )
@@ -22,11 +21,7 @@ func (a *Agent) prepareUpdates() (err error) {
 		ShadowReadings: int64(settings.ShadowReadings), ShadowTime: settings.ShadowTime.Duration,
 		ProbationReadings: int64(settings.ProbationReadings), ProbationTime: settings.ProbationTime.Duration,
 	}
-	if settings.Broker != "" {
-		broker, err := mqtt.ParseURL(settings.Broker, settings.Credentials)
-		u.Broker = &broker
-		return err
-	}
+	u.Broker, u.Credentials = settings.Broker, update.Credentials(settings.Credentials)
 	return nil
 }
 

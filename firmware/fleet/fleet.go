@@ -32,8 +32,13 @@ type Fleet struct {
 	lost   error
 }
 
-// Connect returns once it has heard all that the broker retains.
-func Connect(ctx context.Context, broker mqtt.Broker) (*Fleet, error) {
+// Connect takes the URL that the devices have as their broker, and returns once
+// it has heard all that the broker retains.
+func Connect(ctx context.Context, url string, credentials update.Credentials) (*Fleet, error) {
+	broker, err := mqtt.ParseURL(url, mqtt.Credentials(credentials))
+	if err != nil {
+		return nil, err
+	}
 	conn, err := mqtt.Dial(ctx, broker, mqtt.Options{})
 	if err != nil {
 		return nil, err

@@ -33,7 +33,7 @@ func must(t *testing.T, err error) {
 
 func connect(t *testing.T, broker *mqtttest.Mosquitto) *fleet.Fleet {
 	t.Helper()
-	host, err := fleet.Connect(t.Context(), mqtt.Broker{Address: broker.Address})
+	host, err := fleet.Connect(t.Context(), broker.URL(""), update.Credentials{})
 	must(t, err)
 	t.Cleanup(host.Close)
 	return host
@@ -52,7 +52,7 @@ func join(t *testing.T, broker *mqtttest.Mosquitto, name string, keys ...minisig
 	dir := t.TempDir()
 	u := &update.Updater{
 		Device: name, Keys: keys, Dir: dir, Inbox: filepath.Join(dir, "inbox"),
-		Broker: &mqtt.Broker{Address: broker.Address}, Log: slog.New(slog.DiscardHandler),
+		Broker: broker.URL(""), Log: slog.New(slog.DiscardHandler),
 	}
 	installed, err := runtime.Load(updatetest.Model{Task: task, Version: 1}.Encode(t))
 	must(t, err)

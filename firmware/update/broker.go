@@ -18,9 +18,13 @@ import (
 // chunkPatience is how long to wait for one piece of a model.
 const chunkPatience = time.Minute
 
+// Credentials say how to log in to a broker and how to trust it.
+type Credentials mqtt.Credentials
+
 // link is a device's part in a fleet: it reports, and takes what is on offer.
 type link struct {
 	*Updater
+	broker mqtt.Broker
 	topics Topics
 	// offers holds the broker's offers, by topic.
 	offers map[string]*pending
@@ -34,7 +38,12 @@ type pending struct {
 }
 
 func (u *Updater) follow(ctx context.Context) {
-	l := &link{Updater: u, topics: TopicsUnder(u.Broker.Topic), offers: map[string]*pending{}}
+	broker, err := mqtt.ParseURL(u.Broker, mqtt.Credentials(u.Credentials))
+	if err != nil {
+		u.Log.Error("no link to the fleet's broker", "why", err)
+		return
+	}
+	l := &link{Updater: u, broker: broker, topics: TopicsUnder(broker.Topic), offers: map[string]*pending{}}
 	_ = os.Remove(l.downloadPath()) // a kill may have left one
 	var last string
 	retry.Do(ctx, func() error { return l.session(ctx) }, func(err error) {
@@ -51,7 +60,7 @@ func (l *link) session(ctx context.Context) error {
 	}
 	// With a steady identifier the broker ends a dead connection, and publishes
 	// its will, before the new one says that the device is online.
-	conn, err := mqtt.Dial(ctx, *l.Broker, mqtt.Options{ClientID: l.topics.Online(l.Device), Will: new(online("false"))})
+	conn, err := mqtt.Dial(ctx, l.broker, mqtt.Options{ClientID: l.topics.Online(l.Device), Will: new(online("false"))})
 	if err != nil {
 		return err
 	}
@@ -182,7 +191,7 @@ func (l *link) download(ctx context.Context, offer Offer, path string) error {
 		return err
 	}
 	defer file.Close()
-	conn, err := mqtt.Dial(ctx, *l.Broker, mqtt.Options{MaxMessage: ChunkSize})
+	conn, err := mqtt.Dial(ctx, l.broker, mqtt.Options{MaxMessage: ChunkSize})
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,6 @@ import (
 
 	"aead.dev/minisign"
 
-	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/internal/version"
 	"github.com/holdfast/holdfast/runtime/schema"
@@ -42,9 +41,10 @@ type Updater struct {
 	Policy Policy
 	// Dir is the updater's own folder, and Inbox the one that it watches.
 	Dir, Inbox string
-	// Broker is the fleet's, or nil.
-	Broker *mqtt.Broker
-	Log    *slog.Logger
+	// Broker is the URL of the fleet's MQTT broker, or empty.
+	Broker      string
+	Credentials Credentials
+	Log         *slog.Logger
 
 	slots []*Slot
 
@@ -57,11 +57,11 @@ type Updater struct {
 func (u *Updater) Run(ctx context.Context) {
 	var group sync.WaitGroup
 	defer group.Wait()
-	if u.Broker != nil {
+	if u.Broker != "" {
 		group.Go(func() { u.follow(ctx) })
 	}
 	if len(u.Keys) == 0 {
-		if waiting, _ := os.ReadDir(u.Inbox); len(waiting) > 0 || u.Broker != nil {
+		if waiting, _ := os.ReadDir(u.Inbox); len(waiting) > 0 || u.Broker != "" {
 			u.Log.Warn("updates are off: add a public key to keys in [update]")
 		}
 		return

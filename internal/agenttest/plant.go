@@ -66,7 +66,7 @@ func Plant(tb testing.TB, reads schema.Schema) string {
 	b.Output("y", b.Reshape(b.Sum(b.Flatten(b.Input("x", reads.InputShape()...)), 0), 1))
 	net, err := b.Build()
 	Must(tb, err)
-	net.Model.Set(schema.Key, string(text))
+	net.SetMetadata(schema.Key, string(text))
 	return File(tb, "plant.onnx", string(net.Encode()))
 }
 

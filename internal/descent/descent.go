@@ -50,10 +50,10 @@ type Options struct {
 	// Minibatch makes IRM multiply the derivatives of two half-batches, since squaring one is biased.
 	Minibatch bool
 	Workers   int // 0 means all cores
-	// Authors follows the code published with Yuan, Park and Lejeune (2022):
+	// Paper follows the code published with Yuan, Park and Lejeune (2022):
 	// variances divide by one less, IGA covers only the first weights, and a
 	// penalty weight above 1 divides the whole loss.
-	Authors bool
+	Paper bool
 }
 
 // Settings may change from step to step.
@@ -77,7 +77,7 @@ type Descent struct {
 	kernels *kernel.Set
 	program *engine.Program
 	frames  []*engine.Frame // one for each worker
-	crew    crew
+	pool    pool
 
 	offsets        []int         // of each weight tensor
 	weights        []float32     // followed by what the engine derives from them
@@ -136,7 +136,7 @@ func (d *Descent) allocate() {
 	for range min(d.Workers, len(d.shards)) {
 		d.frames = append(d.frames, p.NewFrame())
 	}
-	d.crew.present = make([]atomic.Bool, len(d.frames))
+	d.pool.present = make([]atomic.Bool, len(d.frames))
 }
 
 // Weights are the live weights, in the order of Network.Weights.

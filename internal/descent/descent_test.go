@@ -52,7 +52,7 @@ func newExample(tb testing.TB, method string, classify bool, input, widths, rows
 	if err != nil {
 		tb.Fatal(err)
 	}
-	lowered, err := lower.Model(built.Model, built.Weights...)
+	lowered, err := lower.File(built.Encode(), built.Weights...)
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -54,7 +54,7 @@ func newObjective(net Network, o Options) objective {
 		first.Totals = obj.gradients([]*graph.Node{loss}, []*graph.Node{obj.share})
 		for i, w := range net.Weights {
 			second.Shared = append(second.Shared, graph.Weight(w.Shape...))
-			if i == 0 || !o.Authors {
+			if i == 0 || !o.Paper {
 				terms, seeds = append(terms, first.Totals[i]), append(seeds, second.Shared[i])
 			}
 		}

@@ -11,12 +11,12 @@ import (
 func (d *Descent) runStage(stage int) {
 	for _, shared := range d.shared {
 		d.frames[0].Use(engine.Memory{Shared: shared})
-		d.frames[0].Prepare(stage, func(parts int, do func(int)) { d.crew.run(parts, func(_, part int) { do(part) }) })
+		d.frames[0].Prepare(stage, func(parts int, do func(int)) { d.pool.run(parts, func(_, part int) { do(part) }) })
 		if stage == 0 {
 			break // every set has the same weights
 		}
 	}
-	d.crew.run(len(d.shards), func(worker, part int) {
+	d.pool.run(len(d.shards), func(worker, part int) {
 		f, s := d.frames[worker], d.shards[part]
 		for _, t := range s.tiles {
 			if stage == 0 {
@@ -49,7 +49,7 @@ func (d *Descent) chunks() int { return (len(d.means) + chunkSize - 1) / chunkSi
 
 func (d *Descent) eachChunk(do func(vectors)) {
 	const chunksInPart = 4 // small networks stay on one core
-	d.crew.run((d.chunks()+chunksInPart-1)/chunksInPart, func(_, part int) {
+	d.pool.run((d.chunks()+chunksInPart-1)/chunksInPart, func(_, part int) {
 		call := &kernel.Call{Runs: make([]kernel.Offsets, 1)}
 		for i := part * chunksInPart; i < min((part+1)*chunksInPart, d.chunks()); i++ {
 			do(vectors{d.kernels, i, i * chunkSize, min((i+1)*chunkSize, len(d.means)), call})

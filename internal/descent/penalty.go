@@ -31,7 +31,7 @@ func (d *Descent) differentiate(weight float64) Report {
 	if idle := d.Method == IGA && weight == 0 && d.net.Extra == nil; d.Method != ERM && !idle {
 		d.runStage(1)
 	}
-	if d.Authors && weight > 1 && d.Method != ERM {
+	if d.Paper && weight > 1 && d.Method != ERM {
 		d.eachChunk(func(v vectors) {
 			for _, s := range d.shards {
 				v.scale(s.gradient, s.gradient, 1/weight)
@@ -68,9 +68,9 @@ func (d *Descent) stake(env, measure, first, stride int, derivative float64) {
 
 func (d *Descent) environments() float64 { return float64(len(d.Rows)) }
 
-// varianceDivisor is the number of environments, or for the authors one less.
+// varianceDivisor is the number of environments, or in the paper one less.
 func (d *Descent) varianceDivisor() float64 {
-	if d.Authors {
+	if d.Paper {
 		return max(d.environments()-1, 1)
 	}
 	return d.environments()
@@ -116,7 +116,7 @@ func (d *Descent) stakeGroupDRO(risks []float64, rate float64) {
 // them: together they are the gradient of the mean risk.
 func (d *Descent) directIGA(weight float64) (penalty float64) {
 	m, covered := d.environments(), len(d.means)
-	if d.Authors {
+	if d.Paper {
 		covered = d.offsets[1]
 	}
 	direction := func(env int) []float32 { return d.shared[env][1] }

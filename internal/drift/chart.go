@@ -3,8 +3,8 @@ package drift
 // A family is a set of features that respond to one kind of shift.
 const (
 	position     = iota // each coordinate: a move in any direction
-	channelLevel        // each channel's surprise: one sensor drifts
-	channelNoise        // the size of that surprise: one sensor gets noisier or quieter
+	channelLevel        // each channel's residual: one sensor drifts
+	channelNoise        // the size of that residual: one sensor gets noisier or quieter
 	pairing             // products of coordinates: correlations change
 	radius              // the distance: everything spreads or shrinks
 	families
@@ -17,15 +17,15 @@ const (
 	Statistics = Spans * families
 	// maxPaired bounds the coordinates whose products are features.
 	maxPaired = 10
-	// calm is the score under which a shift is over. An alarm starts at 1.
-	calm = 0.5
+	// clearBelow is the score under which a shift is over. An alarm starts at 1.
+	clearBelow = 0.5
 	// ceiling bounds the score that averages remember, so that the time an
 	// alarm takes to clear does not depend on the size of the shift.
 	ceiling = 2
 	// Points beyond reach are passed over until their count, which fades by
-	// strayFading each row, comes to fewStrays.
-	strayFading = 0.95
-	fewStrays   = 2.5
+	// outlierFading each row, comes to fewOutliers.
+	outlierFading = 0.95
+	fewOutliers   = 2.5
 	// dither keeps the average of a constant feature from decaying to a
 	// subnormal number, which some processors handle slowly.
 	dither = 1e-12
@@ -37,8 +37,8 @@ const fastRate, middleRate, slowRate = 1. / 4, 1. / 16, 1. / 64
 // Rates holds that weight for each span.
 var Rates = [Spans]float32{fastRate, middleRate, slowRate}
 
-// Chart says how the moving averages of the features behave without a shift.
-type Chart struct {
+// ControlChart says how the moving averages of the features behave without a shift.
+type ControlChart struct {
 	// Reach is the squared distance to which farther points are pulled in.
 	Reach float32 `json:"reach"`
 	// Centre is each feature's mean.
@@ -57,7 +57,7 @@ func bounds(channels int) [families + 1]int {
 	return [...]int{0, channels, 2 * channels, 3 * channels, 3*channels + pairs, 3*channels + pairs + 1}
 }
 
-// FeatureCount is the number of features of a space with that many channels.
+// FeatureCount is the number of features of a reading with that many channels.
 func FeatureCount(channels int) int { return bounds(channels)[families] }
 
 // Bridge adds to the variances of the features that measure size, given how much
@@ -77,7 +77,7 @@ func Bridge(between []float64, channels int) {
 }
 
 // Valid reports whether the chart is whole and suits that many channels.
-func (c *Chart) Valid(channels int) bool {
+func (c *ControlChart) Valid(channels int) bool {
 	n := FeatureCount(channels)
 	if c.Reach <= 0 || len(c.Centre) != n || len(c.Weight) != Spans*n || len(c.Usual) != Statistics || len(c.Alarm) != Statistics {
 		return false
@@ -91,7 +91,7 @@ func (c *Chart) Valid(channels int) bool {
 }
 
 // Score is the most unusual statistic, on a scale where 1 raises an alarm.
-func (c *Chart) Score(statistics []float32) float32 {
+func (c *ControlChart) Score(statistics []float32) float32 {
 	var worst float32
 	for i, v := range statistics {
 		if score := c.score(i, v); score > worst {
@@ -101,14 +101,14 @@ func (c *Chart) Score(statistics []float32) float32 {
 	return worst
 }
 
-func (c *Chart) score(statistic int, value float32) float32 {
+func (c *ControlChart) score(statistic int, value float32) float32 {
 	return (value - c.Usual[statistic]) / (c.Alarm[statistic] - c.Usual[statistic])
 }
 
 // level is the inverse of score.
-func (c *Chart) level(statistic int, score float32) float32 {
+func (c *ControlChart) level(statistic int, score float32) float32 {
 	return c.Usual[statistic] + score*(c.Alarm[statistic]-c.Usual[statistic])
 }
 
 // Alarmed reports whether an alarm is up at this score, given whether it was.
-func Alarmed(score float32, was bool) bool { return score > 1 || was && score > calm }
+func Alarmed(score float32, was bool) bool { return score > 1 || was && score > clearBelow }

@@ -6,14 +6,14 @@ import "math"
 type Tracker struct {
 	// Statistics say how unusual each span and family is after the last Update.
 	Statistics [Statistics]float32
-	// Strays is a fading count of the points beyond the chart's reach.
-	Strays float32
+	// Outliers is a fading count of the points beyond the chart's reach.
+	Outliers float32
 
-	space    *Space
-	chart    *Chart
-	bounds   [families + 1]int
-	features []float32
-	tracks   []track
+	whitening *Whitening
+	chart     *ControlChart
+	bounds    [families + 1]int
+	features  []float32
+	tracks    []track
 }
 
 // track keeps together all that Update needs of one feature.
@@ -25,9 +25,9 @@ type track struct {
 }
 
 // NewTracker starts with every average at its centre.
-func NewTracker(space *Space, chart *Chart) *Tracker {
-	n := FeatureCount(space.Size())
-	t := &Tracker{space: space, chart: chart, bounds: bounds(space.Size()), features: make([]float32, n), tracks: make([]track, n)}
+func NewTracker(whitening *Whitening, chart *ControlChart) *Tracker {
+	n := FeatureCount(whitening.Size())
+	t := &Tracker{whitening: whitening, chart: chart, bounds: bounds(whitening.Size()), features: make([]float32, n), tracks: make([]track, n)}
 	for i, centre := range chart.Centre {
 		t.tracks[i] = track{centre: centre, weight: [Spans]float32(chart.Weight[i*Spans:])}
 	}
@@ -55,9 +55,9 @@ func (t *Tracker) SetAverages(averages Vector) {
 // two beyond reach among usual ones: a spike is not a shift.
 func (t *Tracker) Features(point []float32, distance float32) []float32 {
 	pull := float32(1)
-	t.Strays = t.Strays*strayFading + dither
+	t.Outliers = t.Outliers*outlierFading + dither
 	if distance > t.chart.Reach {
-		if t.Strays++; t.Strays < fewStrays {
+		if t.Outliers++; t.Outliers < fewOutliers {
 			return nil
 		}
 		pull, distance = sqrt(t.chart.Reach/distance), t.chart.Reach
@@ -66,7 +66,7 @@ func (t *Tracker) Features(point []float32, distance float32) []float32 {
 	for i, v := range point {
 		near[i] = v * pull
 	}
-	t.space.Surprises(levels, near)
+	t.whitening.Residuals(levels, near)
 	for i, v := range levels {
 		noises[i] = abs(v)
 	}
@@ -129,8 +129,8 @@ func advance(tracks []track, features []float32, largest bool) (fast, middle, sl
 	return fast, middle, slow
 }
 
-// Restrain shrinks the averages whose score is past the ceiling.
-func (t *Tracker) Restrain() {
+// Cap shrinks the averages whose score is past the ceiling.
+func (t *Tracker) Cap() {
 	for i, v := range t.Statistics {
 		if limit := t.chart.level(i, ceiling); v > limit {
 			shrink, span, tracks := sqrt(limit/v), i/families, t.tracksOf(i%families)
@@ -144,7 +144,7 @@ func (t *Tracker) Restrain() {
 // Suspect is the channel whose own level or noise has moved most, or -1 if none
 // has moved enough to keep an alarm up.
 func (t *Tracker) Suspect() int {
-	worst, worstScore := -1, float32(calm)
+	worst, worstScore := -1, float32(clearBelow)
 	for i, v := range t.Statistics {
 		if score := t.chart.score(i, v); byChannel(i%families) && score > worstScore {
 			worst, worstScore = i, score

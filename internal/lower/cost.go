@@ -33,26 +33,26 @@ type cost struct {
 
 func (s *Scope) tensorLimit() int { return max(maxTensor, s.cost.largestStored) }
 
-func (s *Scope) chargeValue(v *value) {
+func (s *Scope) countValue(v *value) {
 	if v.tensor == nil && v.size() > s.tensorLimit() {
 		refuse("a tensor of shape %v is past the limit of %d values", v.shape, maxTensor)
 	}
-	s.chargeValues(v.size())
+	s.countValues(v.size())
 }
 
-func (s *Scope) chargeValues(count int) {
+func (s *Scope) countValues(count int) {
 	if s.cost.values += float64(count); s.cost.values > maxValues {
 		refuse("the model's tensors hold more than %d values in all, the limit", maxValues)
 	}
 }
 
-func (s *Scope) chargePieces(count int) {
+func (s *Scope) countPieces(count int) {
 	if s.cost.pieces += min(count, maxPieces+1); s.cost.pieces > maxPieces {
 		refuse("the model unrolls into more than %d time steps and slices, the limit", maxPieces)
 	}
 }
 
-func (s *Scope) chargeFolding(root *graph.Node) {
+func (s *Scope) countFolding(root *graph.Node) {
 	for _, n := range graph.Sort(root) {
 		s.cost.folding += nodeOverhead + max(volume(n.Space), volume(n.Shape))
 	}

@@ -117,3 +117,12 @@ func (s *Scope) output(name string) (n *graph.Node, err error) {
 	}
 	return v.node(), nil
 }
+
+// File is Model for the bytes of a self-contained file.
+func File(data []byte, weights ...string) (*Graph, error) {
+	m, err := onnx.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	return Model(m, weights...)
+}

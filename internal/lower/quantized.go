@@ -152,7 +152,7 @@ func dequantizeStored(t *onnx.Tensor, q quantization) *value {
 // int8Layer lays a stored matrix out for graph.Int8Dense, or returns nil when
 // that cannot take it. A flipped matrix is stored as [outputs, inputs].
 func (s *Scope) int8Layer(t *onnx.Tensor, flipped bool, scales []float32) *graph.Int8Layer {
-	s.chargeValues(t.Len())
+	s.countValues(t.Len())
 	inputs, outputs := t.Dims[0], t.Dims[1]
 	if flipped {
 		inputs, outputs = outputs, inputs

@@ -146,7 +146,7 @@ func (c *call) unroll(gates, states int, prepare cell) []*value {
 	if way == "bidirectional" {
 		count = 2
 	}
-	c.chargePieces(count * length)
+	c.countPieces(count * length)
 	weights, recurrence := c.parameter(1, count, gates*hidden, channels), c.parameter(2, count, gates*hidden, hidden)
 	biases := graph.Broadcast(graph.Scalar(0), []int{count, 2 * gates * hidden})
 	if c.optional(3) != nil {

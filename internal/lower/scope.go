@@ -150,7 +150,7 @@ func (s *Scope) define(name string, v *value) {
 		refuse("%q is defined twice", name)
 	}
 	s.values[name] = v
-	s.chargeValue(v)
+	s.countValue(v)
 }
 
 // refuse abandons the node being lowered; graph.Catch makes an error of it.

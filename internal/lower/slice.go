@@ -8,7 +8,7 @@ import (
 
 func concat(c *call) *value {
 	parts := c.all()
-	c.chargePieces(len(parts))
+	c.countPieces(len(parts))
 	axis := axisIn(c.integer("axis", farthest), parts[0].rank())
 	var batch *batchAxis
 	nodes := make([]*graph.Node, len(parts))
@@ -21,7 +21,7 @@ func concat(c *call) *value {
 
 func split(c *call) []*value {
 	x, count := c.arg(0), len(c.source.Outputs)
-	c.chargePieces(count)
+	c.countPieces(count)
 	c.only("num_outputs", count)
 	axis := axisIn(c.integer("axis", 0), x.rank())
 	x.keepRowsApart(axis)
@@ -93,7 +93,7 @@ func gather(c *call) *value {
 func (s *Scope) pick(x *graph.Node, axis int, indices []int) *graph.Node {
 	runs := []*graph.Node{graph.Slice(x, axis, 0, 0, 1)}
 	for len(indices) > 0 {
-		s.chargePieces(1)
+		s.countPieces(1)
 		count, stride := 1, 1
 		if len(indices) > 1 {
 			stride = indices[1] - indices[0]
@@ -157,7 +157,7 @@ func padded(x *graph.Node, before, after []int, fill float32) *graph.Node {
 // extend pads an axis with x's own elements.
 func (s *Scope) extend(x *graph.Node, axis, before, after int, mode string) *graph.Node {
 	length := x.Shape[axis]
-	if s.chargePieces(before + after); length == 0 {
+	if s.countPieces(before + after); length == 0 {
 		refuse("attribute \"mode\" is %q, which cannot pad an empty tensor", mode)
 	}
 	source := func(start, end int) *graph.Node {

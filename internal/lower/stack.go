@@ -32,7 +32,7 @@ func (s *Scope) unstack(n *graph.Node) *graph.Node {
 		return n
 	}
 	positions := span(0, n.Size())
-	s.chargeFolding(intsNode(positions, len(positions)))
+	s.countFolding(intsNode(positions, len(positions)))
 	for _, link := range chain {
 		if link.Op == graph.OpView {
 			readThrough(link, positions)

@@ -110,7 +110,7 @@ func worstValue(values []float32) (worst float32) {
 
 // evaluate returns the elements of a node that depends on constants alone.
 func (s *Scope) evaluate(n *graph.Node) []float32 {
-	if s.chargeFolding(n); n.Op == graph.OpConst {
+	if s.countFolding(n); n.Op == graph.OpConst {
 		return n.Data
 	}
 	return graph.Eval[float32](1, nil, n)[0]

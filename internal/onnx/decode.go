@@ -95,7 +95,7 @@ func (d *decoder) graph(of field) (g Graph) {
 			if len(g.Nodes) == MaxNodes {
 				d.fail(fmt.Errorf("the model has more than %d nodes, the limit", MaxNodes))
 			}
-			g.Nodes = append(g.Nodes, d.node(f))
+			g.Nodes = append(g.Nodes, d.node(d.payload(f)))
 		case graphName:
 			g.Name = d.text(f)
 		case graphInitializer:
@@ -109,8 +109,15 @@ func (d *decoder) graph(of field) (g Graph) {
 	return g
 }
 
-func (d *decoder) node(of field) (n Node) {
-	for f := range d.message(of) {
+// DecodeNode reads a NodeProto.
+func DecodeNode(data []byte) (Node, error) {
+	var d decoder
+	n := d.node(data)
+	return n, d.err
+}
+
+func (d *decoder) node(data []byte) (n Node) {
+	for f := range d.fields(data) {
 		switch f.number {
 		case nodeInput:
 			n.Inputs = append(n.Inputs, d.text(f))

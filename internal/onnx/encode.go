@@ -45,6 +45,9 @@ func encodeGraph(g *Graph) message {
 	return b
 }
 
+// EncodeNode returns a NodeProto.
+func EncodeNode(n *Node) []byte { return encodeNode(n) }
+
 func encodeNode(n *Node) message {
 	b := message{}.text(nodeInput, n.Inputs...).text(nodeOutput, n.Outputs...).text(nodeName, n.Name).text(nodeOp, n.Op)
 	for i := range n.Attributes {

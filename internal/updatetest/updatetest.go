@@ -65,8 +65,8 @@ func (m Model) Encode(tb testing.TB) []byte {
 	if err = cmp.Or(err, textErr); err != nil {
 		tb.Fatal(err)
 	}
-	net.Model.Set(schema.Key, string(text))
-	net.Model.Set("padding", strings.Repeat("-", m.Padding))
+	net.SetMetadata(schema.Key, string(text))
+	net.SetMetadata("padding", strings.Repeat("-", m.Padding))
 	return net.Encode()
 }
 

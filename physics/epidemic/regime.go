@@ -75,8 +75,8 @@ func (g *Regime) Simulate(days int, seed uint64, index int) []float64 {
 	}
 	cases := expectedCases(r, infections)
 	if g.stay.high == 0 {
-		return newOffice(r, g.careless).report(r, cases)[settling:]
+		return newReporter(r, g.careless).report(r, cases)[settling:]
 	}
-	arrivals := newOffice(r, g.careless/4).report(r, cases)
+	arrivals := newReporter(r, g.careless/4).report(r, cases)
 	return occupancy(r, arrivals, r.within(g.stay), g.careless)[settling:]
 }

@@ -15,8 +15,8 @@ func expectedCases(r random, infections []float64) []float64 {
 	return cases
 }
 
-// office is the habits of whoever counts and reports.
-type office struct {
+// reporter is the habits of whoever counts and reports.
+type reporter struct {
 	weekday  [7]float64 // activity on each day of the week
 	noise    float64    // spread of a day's activity
 	holidays float64    // chance that a day is a holiday
@@ -27,8 +27,8 @@ type office struct {
 	offset   int        // the weekday of day 0
 }
 
-func newOffice(r random, careless float64) *office {
-	o := &office{
+func newReporter(r random, careless float64) *reporter {
+	o := &reporter{
 		noise: r.logUniform(0.03, 0.25), holidays: r.uniform(0.01, 0.045), madeUp: r.uniform(0.3, 1),
 		late: careless * r.logUniform(0.002, 0.15), dumps: careless * r.logUniform(0.001, 0.02), offset: r.IntN(7),
 	}
@@ -42,8 +42,8 @@ func newOffice(r random, careless float64) *office {
 	return o
 }
 
-// activity returns how busy the office is each day, relative to the need.
-func (o *office) activity(r random, days int) []float64 {
+// activity returns how busy the reporter is each day, relative to the need.
+func (o *reporter) activity(r random, days int) []float64 {
 	busy, postponed, catchUpDays := make([]float64, days), 0.0, r.uniform(1.5, 6)
 	for t := range busy {
 		usual := o.weekday[(t+o.offset)%7]
@@ -58,8 +58,8 @@ func (o *office) activity(r random, days int) []float64 {
 	return busy
 }
 
-// report returns the daily counts that the office publishes.
-func (o *office) report(r random, cases []float64) []float64 {
+// report returns the daily counts that the reporter publishes.
+func (o *reporter) report(r random, cases []float64) []float64 {
 	counts, held := o.activity(r, len(cases)), 0.0
 	for t, busy := range counts {
 		held += r.poisson(busy * cases[t])
@@ -79,9 +79,9 @@ func (o *office) report(r random, cases []float64) []float64 {
 }
 
 // occupancy returns how many people are counted as ill each day, when they
-// stay for some days on average and another office signs them off.
+// stay for some days on average and another reporter signs them off.
 func occupancy(r random, arrivals []float64, stay, careless float64) []float64 {
-	discharge := newOffice(r, careless)
+	discharge := newReporter(r, careless)
 	discharge.noise = r.logUniform(0.05, 0.3+0.5*careless)
 	busy := discharge.activity(r, len(arrivals))
 	drift, spread := r.rough(len(arrivals), r.logUniform(3, 40)), r.uniform(0, 0.15+0.5*careless)

@@ -10,12 +10,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
-
-	"github.com/holdfast/holdfast/internal/shard"
 )
 
 // Build labels the environments and hands each to keep as it is finished.
-// With a Share it only fills the cache, and returns shard.ErrPartial.
+// With a Shard it only fills the cache, and returns ErrShardDone.
 func (l Labeller) Build(ctx context.Context, recipes []Recipe, keep func(Set) error) error {
 	var biased []pool
 	var partial error
@@ -23,7 +21,7 @@ func (l Labeller) Build(ctx context.Context, recipes []Recipe, keep func(Set) er
 		set := Set{Name: recipe.Name, Blocks: Blocks(recipe.Bitmaps, recipe.Contrast)}
 		var err error
 		switch set.Energies, err = l.Label(ctx, set.Name, set.Blocks); {
-		case errors.Is(err, shard.ErrPartial):
+		case errors.Is(err, ErrShardDone):
 			partial = err
 		case err != nil:
 			return err

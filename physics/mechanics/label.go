@@ -34,19 +34,26 @@ func Blocks(bitmaps [][]float32, contrast float64) [][]float32 {
 	return blocks
 }
 
+// ErrShardDone reports that a Shard is finished. It is no failure.
+var ErrShardDone = shard.ErrPartial
+
 // Labeller solves many blocks, on all cores.
 type Labeller struct {
 	Load fem.Load
 	// Cache is a folder that keeps finished labels, so that an interrupted run
 	// resumes. Empty means that none are kept.
 	Cache string
-	// Share limits the work to one shard of it, and needs a Cache.
-	Share    shard.Share
+	// Shard, as I/N, limits the work to one part of it, and needs a Cache.
+	Shard    string
 	Progress io.Writer
 }
 
 // Label returns each block's strain energy. name appears in progress and errors.
 func (l Labeller) Label(ctx context.Context, name string, blocks [][]float32) ([]float32, error) {
+	share, err := shard.Parse(l.Shard)
+	if err != nil {
+		return nil, err
+	}
 	digest := sha256.New()
 	for i, block := range blocks {
 		if err := fem.Check(block); err != nil {
@@ -60,7 +67,7 @@ func (l Labeller) Label(ctx context.Context, name string, blocks [][]float32) ([
 	size := min(100, len(blocks)/64+1)
 	plan := shard.Plan{
 		Dir: l.Cache, Key: fmt.Sprintf("energies 1 %v %x", l.Load, digest.Sum(nil)), Jobs: (len(blocks) + size - 1) / size,
-		Share: l.Share, Progress: l.Progress, Label: fmt.Sprintf("solving %s in lots of %d", name, size),
+		Share: share, Progress: l.Progress, Label: fmt.Sprintf("solving %s in lots of %d", name, size),
 	}
 	solvers := sync.Pool{New: func() any { return fem.NewSolver(l.Load) }}
 	energies, err := shard.Run(ctx, plan, func(ctx context.Context, job int) (energies []float32, _ error) {

@@ -36,17 +36,12 @@ type Calibration struct {
 	// SupportedEvery is the strictest budget that the data was long enough to
 	// check. A stricter one rests on extrapolation.
 	SupportedEvery int `json:"supported_every"`
-	// Stillness has an entry for each channel, or none for a grid.
-	Stillness []Stillness `json:"stillness,omitempty"`
-	// Space defines a reading's distance from the training data.
-	Space drift.Space `json:"space"`
-	// Distances are the squared distances that have the p-values PValues.
-	Distances drift.Vector `json:"distances"`
-	// Chart decides when the stream has shifted.
-	Chart drift.Chart `json:"chart"`
+	// FrozenLimits has an entry for each channel, or none for a grid.
+	FrozenLimits []FrozenLimit `json:"stillness,omitempty"`
 	// Targets has an entry for each output of a regressor calibrated with labels.
 	Targets []Target `json:"targets,omitempty"`
 
+	baseline    drift.Baseline
 	summary     *drift.Summary
 	fingerprint uint32
 }
@@ -54,9 +49,9 @@ type Calibration struct {
 // PValues are the points at which a calibration tabulates the distance.
 var PValues = [...]float32{1, .99, .95, .9, .8, .7, .6, .5, .4, .3, .2, .15, .1, .07, .05, .03, .02, NovelBelow, .005, .002, .001}
 
-// Stillness says for how many rows a channel may repeat a value before it
+// FrozenLimit says for how many rows a channel may repeat a value before it
 // counts as frozen. Zero means for ever.
-type Stillness struct {
+type FrozenLimit struct {
 	Limit int32 `json:"limit,omitempty"`
 	// Rest is a value at which the channel idles, such as a light meter's zero,
 	// and RestLimit replaces Limit there.
@@ -73,10 +68,26 @@ type Target struct {
 	Deviation float32 `json:"deviation"`
 }
 
+// stored is the JSON form of a calibration.
+type stored struct {
+	fields
+	drift.Baseline
+}
+
+// fields is a Calibration without its MarshalJSON.
+type fields Calibration
+
+// MarshalJSON returns the form that Parse reads.
+func (c Calibration) MarshalJSON() ([]byte, error) {
+	return json.Marshal(stored{fields(c), c.baseline})
+}
+
 // Parse reads a calibration from its JSON form, and checks it.
 func Parse(data []byte) (*Calibration, error) {
-	var c Calibration
-	err := json.Unmarshal(data, &c)
+	var s stored
+	err := json.Unmarshal(data, &s)
+	c := Calibration(s.fields)
+	c.baseline = s.Baseline
 	if c.Format > Format {
 		return nil, fmt.Errorf("the monitor's calibration has format %d and this release reads up to %d: upgrade Holdfast", c.Format, Format)
 	}
@@ -94,7 +105,7 @@ func (c *Calibration) prepare() error {
 	if c.Format < 1 || c.Reading < 1 || c.Reading > maxReading {
 		return errors.New("no format or size")
 	}
-	if c.Paired && (c.Watched != 0 || len(c.Grid) > 0 || len(c.Stillness) == 0) {
+	if c.Paired && (c.Watched != 0 || len(c.Grid) > 0 || len(c.FrozenLimits) == 0) {
 		return errors.New("only named channels can be paired")
 	}
 	size := c.Reading
@@ -110,11 +121,11 @@ func (c *Calibration) prepare() error {
 	case c.Paired:
 		size *= 2
 	}
-	if !c.Space.Valid() || c.Space.Size() != size || !c.Chart.Valid(size) ||
-		len(c.Stillness) != 0 && len(c.Stillness) != c.Reading {
+	if !c.baseline.Whitening.Valid() || c.baseline.Whitening.Size() != size || !c.baseline.Chart.Valid(size) ||
+		len(c.FrozenLimits) != 0 && len(c.FrozenLimits) != c.Reading {
 		return errors.New("its parts differ in size")
 	}
-	if len(c.Distances) != len(PValues) || !slices.IsSorted(c.Distances) {
+	if len(c.baseline.Distances) != len(PValues) || !slices.IsSorted(c.baseline.Distances) {
 		return errors.New("the distances are out of order")
 	}
 	if slices.ContainsFunc(c.Targets, func(t Target) bool { return t.HalfWidth <= 0 || t.Deviation <= 0 }) {
@@ -136,16 +147,16 @@ func holds(shape []int, size int) bool {
 
 // pValue is the share of training rows that lie at least that far out.
 func (c *Calibration) pValue(distance float32) float32 {
-	if distance <= c.Distances[0] {
+	if distance <= c.baseline.Distances[0] {
 		return 1
 	}
-	for i, far := range c.Distances {
+	for i, far := range c.baseline.Distances {
 		if distance <= far {
-			near := c.Distances[i-1]
+			near := c.baseline.Distances[i-1]
 			return PValues[i] + (PValues[i-1]-PValues[i])*(far-distance)/(far-near)
 		}
 	}
 	// Past the table, assume the heaviest tail that has a variance.
 	last := len(PValues) - 1
-	return PValues[last] * c.Distances[last] / distance
+	return PValues[last] * c.baseline.Distances[last] / distance
 }

@@ -19,18 +19,22 @@ const (
 	maxBlamed = 3
 )
 
-// Status is the monitor's opinion of a reading. A later one outranks an earlier.
-type Status uint8
+// Status says how far a prediction can be trusted.
+type Status string
 
-// The statuses, in rising rank.
+// The statuses. Warming comes from a stream, never from a Monitor.
 const (
-	OK    Status = iota // like the training data
-	Novel               // this reading is unlike the training data
-	Shift               // the stream has moved
-	Fault               // a channel is missing, non-finite or frozen
+	Warming Status = "warming" // the window is not full yet
+	OK      Status = "ok"      // like the training data
+	Novel   Status = "novel"   // this reading is unlike the training data
+	Shift   Status = "shift"   // the stream has moved
+	Fault   Status = "fault"   // a channel is missing, unreadable, non-finite or frozen
 )
 
-func (s Status) String() string { return [...]string{"ok", "novel", "shift", "fault"}[s] }
+// Statuses lists every status, in rising rank.
+var Statuses = [...]Status{Warming, OK, Novel, Shift, Fault}
+
+func (s Status) String() string { return string(s) }
 
 // The reasons for a fault.
 const (
@@ -68,21 +72,21 @@ type Monitor struct {
 
 // New starts a monitor, given a calibration from Parse or calibrate.Fit.
 func New(c *Calibration) *Monitor {
-	size := c.Space.Size()
+	size := c.baseline.Whitening.Size()
 	m := &Monitor{
 		calibration: c,
-		tracker:     drift.NewTracker(&c.Space, &c.Chart),
+		tracker:     drift.NewTracker(&c.baseline.Whitening, &c.baseline.Chart),
 		standard:    make([]float32, size),
 		point:       make([]float32, size),
 		scratch:     make([]float32, size),
 		context:     make([]float32, c.ContextSize()),
-		channels:    make([]int, 0, max(len(c.Stillness), maxBlamed)),
+		channels:    make([]int, 0, max(len(c.FrozenLimits), maxBlamed)),
 	}
 	m.state = state{
 		Format:      Format,
 		Calibration: c.fingerprint,
-		Last:        make(drift.Vector, len(c.Stillness)),
-		Repeats:     make([]int32, len(c.Stillness)),
+		Last:        make(drift.Vector, len(c.FrozenLimits)),
+		Repeats:     make([]int32, len(c.FrozenLimits)),
 		Corrections: make([]*correct.Correction, len(c.Targets)),
 	}
 	return m
@@ -99,7 +103,7 @@ func (m *Monitor) Screen(reading []float32) Verdict {
 	if m.findFrozen(reading); len(m.channels) > 0 {
 		return Verdict{Status: Fault, PValue: 1, Channels: m.channels, Reason: Frozen}
 	}
-	return Verdict{PValue: 1}
+	return Verdict{Status: OK, PValue: 1}
 }
 
 // Judge takes the stream's next reading, in which NaN marks a missing value.
@@ -132,8 +136,8 @@ func (m *Monitor) Judge(reading, watched []float32) Verdict {
 		judged = m.scratch
 		copy(judged, reading)
 	}
-	c.Space.Standardise(m.standard, judged)
-	distance := c.Space.Locate(m.point, m.standard)
+	c.baseline.Whitening.Standardise(m.standard, judged)
+	distance := c.baseline.Whitening.Apply(m.point, m.standard)
 	if v.PValue = c.pValue(distance); v.Status == Fault {
 		return v
 	}
@@ -160,7 +164,7 @@ func (m *Monitor) unusable(reading []float32) Verdict {
 		if math.IsNaN(float64(value)) {
 			v.Reason = Missing
 		}
-		if !drift.Finite(value) && i < len(m.calibration.Stillness) {
+		if !drift.Finite(value) && i < len(m.calibration.FrozenLimits) {
 			m.channels = append(m.channels, i)
 		}
 	}
@@ -170,15 +174,15 @@ func (m *Monitor) unusable(reading []float32) Verdict {
 
 func (m *Monitor) findFrozen(reading []float32) {
 	last, repeats := m.state.Last, m.state.Repeats
-	for i, still := range m.calibration.Stillness {
+	for i, frozen := range m.calibration.FrozenLimits {
 		if reading[i] != last[i] {
 			last[i], repeats[i] = reading[i], 1
 			continue
 		}
 		repeats[i] = min(repeats[i], math.MaxInt32-1) + 1
-		limit := still.Limit
-		if reading[i] == still.Rest {
-			limit = still.RestLimit
+		limit := frozen.Limit
+		if reading[i] == frozen.Rest {
+			limit = frozen.RestLimit
 		}
 		if limit > 0 && repeats[i] > limit {
 			m.channels = append(m.channels, i)
@@ -189,10 +193,10 @@ func (m *Monitor) findFrozen(reading []float32) {
 // track raises or clears the shift alarm.
 func (m *Monitor) track(distance float32) {
 	m.tracker.Update(m.tracker.Features(m.point, distance))
-	score := m.calibration.Chart.Score(m.tracker.Statistics[:])
+	score := m.calibration.baseline.Chart.Score(m.tracker.Statistics[:])
 	m.state.Shifted = drift.Alarmed(score, m.state.Shifted)
 	if m.state.Shifted {
-		m.tracker.Restrain()
+		m.tracker.Cap()
 	}
 }
 
@@ -207,17 +211,17 @@ func (m *Monitor) blame(pValue float32) {
 		return
 	}
 	for range maxBlamed {
-		c.Space.Surprises(m.scratch, m.point)
+		c.baseline.Whitening.Residuals(m.scratch, m.point)
 		worst, largest := 0, float32(0)
-		for i, surprise := range m.scratch {
-			if surprise*surprise > largest {
-				worst, largest = i, surprise*surprise
+		for i, residual := range m.scratch {
+			if residual*residual > largest {
+				worst, largest = i, residual*residual
 			}
 		}
 		if channel := worst % c.Reading; !slices.Contains(m.channels, channel) {
 			m.channels = append(m.channels, channel)
 		}
-		if c.pValue(c.Space.Excuse(m.point, worst)) >= NovelBelow {
+		if c.pValue(c.baseline.Whitening.RemoveResidual(m.point, worst)) >= NovelBelow {
 			return
 		}
 	}

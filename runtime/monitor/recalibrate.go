@@ -15,10 +15,10 @@ const (
 // slopes is the number of channels on which a correction depends. With very
 // many, occasional labels could not teach a slope for each.
 func (c *Calibration) slopes() int {
-	if c.Space.Size() > drift.MaxJoint || len(c.Targets) > maxSlopedTargets {
+	if c.baseline.Whitening.Size() > drift.MaxJoint || len(c.Targets) > maxSlopedTargets {
 		return 0
 	}
-	return c.Space.Size()
+	return c.baseline.Whitening.Size()
 }
 
 // ContextSize is the length of a monitor's Context: the channels, then each

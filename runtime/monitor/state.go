@@ -21,8 +21,8 @@ type state struct {
 	// Last is each channel's value, and Repeats for how many rows it has had it.
 	Last    drift.Vector `json:"last"`
 	Repeats []int32      `json:"repeats"`
-	// Strays and Averages are copies of the tracker's, made for saving.
-	Strays   float32      `json:"strays"`
+	// Outliers and Averages are copies of the tracker's, made for saving.
+	Outliers float32      `json:"strays"`
 	Averages drift.Vector `json:"averages"`
 	Shifted  bool         `json:"shifted"`
 	// Corrections has an entry for each target, nil until its first label.
@@ -32,7 +32,7 @@ type state struct {
 // Save returns the monitor's state, as JSON.
 func (m *Monitor) Save() ([]byte, error) {
 	s := m.state
-	s.Strays, s.Averages = m.tracker.Strays, m.tracker.Averages(nil)
+	s.Outliers, s.Averages = m.tracker.Outliers, m.tracker.Averages(nil)
 	return json.Marshal(&s)
 }
 
@@ -49,11 +49,11 @@ func (m *Monitor) Restore(data []byte) error {
 	case s.Calibration != m.state.Calibration:
 		return ErrOtherModel
 	case len(s.Last) != len(m.state.Last) || len(s.Repeats) != len(m.state.Repeats) ||
-		len(s.Averages) != len(m.calibration.Chart.Weight) || len(s.Corrections) != len(m.state.Corrections) ||
+		len(s.Averages) != len(m.calibration.baseline.Chart.Weight) || len(s.Corrections) != len(m.state.Corrections) ||
 		slices.ContainsFunc(s.Corrections, func(c *correct.Correction) bool { return c != nil && !c.Valid(m.calibration.slopes()) }):
 		return errors.New("the monitor's saved state is damaged: its parts differ in size")
 	}
-	m.state, m.tracker.Strays = s, s.Strays
+	m.state, m.tracker.Outliers = s, s.Outliers
 	m.tracker.SetAverages(s.Averages)
 	return nil
 }

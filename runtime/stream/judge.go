@@ -8,10 +8,7 @@ import (
 	"github.com/holdfast/holdfast/runtime/monitor"
 )
 
-var (
-	nan      = float32(math.NaN())
-	statusOf = [...]Status{monitor.OK: OK, monitor.Novel: Novel, monitor.Shift: Shift, monitor.Fault: Fault}
-)
+var nan = float32(math.NaN())
 
 // begin clears the record for the next row.
 func (s *Stream) begin(row *waiting, reading []float32) {
@@ -88,7 +85,7 @@ func (s *Stream) judge(series *series, row int) bool {
 	}
 	series.judged++
 	verdict := series.monitor.Judge(r.Values, watched)
-	r.Status, r.Reason, r.PValue = statusOf[verdict.Status], verdict.Reason, verdict.PValue
+	r.Status, r.Reason, r.PValue = verdict.Status, verdict.Reason, verdict.PValue
 	for _, value := range verdict.Channels {
 		r.Channels = s.blame(r.Channels, value)
 	}

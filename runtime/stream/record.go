@@ -1,6 +1,10 @@
 package stream
 
-import "time"
+import (
+	"time"
+
+	"github.com/holdfast/holdfast/runtime/monitor"
+)
 
 // Reading is one row of input. The stream copies what it needs.
 type Reading struct {
@@ -21,19 +25,19 @@ type Reading struct {
 }
 
 // Status says how far a record can be trusted.
-type Status string
+type Status = monitor.Status
 
 // The statuses. A model without calibration gives none, but for Warming and Fault.
 const (
-	Warming Status = "warming" // the window is not full yet
-	OK      Status = "ok"      // like the training data
-	Novel   Status = "novel"   // this reading is unlike the training data
-	Shift   Status = "shift"   // the stream has moved
-	Fault   Status = "fault"   // a channel is missing, unreadable, non-finite or frozen
+	Warming = monitor.Warming
+	OK      = monitor.OK
+	Novel   = monitor.Novel
+	Shift   = monitor.Shift
+	Fault   = monitor.Fault
 )
 
 // Statuses lists every status, in rising rank.
-var Statuses = [...]Status{Warming, OK, Novel, Shift, Fault}
+var Statuses = monitor.Statuses
 
 // NonFiniteOutput is the reason of a fault that lies in the model's answer.
 const NonFiniteOutput = "non-finite output"

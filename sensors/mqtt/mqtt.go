@@ -21,7 +21,7 @@ import (
 const batchBytes = 256 << 10
 
 // Credentials say how to log in to a broker and how to trust it.
-type Credentials = mqtt.Credentials
+type Credentials mqtt.Credentials
 
 // Source is a subscription. Retained messages are left out, as their age is unknown.
 type Source struct {
@@ -33,7 +33,7 @@ type Source struct {
 // New returns the source for a URL such as mqtt://host/plant/readings. With a
 // client ID the broker keeps messages while the source is away.
 func New(url string, credentials Credentials, clientID string) (*Source, error) {
-	broker, err := mqtt.ParseURL(url, credentials)
+	broker, err := mqtt.ParseURL(url, mqtt.Credentials(credentials))
 	return &Source{broker, clientID, func() []byte { return nil }}, err
 }
 

@@ -32,29 +32,32 @@ const (
 	constantPrefix = "constant"
 )
 
-// IsConstant reports whether a Builder made the named tensor of m as a
-// constant. Such values are exact by intent, and are never quantized.
-func IsConstant(m *onnx.Model, name string) bool {
-	return m.Producer == producer && strings.HasPrefix(name, constantPrefix+"_")
+// IsConstant reports whether a Builder made the named tensor as a constant,
+// given its file's producer. Such values are exact by intent, and are never quantized.
+func IsConstant(madeBy, name string) bool {
+	return madeBy == producer && strings.HasPrefix(name, constantPrefix+"_")
 }
 
 // Network is a finished graph.
 type Network struct {
-	// Model holds the graph and the current weights.
-	Model *onnx.Model
+	// model holds the graph and the current weights.
+	model *onnx.Model
 	// Weights names the initializers that training may change, in the order in
 	// which they were made.
 	Weights []string
 }
 
 // Encode returns the network as an ONNX file.
-func (n *Network) Encode() []byte { return onnx.Encode(n.Model) }
+func (n *Network) Encode() []byte { return onnx.Encode(n.model) }
+
+// SetMetadata stores a value under a key in the file.
+func (n *Network) SetMetadata(key, value string) { n.model.Set(key, value) }
 
 // Values returns a copy of the weights, in the order of Weights.
 func (n *Network) Values() [][]float32 {
 	values := make([][]float32, len(n.Weights))
 	for i, name := range n.Weights {
-		values[i] = n.Model.Graph.Initializer(name).Floats()
+		values[i] = n.model.Graph.Initializer(name).Floats()
 	}
 	return values
 }
@@ -62,12 +65,12 @@ func (n *Network) Values() [][]float32 {
 // WithValues returns the same network with other weights, sized and ordered as
 // Values gives them.
 func (n *Network) WithValues(values [][]float32) *Network {
-	model := n.Model.Clone()
+	model := n.model.Clone()
 	for i, name := range n.Weights {
 		t := model.Graph.Initializer(name)
 		*t = onnx.FloatTensor(name, t.Dims, values[i])
 	}
-	return &Network{Model: model, Weights: n.Weights}
+	return &Network{model: model, Weights: n.Weights}
 }
 
 // Value is a tensor in a network under construction.
@@ -146,7 +149,7 @@ func (b *Builder) Build() (*Network, error) {
 	model := (&onnx.Model{IRVersion: irVersion, Producer: producer, Opset: opset, Graph: b.graph}).Clone()
 	model.Graph.Prune()
 	weights := slices.DeleteFunc(slices.Clone(b.weights), func(name string) bool { return model.Graph.Initializer(name) == nil })
-	return &Network{Model: model, Weights: weights}, nil
+	return &Network{model: model, Weights: weights}, nil
 }
 
 func (b *Builder) newName(kind string) string {
@@ -163,12 +166,19 @@ func (b *Builder) add(node onnx.Node) {
 
 // node adds an operator with one output. A zero Value leaves an input out.
 func (b *Builder) node(op string, inputs []Value, attributes ...onnx.Attribute) Value {
-	return b.Operator(onnx.Node{Op: op, Attributes: attributes}, inputs...)
+	return b.apply(onnx.Node{Op: op, Attributes: attributes}, inputs...)
 }
 
 // Operator applies a ready-made node with one output, such as a tree ensemble.
-// The builder gives it its name, inputs and output.
-func (b *Builder) Operator(node onnx.Node, inputs ...Value) Value {
+// It is an encoded ONNX NodeProto, as from onnx.EncodeNode. The builder gives it
+// its name, inputs and output.
+func (b *Builder) Operator(encoded []byte, inputs ...Value) Value {
+	node, err := onnx.DecodeNode(encoded)
+	b.Fail(err)
+	return b.apply(node, inputs...)
+}
+
+func (b *Builder) apply(node onnx.Node, inputs ...Value) Value {
 	name := b.newName(node.Op)
 	node.Name, node.Inputs, node.Outputs = name, nil, []string{name}
 	v := Value{name: name}

@@ -45,7 +45,7 @@ func TestStepsWorkOnOneRow(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 			continue
 		}
-		g, err := lower.Model(net.Model)
+		g, err := lower.File(net.Encode())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -93,7 +93,7 @@ func TestTheSeedDecidesTheWeights(t *testing.T) {
 	if !bytes.Equal(one.WithValues(two.Values()).Encode(), two.Encode()) || !bytes.Equal(one.Encode(), seeded(1).Encode()) {
 		t.Error("WithValues must give a copy with the other weights")
 	}
-	g, err := lower.Model(one.Model, one.Weights...)
+	g, err := lower.File(one.Encode(), one.Weights...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// A channel is frozen after stillFactor times its longest run in training,
-	// and no sooner than leastStill rows.
-	stillFactor = 4
-	leastStill  = 12
+	// A channel is frozen after frozenFactor times its longest run in training,
+	// and no sooner than leastFrozen rows.
+	frozenFactor = 4
+	leastFrozen  = 12
 	// restFactor applies at a value that the channel keeps returning to: a
 	// night of training data says little about a weekend.
 	restFactor = 20
@@ -53,7 +53,7 @@ func (r *runs) add(v float32) {
 	}
 }
 
-func fitStillness(d *Data) []monitor.Stillness {
+func fitFrozenLimits(d *Data) []monitor.FrozenLimit {
 	channels := make([]runs, d.Reading)
 	// A channel that holds one value throughout an environment describes the site.
 	fixed := make([]bool, d.Reading)
@@ -64,20 +64,20 @@ func fitStillness(d *Data) []monitor.Stillness {
 			}
 		}
 		for i := range channels {
-			fixed[i] = fixed[i] || channels[i].length >= int64(max(len(e.Readings)/d.Reading, leastStill))
+			fixed[i] = fixed[i] || channels[i].length >= int64(max(len(e.Readings)/d.Reading, leastFrozen))
 			channels[i].length = 0
 		}
 	}
-	limit := func(rows int64) int32 { return int32(min(max(rows, leastStill), math.MaxInt32)) }
-	stillness := make([]monitor.Stillness, d.Reading)
+	limit := func(rows int64) int32 { return int32(min(max(rows, leastFrozen), math.MaxInt32)) }
+	limits := make([]monitor.FrozenLimit, d.Reading)
 	for i, r := range channels {
 		switch {
 		case fixed[i] || len(r.distinct) < fewValues:
-		case r.longest >= leastStill:
-			stillness[i] = monitor.Stillness{Limit: limit(stillFactor * r.other), Rest: r.rest, RestLimit: limit(restFactor * r.longest)}
+		case r.longest >= leastFrozen:
+			limits[i] = monitor.FrozenLimit{Limit: limit(frozenFactor * r.other), Rest: r.rest, RestLimit: limit(restFactor * r.longest)}
 		default:
-			stillness[i] = monitor.Stillness{Limit: limit(stillFactor * r.longest), RestLimit: limit(stillFactor * r.longest)}
+			limits[i] = monitor.FrozenLimit{Limit: limit(frozenFactor * r.longest), RestLimit: limit(frozenFactor * r.longest)}
 		}
 	}
-	return stillness
+	return limits
 }

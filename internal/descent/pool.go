@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-// patience is how long a worker looks for more to do before it sleeps. Waking a
+// spinTime is how long a worker looks for more to do before it sleeps. Waking a
 // core takes a good part of a small step, and a step has several rounds.
-const patience = 200 * time.Microsecond
+const spinTime = 200 * time.Microsecond
 
-// crew deals rounds of work out to the calling goroutine and its helpers.
+// pool shares rounds of work among the calling goroutine and its helpers.
 // Helpers end by themselves once the rounds stop coming.
-type crew struct {
+type pool struct {
 	current atomic.Pointer[round]
 	present []atomic.Bool // by worker; the caller is worker 0
 }
@@ -25,7 +25,7 @@ type round struct {
 }
 
 // run calls do for each part, and waits for them all.
-func (c *crew) run(parts int, do func(worker, part int)) {
+func (c *pool) run(parts int, do func(worker, part int)) {
 	if parts == 1 || len(c.present) == 1 {
 		for part := range parts {
 			do(0, part)
@@ -40,14 +40,14 @@ func (c *crew) run(parts int, do func(worker, part int)) {
 		}
 	}
 	r.work(0)
-	soon(func() bool { return r.finished.Load() == r.parts })
+	spinUntil(func() bool { return r.finished.Load() == r.parts })
 	<-r.done
 }
 
 // help may leave just as a round begins. The others then do its share.
-func (c *crew) help(worker int) {
+func (c *pool) help(worker int) {
 	var last *round
-	for soon(func() bool { return c.current.Load() != last }) {
+	for spinUntil(func() bool { return c.current.Load() != last }) {
 		last = c.current.Load()
 		last.work(worker)
 	}
@@ -63,10 +63,10 @@ func (r *round) work(worker int) {
 	}
 }
 
-// soon reports whether a condition comes true within patience.
-func soon(condition func() bool) bool {
+// spinUntil reports whether a condition comes true within spinTime.
+func spinUntil(condition func() bool) bool {
 	for start := time.Now(); !condition(); runtime.Gosched() {
-		if time.Since(start) > patience {
+		if time.Since(start) > spinTime {
 			return false
 		}
 	}

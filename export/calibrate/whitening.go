@@ -23,33 +23,33 @@ const (
 	maxMatrix = drift.MaxJoint * drift.MaxJoint * 2
 )
 
-// fitSpace whitens the rows outside a fold.
-func (s *sample) fitSpace(without int) drift.Space {
-	space := drift.Space{Block: min(s.width, drift.MaxJoint, max(1, maxMatrix/s.width))}
+// fitWhitening whitens the rows outside a fold.
+func (s *sample) fitWhitening(without int) drift.Whitening {
+	whitening := drift.Whitening{Block: min(s.width, drift.MaxJoint, max(1, maxMatrix/s.width))}
 	var rows float64
-	space.Mean, space.Gain, rows = s.moments(without)
+	whitening.Mean, whitening.Gain, rows = s.moments(without)
 
 	var parts []*covariances
-	for start := 0; start < s.width; start += space.Block {
-		parts = append(parts, newCovariances(min(space.Block, s.width-start)))
+	for start := 0; start < s.width; start += whitening.Block {
+		parts = append(parts, newCovariances(min(whitening.Block, s.width-start)))
 	}
 	standard := make([]float32, s.width)
 	s.each(without, func(row []float32) {
-		space.Standardise(standard, row)
+		whitening.Standardise(standard, row)
 		for i, part := range parts {
-			part.add(standard[i*space.Block:])
+			part.add(standard[i*whitening.Block:])
 		}
 	})
 	for _, part := range parts {
 		whiten := part.whitening(rows)
 		for i := range part.size {
-			space.Whiten = appendRounded(space.Whiten, whiten.RawRowView(i))
+			whitening.Matrix = appendRounded(whitening.Matrix, whiten.RawRowView(i))
 			axis := mat.Col(nil, i, whiten)
 			floats.Scale(1/floats.Norm(axis, 2), axis)
-			space.Axes = appendRounded(space.Axes, axis)
+			whitening.Axes = appendRounded(whitening.Axes, axis)
 		}
 	}
-	return space
+	return whitening
 }
 
 func appendRounded(dst drift.Vector, values []float64) drift.Vector {

@@ -5,55 +5,55 @@ import "math"
 // farthest bounds a standardised value, so that no sum of squares overflows.
 const farthest = 1e6
 
-// Space maps readings to coordinates in which the training rows have zero mean
+// Whitening maps readings to coordinates in which the training rows have zero mean
 // and unit covariance. Squared length there is the Mahalanobis distance.
-type Space struct {
+type Whitening struct {
 	Mean Vector `json:"mean"`
 	// Gain is the reciprocal of each channel's deviation.
 	Gain Vector `json:"gain"`
 	// Block is how many neighbouring channels are whitened together.
 	Block int `json:"block"`
-	// Whiten holds a square matrix for each block, a row for each coordinate.
-	Whiten Vector `json:"whiten"`
+	// Matrix holds a square matrix for each block, a row for each coordinate.
+	Matrix Vector `json:"whiten"`
 	// Axes holds a square matrix for each block, a row for each channel: the
 	// unit vector along which that channel alone moves a point.
 	Axes Vector `json:"axes"`
 }
 
 // Size is the number of channels.
-func (s *Space) Size() int { return len(s.Mean) }
+func (w *Whitening) Size() int { return len(w.Mean) }
 
 // Valid reports whether the parts agree in size.
-func (s *Space) Valid() bool {
-	n := s.Size()
-	if n == 0 || len(s.Gain) != n || s.Block < 1 || s.Block > MaxJoint {
+func (w *Whitening) Valid() bool {
+	n := w.Size()
+	if n == 0 || len(w.Gain) != n || w.Block < 1 || w.Block > MaxJoint {
 		return false
 	}
-	rest := n % s.Block
-	return len(s.Whiten) == (n-rest)*s.Block+rest*rest && len(s.Axes) == len(s.Whiten)
+	rest := n % w.Block
+	return len(w.Matrix) == (n-rest)*w.Block+rest*rest && len(w.Axes) == len(w.Matrix)
 }
 
 // Standardise writes each channel's distance from its mean, in deviations.
-func (s *Space) Standardise(dst, reading []float32) {
-	for i, mean := range s.Mean {
-		dst[i] = Clamp((reading[i]-mean)*s.Gain[i], farthest)
+func (w *Whitening) Standardise(dst, reading []float32) {
+	for i, mean := range w.Mean {
+		dst[i] = Clamp((reading[i]-mean)*w.Gain[i], farthest)
 	}
 }
 
-// Locate writes the coordinates of a standardised reading, and returns its
+// Apply writes the coordinates of a standardised reading, and returns its
 // squared distance.
-func (s *Space) Locate(point, standard []float32) float32 {
-	s.multiply(point, s.Whiten, standard)
+func (w *Whitening) Apply(point, standard []float32) float32 {
+	w.multiply(point, w.Matrix, standard)
 	return Dot(point, point)
 }
 
-// Surprises writes how far each channel of a point is from what the other
+// Residuals writes how far each channel of a point is from what the other
 // channels imply, in deviations.
-func (s *Space) Surprises(dst, point []float32) { s.multiply(dst, s.Axes, point) }
+func (w *Whitening) Residuals(dst, point []float32) { w.multiply(dst, w.Axes, point) }
 
-func (s *Space) multiply(dst, matrix, src []float32) {
-	for start := 0; start < len(src); start += s.Block {
-		block := src[start:min(start+s.Block, len(src))]
+func (w *Whitening) multiply(dst, matrix, src []float32) {
+	for start := 0; start < len(src); start += w.Block {
+		block := src[start:min(start+w.Block, len(src))]
 		size := len(block) * len(block)
 		transform(dst[start:start+len(block)], matrix[:size], block)
 		matrix = matrix[size:]
@@ -77,15 +77,15 @@ func transform(dst, matrix, src []float32) {
 	}
 }
 
-// Excuse moves a point along one channel to where that channel surprises no
-// more, and returns the squared distance that remains.
-func (s *Space) Excuse(point []float32, channel int) float32 {
-	start := channel - channel%s.Block
-	block := point[start:min(start+s.Block, len(point))]
-	axis := s.Axes[start*s.Block+(channel-start)*len(block):]
-	surprise := Dot(block, axis)
+// RemoveResidual moves a point along one channel to where its residual
+// is zero, and returns the squared distance that remains.
+func (w *Whitening) RemoveResidual(point []float32, channel int) float32 {
+	start := channel - channel%w.Block
+	block := point[start:min(start+w.Block, len(point))]
+	axis := w.Axes[start*w.Block+(channel-start)*len(block):]
+	residual := Dot(block, axis)
 	for i := range block {
-		block[i] -= surprise * axis[i]
+		block[i] -= residual * axis[i]
 	}
 	return Dot(point, point)
 }
