@@ -163,6 +163,8 @@ func (c *compiler) compute(n *graph.Node) value {
 		return c.valueOf(n.Args[0]).view(n.Reads[0])
 	case graph.OpReshape:
 		return c.reshaped(c.valueOf(n.Args[0]), n.Args[0].Shape, n.Shape)
+	case graph.OpTrees:
+		return c.forest(n)
 	case graph.OpMap:
 		args := make([]value, len(n.Args))
 		for i, arg := range n.Args {

@@ -39,6 +39,8 @@ func Measure(outputs ...*graph.Node) (load Load) {
 		case n.Op == graph.OpInt8Dense:
 			load.Weights += float64(len(n.Int8.Weights))
 			load.Products += float64(len(n.Int8.Weights))
+		case n.Op == graph.OpTrees:
+			load.Weights += n.Forest.Work
 		case len(n.Args) == 0 && n.Scope != graph.PerRow:
 			load.Weights += float64(n.Size())
 		case n.Scope < graph.PerRow:

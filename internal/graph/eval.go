@@ -64,6 +64,16 @@ func evalRow[T float32 | float64](n *Node, out []T, args [][]T) {
 		visit(n, n.Write, []Access{own}, func(to, a, _ int) { out[to] += args[0][a] })
 	case OpContract:
 		visit(n, n.Write, n.Reads, func(to, a, b int) { out[to] += args[0][a] * args[1][b] })
+	case OpTrees:
+		x := make([]float32, n.Forest.Features)
+		for row := range n.Shape[0] {
+			for i := range x {
+				x[i] = float32(args[0][row*len(x)+i])
+			}
+			for j, sum := range n.Forest.Answer(x) {
+				out[row*n.Shape[1]+j] = T(sum)
+			}
+		}
 	case OpInt8Dense:
 		scale, zero := args[1][0], float64(n.Int8.ZeroPoint)
 		for j := range out {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/holdfast/holdfast/internal/forest"
 	"github.com/holdfast/holdfast/internal/kernel"
 )
 
@@ -28,6 +29,7 @@ const (
 	OpContract            // out[Write(i)] += Args[0][Reads[0](i)] * Args[1][Reads[1](i)]
 	OpDetach              // Args[0], with no gradient
 	OpInt8Dense           // see Int8Dense
+	OpTrees               // Forest, on each row of the matrix Args[0]
 )
 
 // Scope says what a node's value depends on.
@@ -55,9 +57,10 @@ type Node struct {
 	Shape []int
 	Args  []*Node
 
-	Data []float32
-	Func kernel.Func
-	Int8 *Int8Layer
+	Data   []float32
+	Func   kernel.Func
+	Int8   *Int8Layer
+	Forest *forest.Forest
 
 	// Space is the extent of the index i of a view, scatter or contraction.
 	Space []int

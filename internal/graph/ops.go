@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/holdfast/holdfast/internal/forest"
 	"github.com/holdfast/holdfast/internal/kernel"
 )
 
@@ -117,6 +118,18 @@ func spread(x *Node) *Node {
 	}
 	n := view(x, x.Shape, Identity(len(x.Shape)))
 	n.Scope = PerRow
+	return n
+}
+
+// Trees maps x, of shape [rows, features], to the sums of a forest's leaves:
+// [rows, outputs]. Like any step function, it passes no gradient back.
+func Trees(x *Node, f *forest.Forest) *Node {
+	if len(x.Shape) != 2 || x.Shape[1] != f.Features {
+		fail(fmt.Sprintf("trees on %d features do not fit an input of shape %v", f.Features, x.Shape))
+	}
+	n := derive(OpTrees, []int{x.Shape[0], f.Outputs}, x)
+	Size(n.Shape)
+	n.Forest = f
 	return n
 }
 

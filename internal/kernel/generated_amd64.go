@@ -58,6 +58,7 @@ func floatsAVX512() Set {
 		}},
 		Transpose: transposeAVX512,
 		Quantize:  loopQuantizeAVX512,
+		Keys:      loopKeysAVX512,
 		Adam:      loopAdamAVX512,
 		Loops: [funcCount]Routine{
 			Copy:    loopCopyAVX512,
@@ -124,6 +125,7 @@ func floatsAVX2() Set {
 		}},
 		Transpose: transposeAVX2,
 		Quantize:  loopQuantizeAVX2,
+		Keys:      loopKeysAVX2,
 		Adam:      loopAdamAVX2,
 		Loops: [funcCount]Routine{
 			Copy:    loopCopyAVX2,
@@ -260,6 +262,7 @@ func paired6x1AVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func paired8x1AVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func transposeAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopQuantizeAVX512(call *Call, dst, a, b, c unsafe.Pointer)
+func loopKeysAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAdamAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopCopyAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAbsAVX512(call *Call, dst, a, b, c unsafe.Pointer)
@@ -314,6 +317,7 @@ func paired6x1AVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func paired8x1AVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func transposeAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopQuantizeAVX2(call *Call, dst, a, b, c unsafe.Pointer)
+func loopKeysAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAdamAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopCopyAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAbsAVX2(call *Call, dst, a, b, c unsafe.Pointer)

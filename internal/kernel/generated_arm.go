@@ -39,6 +39,7 @@ func floatsNEON() Set {
 		}},
 		Transpose: transposeNEON,
 		Quantize:  loopQuantizeNEON,
+		Keys:      loopKeysNEON,
 		Adam:      loopAdamNEON,
 		Loops: [funcCount]Routine{
 			Copy:    loopCopyNEON,
@@ -107,6 +108,7 @@ func paired3x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func paired4x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func transposeNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopQuantizeNEON(call *Call, dst, a, b, c unsafe.Pointer)
+func loopKeysNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAdamNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopCopyNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAbsNEON(call *Call, dst, a, b, c unsafe.Pointer)

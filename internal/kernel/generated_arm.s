@@ -5,31 +5,32 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-DATA constants<>+0(SB)/4, $0x7fffffff
-DATA constants<>+4(SB)/4, $0xc2b00000
-DATA constants<>+8(SB)/4, $0x42b20000
-DATA constants<>+12(SB)/4, $0x4b40007f
-DATA constants<>+16(SB)/4, $0x3fb8aa3b
-DATA constants<>+20(SB)/4, $0xbf318000
-DATA constants<>+24(SB)/4, $0x395e8083
-DATA constants<>+28(SB)/4, $0x3ab60b61
-DATA constants<>+32(SB)/4, $0x3c088889
-DATA constants<>+36(SB)/4, $0x3d2aaaab
-DATA constants<>+40(SB)/4, $0x3e2aaaab
-DATA constants<>+44(SB)/4, $0x3f000000
-DATA constants<>+48(SB)/4, $0x3f800000
-DATA constants<>+52(SB)/4, $0xc1a00000
-DATA constants<>+56(SB)/4, $0x41a00000
-DATA constants<>+60(SB)/4, $0x40000000
-DATA constants<>+64(SB)/4, $0x80000000
-DATA constants<>+68(SB)/4, $0x3ea7ba05
-DATA constants<>+72(SB)/4, $0x3f87dc22
-DATA constants<>+76(SB)/4, $0xbfba00e3
-DATA constants<>+80(SB)/4, $0x3fb5f0e3
-DATA constants<>+84(SB)/4, $0xbe91a98e
-DATA constants<>+88(SB)/4, $0x3e827906
-DATA constants<>+92(SB)/4, $0x00000000
-GLOBL constants<>(SB), RODATA|NOPTR, $96
+DATA constants<>+0(SB)/4, $0x80000000
+DATA constants<>+4(SB)/4, $0xffffffff
+DATA constants<>+8(SB)/4, $0x7fffffff
+DATA constants<>+12(SB)/4, $0xc2b00000
+DATA constants<>+16(SB)/4, $0x42b20000
+DATA constants<>+20(SB)/4, $0x4b40007f
+DATA constants<>+24(SB)/4, $0x3fb8aa3b
+DATA constants<>+28(SB)/4, $0xbf318000
+DATA constants<>+32(SB)/4, $0x395e8083
+DATA constants<>+36(SB)/4, $0x3ab60b61
+DATA constants<>+40(SB)/4, $0x3c088889
+DATA constants<>+44(SB)/4, $0x3d2aaaab
+DATA constants<>+48(SB)/4, $0x3e2aaaab
+DATA constants<>+52(SB)/4, $0x3f000000
+DATA constants<>+56(SB)/4, $0x3f800000
+DATA constants<>+60(SB)/4, $0xc1a00000
+DATA constants<>+64(SB)/4, $0x41a00000
+DATA constants<>+68(SB)/4, $0x40000000
+DATA constants<>+72(SB)/4, $0x3ea7ba05
+DATA constants<>+76(SB)/4, $0x3f87dc22
+DATA constants<>+80(SB)/4, $0xbfba00e3
+DATA constants<>+84(SB)/4, $0x3fb5f0e3
+DATA constants<>+88(SB)/4, $0xbe91a98e
+DATA constants<>+92(SB)/4, $0x3e827906
+DATA constants<>+96(SB)/4, $0x00000000
+GLOBL constants<>(SB), RODATA|NOPTR, $100
 
 TEXT ·product1x1NEON(SB), NOSPLIT, $36-20
 	MOVW call+0(FP), R0
@@ -4669,6 +4670,119 @@ RepeatB1End:
 done:
 	RET
 
+TEXT ·loopKeysNEON(SB), NOSPLIT, $4-20
+	MOVW call+0(FP), R2
+	MOVW (Call_Runs)(R2), R0
+	MOVW (Call_Runs+4)(R2), R1
+	ADD R1<<4, R0, R1
+	MOVW R1, slot0-4(SP)
+	MOVW (Call_Mode)(R2), R1
+	MOVW $constants<>(SB), R2
+Plain:
+	MOVW a+8(FP), R3
+	MOVW 4(R0), R1
+	ADD R1, R3, R3
+	MOVW dst+4(FP), R4
+	MOVW 0(R0), R1
+	ADD R1, R4, R4
+	MOVW dst+4(FP), R5
+	MOVW 0(R0), R1
+	ADD R1, R5, R5
+	MOVW call+0(FP), R1
+	MOVW (Call_AStride)(R1), R1
+	ADD R1, R5, R5
+	MOVW call+0(FP), R1
+	MOVW (Call_Length)(R1), R1
+	CMP $12, R1
+	BLO Plain12End
+Plain12:
+	WORD $0xf423428d // vld1.32 {d4-d7}, [r3]!
+	WORD $0xf4238a8d // vld1.32 {d8-d9}, [r3]!
+	WORD $0xf2e10054 // vshr.s32 q8, q2, #31
+	WORD $0xf2e12056 // vshr.s32 q9, q3, #31
+	WORD $0xf2e14058 // vshr.s32 q10, q4, #31
+	WORD $0xf4e26caf // vld1.32 {d22[], d23[]}, [r2]
+	WORD $0xf4e28caf // vld1.32 {d24[], d25[]}, [r2]
+	WORD $0xf4e2acaf // vld1.32 {d26[], d27[]}, [r2]
+	WORD $0xf26001f6 // vorr q8, q8, q11
+	WORD $0xf26221f8 // vorr q9, q9, q12
+	WORD $0xf26441fa // vorr q10, q10, q13
+	WORD $0xf34001d4 // veor q8, q8, q2
+	WORD $0xf34221d6 // veor q9, q9, q3
+	WORD $0xf34441d8 // veor q10, q10, q4
+	WORD $0xf2044e44 // vceq.f32 q2, q2, q2
+	WORD $0xf2066e46 // vceq.f32 q3, q3, q3
+	WORD $0xf2088e48 // vceq.f32 q4, q4, q4
+	WORD $0xf24001d4 // vand q8, q8, q2
+	WORD $0xf24221d6 // vand q9, q9, q3
+	WORD $0xf24441d8 // vand q10, q10, q4
+	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf304a176 // veor q5, q2, q11
+	WORD $0xf306c178 // veor q6, q3, q12
+	WORD $0xf308e17a // veor q7, q4, q13
+	WORD $0xf22aa170 // vorr q5, q5, q8
+	WORD $0xf22cc172 // vorr q6, q6, q9
+	WORD $0xf22ee174 // vorr q7, q7, q10
+	WORD $0xf404a28d // vst1.32 {d10-d13}, [r4]!
+	WORD $0xf404ea8d // vst1.32 {d14-d15}, [r4]!
+	WORD $0xf445028d // vst1.32 {d16-d19}, [r5]!
+	WORD $0xf4454a8d // vst1.32 {d20-d21}, [r5]!
+	SUB $12, R1, R1
+	CMP $12, R1
+	BHS Plain12
+Plain12End:
+	CMP $4, R1
+	BLO Plain4End
+Plain4:
+	WORD $0xf4234a8d // vld1.32 {d4-d5}, [r3]!
+	WORD $0xf2a18054 // vshr.s32 q4, q2, #31
+	WORD $0xf4a2acaf // vld1.32 {d10[], d11[]}, [r2]
+	WORD $0xf228815a // vorr q4, q4, q5
+	WORD $0xf3088154 // veor q4, q4, q2
+	WORD $0xf2044e44 // vceq.f32 q2, q2, q2
+	WORD $0xf2088154 // vand q4, q4, q2
+	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf304615a // veor q3, q2, q5
+	WORD $0xf2266158 // vorr q3, q3, q4
+	WORD $0xf4046a8d // vst1.32 {d6-d7}, [r4]!
+	WORD $0xf4058a8d // vst1.32 {d8-d9}, [r5]!
+	SUB $4, R1, R1
+	CMP $4, R1
+	BHS Plain4
+Plain4End:
+	CMP $1, R1
+	BLO Plain1End
+Plain1:
+	WORD $0xf4a34cad // vld1.32 {d4[], d5[]}, [r3]!
+	WORD $0xf2a18054 // vshr.s32 q4, q2, #31
+	WORD $0xf4a2acaf // vld1.32 {d10[], d11[]}, [r2]
+	WORD $0xf228815a // vorr q4, q4, q5
+	WORD $0xf3088154 // veor q4, q4, q2
+	WORD $0xf2044e44 // vceq.f32 q2, q2, q2
+	WORD $0xf2088154 // vand q4, q4, q2
+	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf304615a // veor q3, q2, q5
+	WORD $0xf2266158 // vorr q3, q3, q4
+	WORD $0xf484680d // vst1.32 {d6[0]}, [r4]!
+	WORD $0xf485880d // vst1.32 {d8[0]}, [r5]!
+	SUB $1, R1, R1
+	CMP $1, R1
+	BHS Plain1
+Plain1End:
+	ADD $16, R0, R0
+	MOVW slot0-4(SP), R1
+	CMP R1, R0
+	BLO Plain
+done:
+	RET
+
 TEXT ·loopAdamNEON(SB), NOSPLIT, $4-20
 	MOVW call+0(FP), R2
 	MOVW (Call_Runs)(R2), R0
@@ -4959,10 +5073,14 @@ Plain:
 Plain16:
 	WORD $0xf423428d // vld1.32 {d4-d7}, [r3]!
 	WORD $0xf423828d // vld1.32 {d8-d11}, [r3]!
-	WORD $0xf4a2ccaf // vld1.32 {d12[], d13[]}, [r2]
-	WORD $0xf4a2ecaf // vld1.32 {d14[], d15[]}, [r2]
-	WORD $0xf4e20caf // vld1.32 {d16[], d17[]}, [r2]
-	WORD $0xf4e22caf // vld1.32 {d18[], d19[]}, [r2]
+	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
 	WORD $0xf204c15c // vand q6, q2, q6
 	WORD $0xf206e15e // vand q7, q3, q7
 	WORD $0xf2480170 // vand q8, q4, q8
@@ -4977,7 +5095,8 @@ Plain16End:
 	BLO Plain4End
 Plain4:
 	WORD $0xf4234a8d // vld1.32 {d4-d5}, [r3]!
-	WORD $0xf4a26caf // vld1.32 {d6[], d7[]}, [r2]
+	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2046156 // vand q3, q2, q3
 	WORD $0xf4046a8d // vst1.32 {d6-d7}, [r4]!
 	SUB $4, R1, R1
@@ -4988,7 +5107,8 @@ Plain4End:
 	BLO Plain1End
 Plain1:
 	WORD $0xf4a34cad // vld1.32 {d4[], d5[]}, [r3]!
-	WORD $0xf4a26caf // vld1.32 {d6[], d7[]}, [r2]
+	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2046156 // vand q3, q2, q3
 	WORD $0xf484680d // vst1.32 {d6[0]}, [r4]!
 	SUB $1, R1, R1
@@ -5120,64 +5240,52 @@ Plain8:
 	WORD $0xf423428d // vld1.32 {d4-d7}, [r3]!
 	WORD $0xf2248154 // vorr q4, q2, q2
 	WORD $0xf226a156 // vorr q5, q3, q3
-	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xe282b00c // add r11, r2, #12
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xe282b00c // add r11, r2, #12
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf2048fc8 // vmax.f32 q4, q10, q4
 	WORD $0xf206afca // vmax.f32 q5, q11, q5
-	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xe282b010 // add r11, r2, #16
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xe282b010 // add r11, r2, #16
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf2248fc8 // vmin.f32 q4, q10, q4
 	WORD $0xf226afca // vmin.f32 q5, q11, q5
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	WORD $0xe282b010 // add r11, r2, #16
+	WORD $0xe282b018 // add r11, r2, #24
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b010 // add r11, r2, #16
+	WORD $0xe282b018 // add r11, r2, #24
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf208cc74 // vfma.f32 q6, q4, q10
 	WORD $0xf20aec76 // vfma.f32 q7, q5, q11
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf26c0d64 // vsub.f32 q8, q6, q10
 	WORD $0xf26e2d66 // vsub.f32 q9, q7, q11
 	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
 	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
-	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
-	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
+	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
-	WORD $0xf2440cd8 // vfma.f32 q8, q10, q4
-	WORD $0xf2462cda // vfma.f32 q9, q11, q5
+	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
+	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xf2404cd8 // vfma.f32 q10, q8, q4
-	WORD $0xf2426cda // vfma.f32 q11, q9, q5
 	WORD $0xe282b028 // add r11, r2, #40
 	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
 	WORD $0xe282b028 // add r11, r2, #40
@@ -5193,14 +5301,26 @@ Plain8:
 	WORD $0xe282b030 // add r11, r2, #48
 	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
 	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
+	WORD $0xf2440cd8 // vfma.f32 q8, q10, q4
+	WORD $0xf2462cda // vfma.f32 q9, q11, q5
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf2404cd8 // vfma.f32 q10, q8, q4
+	WORD $0xf2426cda // vfma.f32 q11, q9, q5
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
 	WORD $0xf2440cd8 // vfma.f32 q8, q10, q4
 	WORD $0xf2462cda // vfma.f32 q9, q11, q5
 	WORD $0xf3088d70 // vmul.f32 q4, q4, q8
 	WORD $0xf30aad72 // vmul.f32 q5, q5, q9
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
 	WORD $0xf2088d60 // vadd.f32 q4, q4, q8
 	WORD $0xf20aad62 // vadd.f32 q5, q5, q9
@@ -5216,35 +5336,29 @@ Plain8End:
 Plain4:
 	WORD $0xf4234a8d // vld1.32 {d4-d5}, [r3]!
 	WORD $0xf2246154 // vorr q3, q2, q2
-	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xe282b00c // add r11, r2, #12
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf20c6f46 // vmax.f32 q3, q6, q3
-	WORD $0xe282b008 // add r11, r2, #8
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
-	WORD $0xe282b00c // add r11, r2, #12
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	WORD $0xe282b010 // add r11, r2, #16
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
+	WORD $0xe282b014 // add r11, r2, #20
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xe282b018 // add r11, r2, #24
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf2068c5c // vfma.f32 q4, q3, q6
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf228ad4c // vsub.f32 q5, q4, q6
 	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
 	WORD $0xe282b028 // add r11, r2, #40
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
@@ -5254,8 +5368,14 @@ Plain4:
 	WORD $0xe282b030 // add r11, r2, #48
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
 	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
 	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
@@ -5269,35 +5389,29 @@ Plain4End:
 Plain1:
 	WORD $0xf4a34cad // vld1.32 {d4[], d5[]}, [r3]!
 	WORD $0xf2246154 // vorr q3, q2, q2
-	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xe282b00c // add r11, r2, #12
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf20c6f46 // vmax.f32 q3, q6, q3
-	WORD $0xe282b008 // add r11, r2, #8
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
-	WORD $0xe282b00c // add r11, r2, #12
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	WORD $0xe282b010 // add r11, r2, #16
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
+	WORD $0xe282b014 // add r11, r2, #20
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xe282b018 // add r11, r2, #24
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf2068c5c // vfma.f32 q4, q3, q6
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf228ad4c // vsub.f32 q5, q4, q6
 	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
 	WORD $0xe282b028 // add r11, r2, #40
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
@@ -5307,8 +5421,14 @@ Plain1:
 	WORD $0xe282b030 // add r11, r2, #48
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
 	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
 	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
@@ -5347,64 +5467,52 @@ Plain8:
 	WORD $0xf423428d // vld1.32 {d4-d7}, [r3]!
 	WORD $0xf2048d44 // vadd.f32 q4, q2, q2
 	WORD $0xf206ad46 // vadd.f32 q5, q3, q3
-	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xe282b03c // add r11, r2, #60
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xe282b03c // add r11, r2, #60
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf2048fc8 // vmax.f32 q4, q10, q4
 	WORD $0xf206afca // vmax.f32 q5, q11, q5
-	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xe282b040 // add r11, r2, #64
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xe282b040 // add r11, r2, #64
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf2248fc8 // vmin.f32 q4, q10, q4
 	WORD $0xf226afca // vmin.f32 q5, q11, q5
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	WORD $0xe282b010 // add r11, r2, #16
+	WORD $0xe282b018 // add r11, r2, #24
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b010 // add r11, r2, #16
+	WORD $0xe282b018 // add r11, r2, #24
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf208cc74 // vfma.f32 q6, q4, q10
 	WORD $0xf20aec76 // vfma.f32 q7, q5, q11
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf26c0d64 // vsub.f32 q8, q6, q10
 	WORD $0xf26e2d66 // vsub.f32 q9, q7, q11
 	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
 	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
-	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
-	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
+	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
-	WORD $0xf2440cd8 // vfma.f32 q8, q10, q4
-	WORD $0xf2462cda // vfma.f32 q9, q11, q5
+	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
+	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xf2404cd8 // vfma.f32 q10, q8, q4
-	WORD $0xf2426cda // vfma.f32 q11, q9, q5
 	WORD $0xe282b028 // add r11, r2, #40
 	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
 	WORD $0xe282b028 // add r11, r2, #40
@@ -5420,22 +5528,34 @@ Plain8:
 	WORD $0xe282b030 // add r11, r2, #48
 	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
 	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
+	WORD $0xf2440cd8 // vfma.f32 q8, q10, q4
+	WORD $0xf2462cda // vfma.f32 q9, q11, q5
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf2404cd8 // vfma.f32 q10, q8, q4
+	WORD $0xf2426cda // vfma.f32 q11, q9, q5
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
 	WORD $0xf2440cd8 // vfma.f32 q8, q10, q4
 	WORD $0xf2462cda // vfma.f32 q9, q11, q5
 	WORD $0xf3088d70 // vmul.f32 q4, q4, q8
 	WORD $0xf30aad72 // vmul.f32 q5, q5, q9
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf26c0d64 // vsub.f32 q8, q6, q10
 	WORD $0xf26e2d66 // vsub.f32 q9, q7, q11
 	WORD $0xf24c0c58 // vfma.f32 q8, q6, q4
 	WORD $0xf24e2c5a // vfma.f32 q9, q7, q5
-	WORD $0xe282b03c // add r11, r2, #60
+	WORD $0xe282b044 // add r11, r2, #68
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b03c // add r11, r2, #60
+	WORD $0xe282b044 // add r11, r2, #68
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf2404de4 // vadd.f32 q10, q8, q10
 	WORD $0xf2426de6 // vadd.f32 q11, q9, q11
@@ -5463,35 +5583,29 @@ Plain8End:
 Plain4:
 	WORD $0xf4234a8d // vld1.32 {d4-d5}, [r3]!
 	WORD $0xf2046d44 // vadd.f32 q3, q2, q2
-	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xe282b03c // add r11, r2, #60
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf20c6f46 // vmax.f32 q3, q6, q3
-	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xe282b040 // add r11, r2, #64
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xe282b010 // add r11, r2, #16
+	WORD $0xe282b018 // add r11, r2, #24
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf2068c5c // vfma.f32 q4, q3, q6
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf228ad4c // vsub.f32 q5, q4, q6
 	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
 	WORD $0xe282b028 // add r11, r2, #40
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
@@ -5501,12 +5615,18 @@ Plain4:
 	WORD $0xe282b030 // add r11, r2, #48
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
 	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf228ad4c // vsub.f32 q5, q4, q6
 	WORD $0xf208ac56 // vfma.f32 q5, q4, q3
-	WORD $0xe282b03c // add r11, r2, #60
+	WORD $0xe282b044 // add r11, r2, #68
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf20acd4c // vadd.f32 q6, q5, q6
 	WORD $0xf22a015a // vmov q0, q5
@@ -5526,35 +5646,29 @@ Plain4End:
 Plain1:
 	WORD $0xf4a34cad // vld1.32 {d4[], d5[]}, [r3]!
 	WORD $0xf2046d44 // vadd.f32 q3, q2, q2
-	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xe282b03c // add r11, r2, #60
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf20c6f46 // vmax.f32 q3, q6, q3
-	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xe282b040 // add r11, r2, #64
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xe282b010 // add r11, r2, #16
+	WORD $0xe282b018 // add r11, r2, #24
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf2068c5c // vfma.f32 q4, q3, q6
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf228ad4c // vsub.f32 q5, q4, q6
 	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
 	WORD $0xe282b028 // add r11, r2, #40
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
@@ -5564,12 +5678,18 @@ Plain1:
 	WORD $0xe282b030 // add r11, r2, #48
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
 	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf228ad4c // vsub.f32 q5, q4, q6
 	WORD $0xf208ac56 // vfma.f32 q5, q4, q3
-	WORD $0xe282b03c // add r11, r2, #60
+	WORD $0xe282b044 // add r11, r2, #68
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf20acd4c // vadd.f32 q6, q5, q6
 	WORD $0xf22a015a // vmov q0, q5
@@ -5612,70 +5732,56 @@ Plain:
 	BLO Plain8End
 Plain8:
 	WORD $0xf423428d // vld1.32 {d4-d7}, [r3]!
-	WORD $0xe282b040 // add r11, r2, #64
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xe282b040 // add r11, r2, #64
-	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf4a28caf // vld1.32 {d8[], d9[]}, [r2]
+	WORD $0xf4a2acaf // vld1.32 {d10[], d11[]}, [r2]
 	WORD $0xf3048158 // veor q4, q2, q4
 	WORD $0xf306a15a // veor q5, q3, q5
-	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xe282b00c // add r11, r2, #12
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xe282b00c // add r11, r2, #12
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf2048fc8 // vmax.f32 q4, q10, q4
 	WORD $0xf206afca // vmax.f32 q5, q11, q5
-	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xe282b010 // add r11, r2, #16
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xe282b010 // add r11, r2, #16
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf2248fc8 // vmin.f32 q4, q10, q4
 	WORD $0xf226afca // vmin.f32 q5, q11, q5
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	WORD $0xe282b010 // add r11, r2, #16
+	WORD $0xe282b018 // add r11, r2, #24
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b010 // add r11, r2, #16
+	WORD $0xe282b018 // add r11, r2, #24
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf208cc74 // vfma.f32 q6, q4, q10
 	WORD $0xf20aec76 // vfma.f32 q7, q5, q11
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf26c0d64 // vsub.f32 q8, q6, q10
 	WORD $0xf26e2d66 // vsub.f32 q9, q7, q11
 	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
 	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
-	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
-	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
+	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
-	WORD $0xf2440cd8 // vfma.f32 q8, q10, q4
-	WORD $0xf2462cda // vfma.f32 q9, q11, q5
+	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
+	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xf2404cd8 // vfma.f32 q10, q8, q4
-	WORD $0xf2426cda // vfma.f32 q11, q9, q5
 	WORD $0xe282b028 // add r11, r2, #40
 	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
 	WORD $0xe282b028 // add r11, r2, #40
@@ -5691,14 +5797,26 @@ Plain8:
 	WORD $0xe282b030 // add r11, r2, #48
 	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
 	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
+	WORD $0xf2440cd8 // vfma.f32 q8, q10, q4
+	WORD $0xf2462cda // vfma.f32 q9, q11, q5
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf2404cd8 // vfma.f32 q10, q8, q4
+	WORD $0xf2426cda // vfma.f32 q11, q9, q5
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
 	WORD $0xf2440cd8 // vfma.f32 q8, q10, q4
 	WORD $0xf2462cda // vfma.f32 q9, q11, q5
 	WORD $0xf3088d70 // vmul.f32 q4, q4, q8
 	WORD $0xf30aad72 // vmul.f32 q5, q5, q9
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
 	WORD $0xf2088d60 // vadd.f32 q4, q4, q8
 	WORD $0xf20aad62 // vadd.f32 q5, q5, q9
@@ -5729,38 +5847,31 @@ Plain8End:
 	BLO Plain4End
 Plain4:
 	WORD $0xf4234a8d // vld1.32 {d4-d5}, [r3]!
-	WORD $0xe282b040 // add r11, r2, #64
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf4a26caf // vld1.32 {d6[], d7[]}, [r2]
 	WORD $0xf3046156 // veor q3, q2, q3
-	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xe282b00c // add r11, r2, #12
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf20c6f46 // vmax.f32 q3, q6, q3
-	WORD $0xe282b008 // add r11, r2, #8
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
-	WORD $0xe282b00c // add r11, r2, #12
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	WORD $0xe282b010 // add r11, r2, #16
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
+	WORD $0xe282b014 // add r11, r2, #20
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xe282b018 // add r11, r2, #24
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf2068c5c // vfma.f32 q4, q3, q6
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf228ad4c // vsub.f32 q5, q4, q6
 	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
 	WORD $0xe282b028 // add r11, r2, #40
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
@@ -5770,8 +5881,14 @@ Plain4:
 	WORD $0xe282b030 // add r11, r2, #48
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
 	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
 	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
@@ -5792,38 +5909,31 @@ Plain4End:
 	BLO Plain1End
 Plain1:
 	WORD $0xf4a34cad // vld1.32 {d4[], d5[]}, [r3]!
-	WORD $0xe282b040 // add r11, r2, #64
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf4a26caf // vld1.32 {d6[], d7[]}, [r2]
 	WORD $0xf3046156 // veor q3, q2, q3
-	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xe282b00c // add r11, r2, #12
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf20c6f46 // vmax.f32 q3, q6, q3
-	WORD $0xe282b008 // add r11, r2, #8
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
-	WORD $0xe282b00c // add r11, r2, #12
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	WORD $0xe282b010 // add r11, r2, #16
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
+	WORD $0xe282b014 // add r11, r2, #20
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xe282b018 // add r11, r2, #24
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf2068c5c // vfma.f32 q4, q3, q6
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf228ad4c // vsub.f32 q5, q4, q6
 	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
 	WORD $0xe282b028 // add r11, r2, #40
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
@@ -5833,8 +5943,14 @@ Plain1:
 	WORD $0xe282b030 // add r11, r2, #48
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
 	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
 	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
@@ -5879,23 +5995,25 @@ Plain:
 	BLO Plain8End
 Plain8:
 	WORD $0xf423428d // vld1.32 {d4-d7}, [r3]!
-	WORD $0xf4e24caf // vld1.32 {d20[], d21[]}, [r2]
-	WORD $0xf4e26caf // vld1.32 {d22[], d23[]}, [r2]
+	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
+	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf2048174 // vand q4, q2, q10
 	WORD $0xf206a176 // vand q5, q3, q11
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	WORD $0xe282b044 // add r11, r2, #68
+	WORD $0xe282b048 // add r11, r2, #72
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b044 // add r11, r2, #68
+	WORD $0xe282b048 // add r11, r2, #72
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf208cc74 // vfma.f32 q6, q4, q10
 	WORD $0xf20aec76 // vfma.f32 q7, q5, q11
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf22401f4 // vmov q0, q10
 	WORD $0xf22c215c // vmov q1, q6
@@ -5911,106 +6029,92 @@ Plain8:
 	WORD $0xee811a03 // vdiv.f32 s2, s2, s6
 	WORD $0xeec11aa3 // vdiv.f32 s3, s3, s7
 	WORD $0xf220e150 // vmov q7, q0
-	WORD $0xe282b048 // add r11, r2, #72
+	WORD $0xe282b04c // add r11, r2, #76
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b048 // add r11, r2, #72
+	WORD $0xe282b04c // add r11, r2, #76
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xe282b04c // add r11, r2, #76
+	WORD $0xe282b050 // add r11, r2, #80
 	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
-	WORD $0xe282b04c // add r11, r2, #76
+	WORD $0xe282b050 // add r11, r2, #80
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
 	WORD $0xf2448cdc // vfma.f32 q12, q10, q6
 	WORD $0xf246acde // vfma.f32 q13, q11, q7
-	WORD $0xe282b050 // add r11, r2, #80
+	WORD $0xe282b054 // add r11, r2, #84
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b050 // add r11, r2, #80
+	WORD $0xe282b054 // add r11, r2, #84
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf2484cdc // vfma.f32 q10, q12, q6
 	WORD $0xf24a6cde // vfma.f32 q11, q13, q7
-	WORD $0xe282b054 // add r11, r2, #84
+	WORD $0xe282b058 // add r11, r2, #88
 	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
-	WORD $0xe282b054 // add r11, r2, #84
+	WORD $0xe282b058 // add r11, r2, #88
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
 	WORD $0xf2448cdc // vfma.f32 q12, q10, q6
 	WORD $0xf246acde // vfma.f32 q13, q11, q7
-	WORD $0xe282b058 // add r11, r2, #88
+	WORD $0xe282b05c // add r11, r2, #92
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b058 // add r11, r2, #88
+	WORD $0xe282b05c // add r11, r2, #92
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf2484cdc // vfma.f32 q10, q12, q6
 	WORD $0xf24a6cde // vfma.f32 q11, q13, q7
-	WORD $0xe282b05c // add r11, r2, #92
+	WORD $0xe282b060 // add r11, r2, #96
 	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
-	WORD $0xe282b05c // add r11, r2, #92
+	WORD $0xe282b060 // add r11, r2, #96
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
 	WORD $0xf2448cdc // vfma.f32 q12, q10, q6
 	WORD $0xf246acde // vfma.f32 q13, q11, q7
-	WORD $0xe282b040 // add r11, r2, #64
-	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b040 // add r11, r2, #64
-	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf4e24caf // vld1.32 {d20[], d21[]}, [r2]
+	WORD $0xf4e26caf // vld1.32 {d22[], d23[]}, [r2]
 	WORD $0xf3484174 // veor q10, q4, q10
 	WORD $0xf34a6176 // veor q11, q5, q11
 	WORD $0xf3088d74 // vmul.f32 q4, q4, q10
 	WORD $0xf30aad76 // vmul.f32 q5, q5, q11
-	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xe282b00c // add r11, r2, #12
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xe282b00c // add r11, r2, #12
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf2048fc8 // vmax.f32 q4, q10, q4
 	WORD $0xf206afca // vmax.f32 q5, q11, q5
-	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xe282b010 // add r11, r2, #16
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xe282b010 // add r11, r2, #16
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf2248fc8 // vmin.f32 q4, q10, q4
 	WORD $0xf226afca // vmin.f32 q5, q11, q5
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	WORD $0xe282b010 // add r11, r2, #16
+	WORD $0xe282b018 // add r11, r2, #24
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b010 // add r11, r2, #16
+	WORD $0xe282b018 // add r11, r2, #24
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf208cc74 // vfma.f32 q6, q4, q10
 	WORD $0xf20aec76 // vfma.f32 q7, q5, q11
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
 	WORD $0xf26c0d64 // vsub.f32 q8, q6, q10
 	WORD $0xf26e2d66 // vsub.f32 q9, q7, q11
 	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
 	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
-	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
-	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
+	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
-	WORD $0xf2440cd8 // vfma.f32 q8, q10, q4
-	WORD $0xf2462cda // vfma.f32 q9, q11, q5
+	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf2008cf4 // vfma.f32 q4, q8, q10
+	WORD $0xf202acf6 // vfma.f32 q5, q9, q11
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xf2404cd8 // vfma.f32 q10, q8, q4
-	WORD $0xf2426cda // vfma.f32 q11, q9, q5
 	WORD $0xe282b028 // add r11, r2, #40
 	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
 	WORD $0xe282b028 // add r11, r2, #40
@@ -6026,14 +6130,26 @@ Plain8:
 	WORD $0xe282b030 // add r11, r2, #48
 	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
 	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
+	WORD $0xf2440cd8 // vfma.f32 q8, q10, q4
+	WORD $0xf2462cda // vfma.f32 q9, q11, q5
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf2404cd8 // vfma.f32 q10, q8, q4
+	WORD $0xf2426cda // vfma.f32 q11, q9, q5
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
 	WORD $0xf2440cd8 // vfma.f32 q8, q10, q4
 	WORD $0xf2462cda // vfma.f32 q9, q11, q5
 	WORD $0xf3088d70 // vmul.f32 q4, q4, q8
 	WORD $0xf30aad72 // vmul.f32 q5, q5, q9
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb2caf // vld1.32 {d18[], d19[]}, [r11]
 	WORD $0xf2088d60 // vadd.f32 q4, q4, q8
 	WORD $0xf20aad62 // vadd.f32 q5, q5, q9
@@ -6043,10 +6159,8 @@ Plain8:
 	WORD $0xf30aad7a // vmul.f32 q5, q5, q13
 	WORD $0xf2208dc8 // vsub.f32 q4, q8, q4
 	WORD $0xf222adca // vsub.f32 q5, q9, q5
-	WORD $0xe282b040 // add r11, r2, #64
-	WORD $0xf4eb4caf // vld1.32 {d20[], d21[]}, [r11]
-	WORD $0xe282b040 // add r11, r2, #64
-	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
+	WORD $0xf4e24caf // vld1.32 {d20[], d21[]}, [r2]
+	WORD $0xf4e26caf // vld1.32 {d22[], d23[]}, [r2]
 	WORD $0xf2444174 // vand q10, q2, q10
 	WORD $0xf2466176 // vand q11, q3, q11
 	WORD $0xf3088174 // veor q4, q4, q10
@@ -6060,14 +6174,15 @@ Plain8End:
 	BLO Plain4End
 Plain4:
 	WORD $0xf4234a8d // vld1.32 {d4-d5}, [r3]!
-	WORD $0xf4a2ccaf // vld1.32 {d12[], d13[]}, [r2]
+	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf204615c // vand q3, q2, q6
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xe282b044 // add r11, r2, #68
+	WORD $0xe282b048 // add r11, r2, #72
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf2068c5c // vfma.f32 q4, q3, q6
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf22c015c // vmov q0, q6
 	WORD $0xf2282158 // vmov q1, q4
@@ -6076,56 +6191,49 @@ Plain4:
 	WORD $0xee811a03 // vdiv.f32 s2, s2, s6
 	WORD $0xeec11aa3 // vdiv.f32 s3, s3, s7
 	WORD $0xf2208150 // vmov q4, q0
-	WORD $0xe282b048 // add r11, r2, #72
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xe282b04c // add r11, r2, #76
-	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	WORD $0xf20cec58 // vfma.f32 q7, q6, q4
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xe282b050 // add r11, r2, #80
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20ecc58 // vfma.f32 q6, q7, q4
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf20cec58 // vfma.f32 q7, q6, q4
 	WORD $0xe282b054 // add r11, r2, #84
-	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	WORD $0xf20cec58 // vfma.f32 q7, q6, q4
-	WORD $0xe282b058 // add r11, r2, #88
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf20ecc58 // vfma.f32 q6, q7, q4
-	WORD $0xe282b05c // add r11, r2, #92
+	WORD $0xe282b058 // add r11, r2, #88
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
 	WORD $0xf20cec58 // vfma.f32 q7, q6, q4
-	WORD $0xe282b040 // add r11, r2, #64
+	WORD $0xe282b05c // add r11, r2, #92
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20ecc58 // vfma.f32 q6, q7, q4
+	WORD $0xe282b060 // add r11, r2, #96
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf20cec58 // vfma.f32 q7, q6, q4
+	WORD $0xf4a2ccaf // vld1.32 {d12[], d13[]}, [r2]
 	WORD $0xf306c15c // veor q6, q3, q6
 	WORD $0xf3066d5c // vmul.f32 q3, q3, q6
-	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xe282b00c // add r11, r2, #12
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf20c6f46 // vmax.f32 q3, q6, q3
-	WORD $0xe282b008 // add r11, r2, #8
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
-	WORD $0xe282b00c // add r11, r2, #12
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	WORD $0xe282b010 // add r11, r2, #16
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
+	WORD $0xe282b014 // add r11, r2, #20
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xe282b018 // add r11, r2, #24
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf2068c5c // vfma.f32 q4, q3, q6
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf228ad4c // vsub.f32 q5, q4, q6
 	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
 	WORD $0xe282b028 // add r11, r2, #40
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
@@ -6135,15 +6243,20 @@ Plain4:
 	WORD $0xe282b030 // add r11, r2, #48
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
 	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
 	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	WORD $0xf3066d5e // vmul.f32 q3, q3, q7
 	WORD $0xf22a6d46 // vsub.f32 q3, q5, q3
-	WORD $0xe282b040 // add r11, r2, #64
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf4a2ccaf // vld1.32 {d12[], d13[]}, [r2]
 	WORD $0xf204c15c // vand q6, q2, q6
 	WORD $0xf306615c // veor q3, q3, q6
 	WORD $0xf4046a8d // vst1.32 {d6-d7}, [r4]!
@@ -6155,14 +6268,15 @@ Plain4End:
 	BLO Plain1End
 Plain1:
 	WORD $0xf4a34cad // vld1.32 {d4[], d5[]}, [r3]!
-	WORD $0xf4a2ccaf // vld1.32 {d12[], d13[]}, [r2]
+	WORD $0xe282b008 // add r11, r2, #8
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf204615c // vand q3, q2, q6
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xe282b044 // add r11, r2, #68
+	WORD $0xe282b048 // add r11, r2, #72
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf2068c5c // vfma.f32 q4, q3, q6
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf22c015c // vmov q0, q6
 	WORD $0xf2282158 // vmov q1, q4
@@ -6171,56 +6285,49 @@ Plain1:
 	WORD $0xee811a03 // vdiv.f32 s2, s2, s6
 	WORD $0xeec11aa3 // vdiv.f32 s3, s3, s7
 	WORD $0xf2208150 // vmov q4, q0
-	WORD $0xe282b048 // add r11, r2, #72
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xe282b04c // add r11, r2, #76
-	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	WORD $0xf20cec58 // vfma.f32 q7, q6, q4
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xe282b050 // add r11, r2, #80
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20ecc58 // vfma.f32 q6, q7, q4
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf20cec58 // vfma.f32 q7, q6, q4
 	WORD $0xe282b054 // add r11, r2, #84
-	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	WORD $0xf20cec58 // vfma.f32 q7, q6, q4
-	WORD $0xe282b058 // add r11, r2, #88
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf20ecc58 // vfma.f32 q6, q7, q4
-	WORD $0xe282b05c // add r11, r2, #92
+	WORD $0xe282b058 // add r11, r2, #88
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
 	WORD $0xf20cec58 // vfma.f32 q7, q6, q4
-	WORD $0xe282b040 // add r11, r2, #64
+	WORD $0xe282b05c // add r11, r2, #92
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20ecc58 // vfma.f32 q6, q7, q4
+	WORD $0xe282b060 // add r11, r2, #96
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf20cec58 // vfma.f32 q7, q6, q4
+	WORD $0xf4a2ccaf // vld1.32 {d12[], d13[]}, [r2]
 	WORD $0xf306c15c // veor q6, q3, q6
 	WORD $0xf3066d5c // vmul.f32 q3, q3, q6
-	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xe282b00c // add r11, r2, #12
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf20c6f46 // vmax.f32 q3, q6, q3
-	WORD $0xe282b008 // add r11, r2, #8
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
-	WORD $0xe282b00c // add r11, r2, #12
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	WORD $0xe282b010 // add r11, r2, #16
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
+	WORD $0xe282b014 // add r11, r2, #20
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xe282b018 // add r11, r2, #24
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf2068c5c // vfma.f32 q4, q3, q6
-	WORD $0xe282b00c // add r11, r2, #12
+	WORD $0xe282b014 // add r11, r2, #20
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf228ad4c // vsub.f32 q5, q4, q6
 	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
-	WORD $0xe282b014 // add r11, r2, #20
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
-	WORD $0xe282b018 // add r11, r2, #24
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b01c // add r11, r2, #28
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b020 // add r11, r2, #32
-	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20a6c5c // vfma.f32 q3, q5, q6
 	WORD $0xe282b024 // add r11, r2, #36
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
 	WORD $0xe282b028 // add r11, r2, #40
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
@@ -6230,15 +6337,20 @@ Plain1:
 	WORD $0xe282b030 // add r11, r2, #48
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
+	WORD $0xe282b034 // add r11, r2, #52
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf20acc56 // vfma.f32 q6, q5, q3
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf20cac56 // vfma.f32 q5, q6, q3
 	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
 	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	WORD $0xf3066d5e // vmul.f32 q3, q3, q7
 	WORD $0xf22a6d46 // vsub.f32 q3, q5, q3
-	WORD $0xe282b040 // add r11, r2, #64
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf4a2ccaf // vld1.32 {d12[], d13[]}, [r2]
 	WORD $0xf204c15c // vand q6, q2, q6
 	WORD $0xf306615c // veor q3, q3, q6
 	WORD $0xf484680d // vst1.32 {d6[0]}, [r4]!
@@ -7425,11 +7537,11 @@ Plain12:
 	WORD $0xf3640e4a // vcgt.f32 q8, q2, q5
 	WORD $0xf3662e4c // vcgt.f32 q9, q3, q6
 	WORD $0xf3684e4e // vcgt.f32 q10, q4, q7
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
 	WORD $0xf24001f6 // vand q8, q8, q11
 	WORD $0xf24221f8 // vand q9, q9, q12
@@ -7446,7 +7558,7 @@ Plain4:
 	WORD $0xf4234a8d // vld1.32 {d4-d5}, [r3]!
 	WORD $0xf4246a8d // vld1.32 {d6-d7}, [r4]!
 	WORD $0xf3248e46 // vcgt.f32 q4, q2, q3
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf208815a // vand q4, q4, q5
 	WORD $0xf4058a8d // vst1.32 {d8-d9}, [r5]!
@@ -7460,7 +7572,7 @@ Plain1:
 	WORD $0xf4a34cad // vld1.32 {d4[], d5[]}, [r3]!
 	WORD $0xf4a46cad // vld1.32 {d6[], d7[]}, [r4]!
 	WORD $0xf3248e46 // vcgt.f32 q4, q2, q3
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf208815a // vand q4, q4, q5
 	WORD $0xf485880d // vst1.32 {d8[0]}, [r5]!
@@ -7494,11 +7606,11 @@ RepeatA12:
 	WORD $0xf36e0eca // vcgt.f32 q8, q15, q5
 	WORD $0xf36e2ecc // vcgt.f32 q9, q15, q6
 	WORD $0xf36e4ece // vcgt.f32 q10, q15, q7
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
 	WORD $0xf24001f6 // vand q8, q8, q11
 	WORD $0xf24221f8 // vand q9, q9, q12
@@ -7514,7 +7626,7 @@ RepeatA12End:
 RepeatA4:
 	WORD $0xf4246a8d // vld1.32 {d6-d7}, [r4]!
 	WORD $0xf32e8ec6 // vcgt.f32 q4, q15, q3
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf208815a // vand q4, q4, q5
 	WORD $0xf4058a8d // vst1.32 {d8-d9}, [r5]!
@@ -7527,7 +7639,7 @@ RepeatA4End:
 RepeatA1:
 	WORD $0xf4a46cad // vld1.32 {d6[], d7[]}, [r4]!
 	WORD $0xf32e8ec6 // vcgt.f32 q4, q15, q3
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf208815a // vand q4, q4, q5
 	WORD $0xf485880d // vst1.32 {d8[0]}, [r5]!
@@ -7561,11 +7673,11 @@ RepeatB12:
 	WORD $0xf3640e6e // vcgt.f32 q8, q2, q15
 	WORD $0xf3662e6e // vcgt.f32 q9, q3, q15
 	WORD $0xf3684e6e // vcgt.f32 q10, q4, q15
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
 	WORD $0xf24001f6 // vand q8, q8, q11
 	WORD $0xf24221f8 // vand q9, q9, q12
@@ -7581,7 +7693,7 @@ RepeatB12End:
 RepeatB4:
 	WORD $0xf4234a8d // vld1.32 {d4-d5}, [r3]!
 	WORD $0xf3248e6e // vcgt.f32 q4, q2, q15
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf208815a // vand q4, q4, q5
 	WORD $0xf4058a8d // vst1.32 {d8-d9}, [r5]!
@@ -7594,7 +7706,7 @@ RepeatB4End:
 RepeatB1:
 	WORD $0xf4a34cad // vld1.32 {d4[], d5[]}, [r3]!
 	WORD $0xf3248e6e // vcgt.f32 q4, q2, q15
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf208815a // vand q4, q4, q5
 	WORD $0xf485880d // vst1.32 {d8[0]}, [r5]!
@@ -7643,11 +7755,11 @@ Plain12:
 	WORD $0xf2440e4a // vceq.f32 q8, q2, q5
 	WORD $0xf2462e4c // vceq.f32 q9, q3, q6
 	WORD $0xf2484e4e // vceq.f32 q10, q4, q7
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
 	WORD $0xf24001f6 // vand q8, q8, q11
 	WORD $0xf24221f8 // vand q9, q9, q12
@@ -7664,7 +7776,7 @@ Plain4:
 	WORD $0xf4234a8d // vld1.32 {d4-d5}, [r3]!
 	WORD $0xf4246a8d // vld1.32 {d6-d7}, [r4]!
 	WORD $0xf2048e46 // vceq.f32 q4, q2, q3
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf208815a // vand q4, q4, q5
 	WORD $0xf4058a8d // vst1.32 {d8-d9}, [r5]!
@@ -7678,7 +7790,7 @@ Plain1:
 	WORD $0xf4a34cad // vld1.32 {d4[], d5[]}, [r3]!
 	WORD $0xf4a46cad // vld1.32 {d6[], d7[]}, [r4]!
 	WORD $0xf2048e46 // vceq.f32 q4, q2, q3
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf208815a // vand q4, q4, q5
 	WORD $0xf485880d // vst1.32 {d8[0]}, [r5]!
@@ -7712,11 +7824,11 @@ RepeatA12:
 	WORD $0xf24e0eca // vceq.f32 q8, q15, q5
 	WORD $0xf24e2ecc // vceq.f32 q9, q15, q6
 	WORD $0xf24e4ece // vceq.f32 q10, q15, q7
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
 	WORD $0xf24001f6 // vand q8, q8, q11
 	WORD $0xf24221f8 // vand q9, q9, q12
@@ -7732,7 +7844,7 @@ RepeatA12End:
 RepeatA4:
 	WORD $0xf4246a8d // vld1.32 {d6-d7}, [r4]!
 	WORD $0xf20e8ec6 // vceq.f32 q4, q15, q3
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf208815a // vand q4, q4, q5
 	WORD $0xf4058a8d // vst1.32 {d8-d9}, [r5]!
@@ -7745,7 +7857,7 @@ RepeatA4End:
 RepeatA1:
 	WORD $0xf4a46cad // vld1.32 {d6[], d7[]}, [r4]!
 	WORD $0xf20e8ec6 // vceq.f32 q4, q15, q3
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf208815a // vand q4, q4, q5
 	WORD $0xf485880d // vst1.32 {d8[0]}, [r5]!
@@ -7779,11 +7891,11 @@ RepeatB12:
 	WORD $0xf2440e6e // vceq.f32 q8, q2, q15
 	WORD $0xf2462e6e // vceq.f32 q9, q3, q15
 	WORD $0xf2484e6e // vceq.f32 q10, q4, q15
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb6caf // vld1.32 {d22[], d23[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
 	WORD $0xf24001f6 // vand q8, q8, q11
 	WORD $0xf24221f8 // vand q9, q9, q12
@@ -7799,7 +7911,7 @@ RepeatB12End:
 RepeatB4:
 	WORD $0xf4234a8d // vld1.32 {d4-d5}, [r3]!
 	WORD $0xf2048e6e // vceq.f32 q4, q2, q15
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf208815a // vand q4, q4, q5
 	WORD $0xf4058a8d // vst1.32 {d8-d9}, [r5]!
@@ -7812,7 +7924,7 @@ RepeatB4End:
 RepeatB1:
 	WORD $0xf4a34cad // vld1.32 {d4[], d5[]}, [r3]!
 	WORD $0xf2048e6e // vceq.f32 q4, q2, q15
-	WORD $0xe282b030 // add r11, r2, #48
+	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf208815a // vand q4, q4, q5
 	WORD $0xf485880d // vst1.32 {d8[0]}, [r5]!

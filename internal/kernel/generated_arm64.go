@@ -58,6 +58,7 @@ func floatsNEON() Set {
 		}},
 		Transpose: transposeNEON,
 		Quantize:  loopQuantizeNEON,
+		Keys:      loopKeysNEON,
 		Adam:      loopAdamNEON,
 		Loops: [funcCount]Routine{
 			Copy:    loopCopyNEON,
@@ -175,6 +176,7 @@ func paired6x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func paired8x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func transposeNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopQuantizeNEON(call *Call, dst, a, b, c unsafe.Pointer)
+func loopKeysNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAdamNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopCopyNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAbsNEON(call *Call, dst, a, b, c unsafe.Pointer)

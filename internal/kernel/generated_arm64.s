@@ -5,31 +5,32 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-DATA constants<>+0(SB)/4, $0x7fffffff
-DATA constants<>+4(SB)/4, $0xc2b00000
-DATA constants<>+8(SB)/4, $0x42b20000
-DATA constants<>+12(SB)/4, $0x4b40007f
-DATA constants<>+16(SB)/4, $0x3fb8aa3b
-DATA constants<>+20(SB)/4, $0xbf318000
-DATA constants<>+24(SB)/4, $0x395e8083
-DATA constants<>+28(SB)/4, $0x3ab60b61
-DATA constants<>+32(SB)/4, $0x3c088889
-DATA constants<>+36(SB)/4, $0x3d2aaaab
-DATA constants<>+40(SB)/4, $0x3e2aaaab
-DATA constants<>+44(SB)/4, $0x3f000000
-DATA constants<>+48(SB)/4, $0x3f800000
-DATA constants<>+52(SB)/4, $0xc1a00000
-DATA constants<>+56(SB)/4, $0x41a00000
-DATA constants<>+60(SB)/4, $0x40000000
-DATA constants<>+64(SB)/4, $0x80000000
-DATA constants<>+68(SB)/4, $0x3ea7ba05
-DATA constants<>+72(SB)/4, $0x3f87dc22
-DATA constants<>+76(SB)/4, $0xbfba00e3
-DATA constants<>+80(SB)/4, $0x3fb5f0e3
-DATA constants<>+84(SB)/4, $0xbe91a98e
-DATA constants<>+88(SB)/4, $0x3e827906
-DATA constants<>+92(SB)/4, $0x00000000
-GLOBL constants<>(SB), RODATA|NOPTR, $96
+DATA constants<>+0(SB)/4, $0x80000000
+DATA constants<>+4(SB)/4, $0xffffffff
+DATA constants<>+8(SB)/4, $0x7fffffff
+DATA constants<>+12(SB)/4, $0xc2b00000
+DATA constants<>+16(SB)/4, $0x42b20000
+DATA constants<>+20(SB)/4, $0x4b40007f
+DATA constants<>+24(SB)/4, $0x3fb8aa3b
+DATA constants<>+28(SB)/4, $0xbf318000
+DATA constants<>+32(SB)/4, $0x395e8083
+DATA constants<>+36(SB)/4, $0x3ab60b61
+DATA constants<>+40(SB)/4, $0x3c088889
+DATA constants<>+44(SB)/4, $0x3d2aaaab
+DATA constants<>+48(SB)/4, $0x3e2aaaab
+DATA constants<>+52(SB)/4, $0x3f000000
+DATA constants<>+56(SB)/4, $0x3f800000
+DATA constants<>+60(SB)/4, $0xc1a00000
+DATA constants<>+64(SB)/4, $0x41a00000
+DATA constants<>+68(SB)/4, $0x40000000
+DATA constants<>+72(SB)/4, $0x3ea7ba05
+DATA constants<>+76(SB)/4, $0x3f87dc22
+DATA constants<>+80(SB)/4, $0xbfba00e3
+DATA constants<>+84(SB)/4, $0x3fb5f0e3
+DATA constants<>+88(SB)/4, $0xbe91a98e
+DATA constants<>+92(SB)/4, $0x3e827906
+DATA constants<>+96(SB)/4, $0x00000000
+GLOBL constants<>(SB), RODATA|NOPTR, $100
 
 TEXT ·product1x1NEON(SB), NOSPLIT, $72-40
 	MOVD call+0(FP), R0
@@ -10469,6 +10470,126 @@ RepeatB1End:
 done:
 	RET
 
+TEXT ·loopKeysNEON(SB), NOSPLIT, $8-40
+	MOVD call+0(FP), R2
+	MOVD (Call_Runs)(R2), R0
+	MOVD (Call_Runs+8)(R2), R1
+	ADD R1<<4, R0, R1
+	MOVD R1, slot0-8(SP)
+	MOVD (Call_Mode)(R2), R1
+	MOVD $constants<>(SB), R2
+Plain:
+	MOVD a+16(FP), R3
+	MOVW 4(R0), R1
+	ADD R1, R3, R3
+	MOVD dst+8(FP), R4
+	MOVW 0(R0), R1
+	ADD R1, R4, R4
+	MOVD dst+8(FP), R5
+	MOVW 0(R0), R1
+	ADD R1, R5, R5
+	MOVD call+0(FP), R1
+	MOVD (Call_AStride)(R1), R1
+	ADD R1, R5, R5
+	MOVD call+0(FP), R1
+	MOVD (Call_Length)(R1), R1
+	CMP $16, R1
+	BLO Plain16End
+Plain16:
+	WORD $0x4cdf2860 // ld1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x3], #64
+	WORD $0x4f210408 // sshr v8.4s, v0.4s, #31
+	WORD $0x4f210429 // sshr v9.4s, v1.4s, #31
+	WORD $0x4f21044a // sshr v10.4s, v2.4s, #31
+	WORD $0x4f21046b // sshr v11.4s, v3.4s, #31
+	WORD $0x4d40c84c // ld1r {v12.4s}, [x2]
+	WORD $0x4d40c84d // ld1r {v13.4s}, [x2]
+	WORD $0x4d40c84e // ld1r {v14.4s}, [x2]
+	WORD $0x4d40c84f // ld1r {v15.4s}, [x2]
+	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
+	WORD $0x4ead1d29 // orr v9.16b, v9.16b, v13.16b
+	WORD $0x4eae1d4a // orr v10.16b, v10.16b, v14.16b
+	WORD $0x4eaf1d6b // orr v11.16b, v11.16b, v15.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e211d29 // eor v9.16b, v9.16b, v1.16b
+	WORD $0x6e221d4a // eor v10.16b, v10.16b, v2.16b
+	WORD $0x6e231d6b // eor v11.16b, v11.16b, v3.16b
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
+	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
+	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
+	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
+	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
+	WORD $0x6e2c1c04 // eor v4.16b, v0.16b, v12.16b
+	WORD $0x6e2d1c25 // eor v5.16b, v1.16b, v13.16b
+	WORD $0x6e2e1c46 // eor v6.16b, v2.16b, v14.16b
+	WORD $0x6e2f1c67 // eor v7.16b, v3.16b, v15.16b
+	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
+	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
+	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
+	WORD $0x4eab1ce7 // orr v7.16b, v7.16b, v11.16b
+	WORD $0x4c9f2884 // st1 {v4.4s, v5.4s, v6.4s, v7.4s}, [x4], #64
+	WORD $0x4c9f28a8 // st1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x5], #64
+	SUB $16, R1, R1
+	CMP $16, R1
+	BHS Plain16
+Plain16End:
+	CMP $4, R1
+	BLO Plain4End
+Plain4:
+	WORD $0x4cdf7860 // ld1 {v0.4s}, [x3], #16
+	WORD $0x4f210402 // sshr v2.4s, v0.4s, #31
+	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x6e201c42 // eor v2.16b, v2.16b, v0.16b
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
+	WORD $0x6e231c01 // eor v1.16b, v0.16b, v3.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4c9f7881 // st1 {v1.4s}, [x4], #16
+	WORD $0x4c9f78a2 // st1 {v2.4s}, [x5], #16
+	SUB $4, R1, R1
+	CMP $4, R1
+	BHS Plain4
+Plain4End:
+	CMP $1, R1
+	BLO Plain1End
+Plain1:
+	WORD $0xbc404460 // ldr s0, [x3], #4
+	WORD $0x4f210402 // sshr v2.4s, v0.4s, #31
+	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x6e201c42 // eor v2.16b, v2.16b, v0.16b
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
+	WORD $0x6e231c01 // eor v1.16b, v0.16b, v3.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0xbc004481 // str s1, [x4], #4
+	WORD $0xbc0044a2 // str s2, [x5], #4
+	SUB $1, R1, R1
+	CMP $1, R1
+	BHS Plain1
+Plain1End:
+	ADD $16, R0, R0
+	MOVD slot0-8(SP), R1
+	CMP R1, R0
+	BLO Plain
+done:
+	RET
+
 TEXT ·loopAdamNEON(SB), NOSPLIT, $8-40
 	MOVD call+0(FP), R2
 	MOVD (Call_Runs)(R2), R0
@@ -10845,10 +10966,14 @@ Plain:
 	BLO Plain16End
 Plain16:
 	WORD $0x4cdf2860 // ld1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x3], #64
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
-	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
-	WORD $0x4d40c847 // ld1r {v7.4s}, [x2]
+	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x4d40ca06 // ld1r {v6.4s}, [x16]
+	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x4d40ca07 // ld1r {v7.4s}, [x16]
 	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
 	WORD $0x4e251c25 // and v5.16b, v1.16b, v5.16b
 	WORD $0x4e261c46 // and v6.16b, v2.16b, v6.16b
@@ -10862,7 +10987,8 @@ Plain16End:
 	BLO Plain4End
 Plain4:
 	WORD $0x4cdf7860 // ld1 {v0.4s}, [x3], #16
-	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
+	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x4d40ca01 // ld1r {v1.4s}, [x16]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	WORD $0x4c9f7881 // st1 {v1.4s}, [x4], #16
 	SUB $4, R1, R1
@@ -10873,7 +10999,8 @@ Plain4End:
 	BLO Plain1End
 Plain1:
 	WORD $0xbc404460 // ldr s0, [x3], #4
-	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
+	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x4d40ca01 // ld1r {v1.4s}, [x16]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	WORD $0xbc004481 // str s1, [x4], #4
 	SUB $1, R1, R1
@@ -10969,57 +11096,57 @@ Plain16:
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
 	WORD $0x4ea21c46 // orr v6.16b, v2.16b, v2.16b
 	WORD $0x4ea31c67 // orr v7.16b, v3.16b, v3.16b
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
 	WORD $0x4e25f625 // fmax v5.4s, v17.4s, v5.4s
 	WORD $0x4e26f646 // fmax v6.4s, v18.4s, v6.4s
 	WORD $0x4e27f667 // fmax v7.4s, v19.4s, v7.4s
-	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
 	WORD $0x4ea5f625 // fmin v5.4s, v17.4s, v5.4s
 	WORD $0x4ea6f646 // fmin v6.4s, v18.4s, v6.4s
 	WORD $0x4ea7f667 // fmin v7.4s, v19.4s, v7.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca08 // ld1r {v8.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca09 // ld1r {v9.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca0a // ld1r {v10.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca0b // ld1r {v11.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e30cc88 // fmla v8.4s, v4.4s, v16.4s
 	WORD $0x4e31cca9 // fmla v9.4s, v5.4s, v17.4s
 	WORD $0x4e32ccca // fmla v10.4s, v6.4s, v18.4s
 	WORD $0x4e33cceb // fmla v11.4s, v7.4s, v19.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4eb0d50c // fsub v12.4s, v8.4s, v16.4s
 	WORD $0x4eb1d52d // fsub v13.4s, v9.4s, v17.4s
@@ -11029,50 +11156,30 @@ Plain16:
 	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
 	WORD $0x4f37554a // shl v10.4s, v10.4s, #23
 	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e30cd84 // fmla v4.4s, v12.4s, v16.4s
 	WORD $0x4e31cda5 // fmla v5.4s, v13.4s, v17.4s
 	WORD $0x4e32cdc6 // fmla v6.4s, v14.4s, v18.4s
 	WORD $0x4e33cde7 // fmla v7.4s, v15.4s, v19.4s
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e30cd84 // fmla v4.4s, v12.4s, v16.4s
 	WORD $0x4e31cda5 // fmla v5.4s, v13.4s, v17.4s
 	WORD $0x4e32cdc6 // fmla v6.4s, v14.4s, v18.4s
 	WORD $0x4e33cde7 // fmla v7.4s, v15.4s, v19.4s
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
-	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
-	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
-	WORD $0x4e26ce4e // fmla v14.4s, v18.4s, v6.4s
-	WORD $0x4e27ce6f // fmla v15.4s, v19.4s, v7.4s
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
 	WORD $0x91009050 // add x16, x2, #36
@@ -11081,10 +11188,6 @@ Plain16:
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
-	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
-	WORD $0x4e25cdb1 // fmla v17.4s, v13.4s, v5.4s
-	WORD $0x4e26cdd2 // fmla v18.4s, v14.4s, v6.4s
-	WORD $0x4e27cdf3 // fmla v19.4s, v15.4s, v7.4s
 	WORD $0x9100a050 // add x16, x2, #40
 	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
 	WORD $0x9100a050 // add x16, x2, #40
@@ -11116,6 +11219,30 @@ Plain16:
 	WORD $0x9100c050 // add x16, x2, #48
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
 	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
+	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
+	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
+	WORD $0x4e26ce4e // fmla v14.4s, v18.4s, v6.4s
+	WORD $0x4e27ce6f // fmla v15.4s, v19.4s, v7.4s
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	WORD $0x4e25cdb1 // fmla v17.4s, v13.4s, v5.4s
+	WORD $0x4e26cdd2 // fmla v18.4s, v14.4s, v6.4s
+	WORD $0x4e27cdf3 // fmla v19.4s, v15.4s, v7.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
 	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
 	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
@@ -11125,13 +11252,13 @@ Plain16:
 	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
 	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
 	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
@@ -11151,35 +11278,29 @@ Plain16End:
 Plain4:
 	WORD $0x4cdf7860 // ld1 {v0.4s}, [x3], #16
 	WORD $0x4ea01c01 // orr v1.16b, v0.16b, v0.16b
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x91002050 // add x16, x2, #8
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x91003050 // add x16, x2, #12
-	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
 	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
+	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4ea4d443 // fsub v3.4s, v2.4s, v4.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x91005050 // add x16, x2, #20
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x91006050 // add x16, x2, #24
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x9100a050 // add x16, x2, #40
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
@@ -11189,8 +11310,14 @@ Plain4:
 	WORD $0x9100c050 // add x16, x2, #48
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
@@ -11204,35 +11331,29 @@ Plain4End:
 Plain1:
 	WORD $0xbc404460 // ldr s0, [x3], #4
 	WORD $0x4ea01c01 // orr v1.16b, v0.16b, v0.16b
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x91002050 // add x16, x2, #8
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x91003050 // add x16, x2, #12
-	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
 	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
+	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4ea4d443 // fsub v3.4s, v2.4s, v4.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x91005050 // add x16, x2, #20
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x91006050 // add x16, x2, #24
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x9100a050 // add x16, x2, #40
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
@@ -11242,8 +11363,14 @@ Plain1:
 	WORD $0x9100c050 // add x16, x2, #48
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
@@ -11284,57 +11411,57 @@ Plain16:
 	WORD $0x4e21d425 // fadd v5.4s, v1.4s, v1.4s
 	WORD $0x4e22d446 // fadd v6.4s, v2.4s, v2.4s
 	WORD $0x4e23d467 // fadd v7.4s, v3.4s, v3.4s
-	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x9100f050 // add x16, x2, #60
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x9100f050 // add x16, x2, #60
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x9100f050 // add x16, x2, #60
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x9100f050 // add x16, x2, #60
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
 	WORD $0x4e25f625 // fmax v5.4s, v17.4s, v5.4s
 	WORD $0x4e26f646 // fmax v6.4s, v18.4s, v6.4s
 	WORD $0x4e27f667 // fmax v7.4s, v19.4s, v7.4s
-	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x91010050 // add x16, x2, #64
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x91010050 // add x16, x2, #64
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x91010050 // add x16, x2, #64
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x91010050 // add x16, x2, #64
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
 	WORD $0x4ea5f625 // fmin v5.4s, v17.4s, v5.4s
 	WORD $0x4ea6f646 // fmin v6.4s, v18.4s, v6.4s
 	WORD $0x4ea7f667 // fmin v7.4s, v19.4s, v7.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca08 // ld1r {v8.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca09 // ld1r {v9.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca0a // ld1r {v10.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca0b // ld1r {v11.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e30cc88 // fmla v8.4s, v4.4s, v16.4s
 	WORD $0x4e31cca9 // fmla v9.4s, v5.4s, v17.4s
 	WORD $0x4e32ccca // fmla v10.4s, v6.4s, v18.4s
 	WORD $0x4e33cceb // fmla v11.4s, v7.4s, v19.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4eb0d50c // fsub v12.4s, v8.4s, v16.4s
 	WORD $0x4eb1d52d // fsub v13.4s, v9.4s, v17.4s
@@ -11344,50 +11471,30 @@ Plain16:
 	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
 	WORD $0x4f37554a // shl v10.4s, v10.4s, #23
 	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e30cd84 // fmla v4.4s, v12.4s, v16.4s
 	WORD $0x4e31cda5 // fmla v5.4s, v13.4s, v17.4s
 	WORD $0x4e32cdc6 // fmla v6.4s, v14.4s, v18.4s
 	WORD $0x4e33cde7 // fmla v7.4s, v15.4s, v19.4s
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e30cd84 // fmla v4.4s, v12.4s, v16.4s
 	WORD $0x4e31cda5 // fmla v5.4s, v13.4s, v17.4s
 	WORD $0x4e32cdc6 // fmla v6.4s, v14.4s, v18.4s
 	WORD $0x4e33cde7 // fmla v7.4s, v15.4s, v19.4s
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
-	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
-	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
-	WORD $0x4e26ce4e // fmla v14.4s, v18.4s, v6.4s
-	WORD $0x4e27ce6f // fmla v15.4s, v19.4s, v7.4s
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
 	WORD $0x91009050 // add x16, x2, #36
@@ -11396,10 +11503,6 @@ Plain16:
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
-	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
-	WORD $0x4e25cdb1 // fmla v17.4s, v13.4s, v5.4s
-	WORD $0x4e26cdd2 // fmla v18.4s, v14.4s, v6.4s
-	WORD $0x4e27cdf3 // fmla v19.4s, v15.4s, v7.4s
 	WORD $0x9100a050 // add x16, x2, #40
 	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
 	WORD $0x9100a050 // add x16, x2, #40
@@ -11431,6 +11534,30 @@ Plain16:
 	WORD $0x9100c050 // add x16, x2, #48
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
 	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
+	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
+	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
+	WORD $0x4e26ce4e // fmla v14.4s, v18.4s, v6.4s
+	WORD $0x4e27ce6f // fmla v15.4s, v19.4s, v7.4s
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	WORD $0x4e25cdb1 // fmla v17.4s, v13.4s, v5.4s
+	WORD $0x4e26cdd2 // fmla v18.4s, v14.4s, v6.4s
+	WORD $0x4e27cdf3 // fmla v19.4s, v15.4s, v7.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
 	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
 	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
@@ -11440,13 +11567,13 @@ Plain16:
 	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
 	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
 	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4eb0d50c // fsub v12.4s, v8.4s, v16.4s
 	WORD $0x4eb1d52d // fsub v13.4s, v9.4s, v17.4s
@@ -11456,13 +11583,13 @@ Plain16:
 	WORD $0x4e25cd2d // fmla v13.4s, v9.4s, v5.4s
 	WORD $0x4e26cd4e // fmla v14.4s, v10.4s, v6.4s
 	WORD $0x4e27cd6f // fmla v15.4s, v11.4s, v7.4s
-	WORD $0x9100f050 // add x16, x2, #60
+	WORD $0x91011050 // add x16, x2, #68
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x9100f050 // add x16, x2, #60
+	WORD $0x91011050 // add x16, x2, #68
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x9100f050 // add x16, x2, #60
+	WORD $0x91011050 // add x16, x2, #68
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x9100f050 // add x16, x2, #60
+	WORD $0x91011050 // add x16, x2, #68
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e30d590 // fadd v16.4s, v12.4s, v16.4s
 	WORD $0x4e31d5b1 // fadd v17.4s, v13.4s, v17.4s
@@ -11482,35 +11609,29 @@ Plain16End:
 Plain4:
 	WORD $0x4cdf7860 // ld1 {v0.4s}, [x3], #16
 	WORD $0x4e20d401 // fadd v1.4s, v0.4s, v0.4s
-	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x9100f050 // add x16, x2, #60
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x91010050 // add x16, x2, #64
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4ea4d443 // fsub v3.4s, v2.4s, v4.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x91005050 // add x16, x2, #20
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x91006050 // add x16, x2, #24
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x9100a050 // add x16, x2, #40
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
@@ -11520,12 +11641,18 @@ Plain4:
 	WORD $0x9100c050 // add x16, x2, #48
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4ea4d443 // fsub v3.4s, v2.4s, v4.4s
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x9100f050 // add x16, x2, #60
+	WORD $0x91011050 // add x16, x2, #68
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
 	WORD $0x6e24fc61 // fdiv v1.4s, v3.4s, v4.4s
@@ -11539,35 +11666,29 @@ Plain4End:
 Plain1:
 	WORD $0xbc404460 // ldr s0, [x3], #4
 	WORD $0x4e20d401 // fadd v1.4s, v0.4s, v0.4s
-	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x9100f050 // add x16, x2, #60
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x91010050 // add x16, x2, #64
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4ea4d443 // fsub v3.4s, v2.4s, v4.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x91005050 // add x16, x2, #20
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x91006050 // add x16, x2, #24
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x9100a050 // add x16, x2, #40
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
@@ -11577,12 +11698,18 @@ Plain1:
 	WORD $0x9100c050 // add x16, x2, #48
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4ea4d443 // fsub v3.4s, v2.4s, v4.4s
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x9100f050 // add x16, x2, #60
+	WORD $0x91011050 // add x16, x2, #68
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
 	WORD $0x6e24fc61 // fdiv v1.4s, v3.4s, v4.4s
@@ -11619,69 +11746,65 @@ Plain:
 	BLO Plain16End
 Plain16:
 	WORD $0x4cdf2860 // ld1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x3], #64
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca06 // ld1r {v6.4s}, [x16]
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca07 // ld1r {v7.4s}, [x16]
+	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
+	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
+	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
+	WORD $0x4d40c847 // ld1r {v7.4s}, [x2]
 	WORD $0x6e241c04 // eor v4.16b, v0.16b, v4.16b
 	WORD $0x6e251c25 // eor v5.16b, v1.16b, v5.16b
 	WORD $0x6e261c46 // eor v6.16b, v2.16b, v6.16b
 	WORD $0x6e271c67 // eor v7.16b, v3.16b, v7.16b
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
 	WORD $0x4e25f625 // fmax v5.4s, v17.4s, v5.4s
 	WORD $0x4e26f646 // fmax v6.4s, v18.4s, v6.4s
 	WORD $0x4e27f667 // fmax v7.4s, v19.4s, v7.4s
-	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
 	WORD $0x4ea5f625 // fmin v5.4s, v17.4s, v5.4s
 	WORD $0x4ea6f646 // fmin v6.4s, v18.4s, v6.4s
 	WORD $0x4ea7f667 // fmin v7.4s, v19.4s, v7.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca08 // ld1r {v8.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca09 // ld1r {v9.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca0a // ld1r {v10.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca0b // ld1r {v11.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e30cc88 // fmla v8.4s, v4.4s, v16.4s
 	WORD $0x4e31cca9 // fmla v9.4s, v5.4s, v17.4s
 	WORD $0x4e32ccca // fmla v10.4s, v6.4s, v18.4s
 	WORD $0x4e33cceb // fmla v11.4s, v7.4s, v19.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4eb0d50c // fsub v12.4s, v8.4s, v16.4s
 	WORD $0x4eb1d52d // fsub v13.4s, v9.4s, v17.4s
@@ -11691,50 +11814,30 @@ Plain16:
 	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
 	WORD $0x4f37554a // shl v10.4s, v10.4s, #23
 	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e30cd84 // fmla v4.4s, v12.4s, v16.4s
 	WORD $0x4e31cda5 // fmla v5.4s, v13.4s, v17.4s
 	WORD $0x4e32cdc6 // fmla v6.4s, v14.4s, v18.4s
 	WORD $0x4e33cde7 // fmla v7.4s, v15.4s, v19.4s
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e30cd84 // fmla v4.4s, v12.4s, v16.4s
 	WORD $0x4e31cda5 // fmla v5.4s, v13.4s, v17.4s
 	WORD $0x4e32cdc6 // fmla v6.4s, v14.4s, v18.4s
 	WORD $0x4e33cde7 // fmla v7.4s, v15.4s, v19.4s
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
-	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
-	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
-	WORD $0x4e26ce4e // fmla v14.4s, v18.4s, v6.4s
-	WORD $0x4e27ce6f // fmla v15.4s, v19.4s, v7.4s
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
 	WORD $0x91009050 // add x16, x2, #36
@@ -11743,10 +11846,6 @@ Plain16:
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
-	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
-	WORD $0x4e25cdb1 // fmla v17.4s, v13.4s, v5.4s
-	WORD $0x4e26cdd2 // fmla v18.4s, v14.4s, v6.4s
-	WORD $0x4e27cdf3 // fmla v19.4s, v15.4s, v7.4s
 	WORD $0x9100a050 // add x16, x2, #40
 	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
 	WORD $0x9100a050 // add x16, x2, #40
@@ -11778,6 +11877,30 @@ Plain16:
 	WORD $0x9100c050 // add x16, x2, #48
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
 	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
+	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
+	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
+	WORD $0x4e26ce4e // fmla v14.4s, v18.4s, v6.4s
+	WORD $0x4e27ce6f // fmla v15.4s, v19.4s, v7.4s
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	WORD $0x4e25cdb1 // fmla v17.4s, v13.4s, v5.4s
+	WORD $0x4e26cdd2 // fmla v18.4s, v14.4s, v6.4s
+	WORD $0x4e27cdf3 // fmla v19.4s, v15.4s, v7.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
 	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
 	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
@@ -11787,13 +11910,13 @@ Plain16:
 	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
 	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
 	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
@@ -11820,38 +11943,31 @@ Plain16End:
 	BLO Plain4End
 Plain4:
 	WORD $0x4cdf7860 // ld1 {v0.4s}, [x3], #16
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca01 // ld1r {v1.4s}, [x16]
+	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
 	WORD $0x6e211c01 // eor v1.16b, v0.16b, v1.16b
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x91002050 // add x16, x2, #8
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x91003050 // add x16, x2, #12
-	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
 	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
+	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4ea4d443 // fsub v3.4s, v2.4s, v4.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x91005050 // add x16, x2, #20
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x91006050 // add x16, x2, #24
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x9100a050 // add x16, x2, #40
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
@@ -11861,8 +11977,14 @@ Plain4:
 	WORD $0x9100c050 // add x16, x2, #48
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
@@ -11877,38 +11999,31 @@ Plain4End:
 	BLO Plain1End
 Plain1:
 	WORD $0xbc404460 // ldr s0, [x3], #4
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca01 // ld1r {v1.4s}, [x16]
+	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
 	WORD $0x6e211c01 // eor v1.16b, v0.16b, v1.16b
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x91002050 // add x16, x2, #8
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x91003050 // add x16, x2, #12
-	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
 	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
+	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4ea4d443 // fsub v3.4s, v2.4s, v4.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x91005050 // add x16, x2, #20
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x91006050 // add x16, x2, #24
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x9100a050 // add x16, x2, #40
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
@@ -11918,8 +12033,14 @@ Plain1:
 	WORD $0x9100c050 // add x16, x2, #48
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
@@ -11958,122 +12079,122 @@ Plain:
 	BLO Plain16End
 Plain16:
 	WORD $0x4cdf2860 // ld1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x3], #64
-	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
-	WORD $0x4d40c851 // ld1r {v17.4s}, [x2]
-	WORD $0x4d40c852 // ld1r {v18.4s}, [x2]
-	WORD $0x4d40c853 // ld1r {v19.4s}, [x2]
+	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
+	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
+	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
+	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e301c04 // and v4.16b, v0.16b, v16.16b
 	WORD $0x4e311c25 // and v5.16b, v1.16b, v17.16b
 	WORD $0x4e321c46 // and v6.16b, v2.16b, v18.16b
 	WORD $0x4e331c67 // and v7.16b, v3.16b, v19.16b
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca08 // ld1r {v8.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca09 // ld1r {v9.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0a // ld1r {v10.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0b // ld1r {v11.4s}, [x16]
-	WORD $0x91011050 // add x16, x2, #68
+	WORD $0x91012050 // add x16, x2, #72
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91011050 // add x16, x2, #68
+	WORD $0x91012050 // add x16, x2, #72
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91011050 // add x16, x2, #68
+	WORD $0x91012050 // add x16, x2, #72
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91011050 // add x16, x2, #68
+	WORD $0x91012050 // add x16, x2, #72
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e30cc88 // fmla v8.4s, v4.4s, v16.4s
 	WORD $0x4e31cca9 // fmla v9.4s, v5.4s, v17.4s
 	WORD $0x4e32ccca // fmla v10.4s, v6.4s, v18.4s
 	WORD $0x4e33cceb // fmla v11.4s, v7.4s, v19.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x6e28fe08 // fdiv v8.4s, v16.4s, v8.4s
 	WORD $0x6e29fe29 // fdiv v9.4s, v17.4s, v9.4s
 	WORD $0x6e2afe4a // fdiv v10.4s, v18.4s, v10.4s
 	WORD $0x6e2bfe6b // fdiv v11.4s, v19.4s, v11.4s
-	WORD $0x91012050 // add x16, x2, #72
+	WORD $0x91013050 // add x16, x2, #76
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91012050 // add x16, x2, #72
+	WORD $0x91013050 // add x16, x2, #76
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91012050 // add x16, x2, #72
+	WORD $0x91013050 // add x16, x2, #76
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91012050 // add x16, x2, #72
+	WORD $0x91013050 // add x16, x2, #76
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
-	WORD $0x91013050 // add x16, x2, #76
+	WORD $0x91014050 // add x16, x2, #80
 	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
-	WORD $0x91013050 // add x16, x2, #76
+	WORD $0x91014050 // add x16, x2, #80
 	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
-	WORD $0x91013050 // add x16, x2, #76
+	WORD $0x91014050 // add x16, x2, #80
 	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
-	WORD $0x91013050 // add x16, x2, #76
+	WORD $0x91014050 // add x16, x2, #80
 	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
 	WORD $0x4e28ce14 // fmla v20.4s, v16.4s, v8.4s
 	WORD $0x4e29ce35 // fmla v21.4s, v17.4s, v9.4s
 	WORD $0x4e2ace56 // fmla v22.4s, v18.4s, v10.4s
 	WORD $0x4e2bce77 // fmla v23.4s, v19.4s, v11.4s
-	WORD $0x91014050 // add x16, x2, #80
+	WORD $0x91015050 // add x16, x2, #84
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91014050 // add x16, x2, #80
+	WORD $0x91015050 // add x16, x2, #84
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91014050 // add x16, x2, #80
+	WORD $0x91015050 // add x16, x2, #84
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91014050 // add x16, x2, #80
+	WORD $0x91015050 // add x16, x2, #84
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e28ce90 // fmla v16.4s, v20.4s, v8.4s
 	WORD $0x4e29ceb1 // fmla v17.4s, v21.4s, v9.4s
 	WORD $0x4e2aced2 // fmla v18.4s, v22.4s, v10.4s
 	WORD $0x4e2bcef3 // fmla v19.4s, v23.4s, v11.4s
-	WORD $0x91015050 // add x16, x2, #84
+	WORD $0x91016050 // add x16, x2, #88
 	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
-	WORD $0x91015050 // add x16, x2, #84
+	WORD $0x91016050 // add x16, x2, #88
 	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
-	WORD $0x91015050 // add x16, x2, #84
+	WORD $0x91016050 // add x16, x2, #88
 	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
-	WORD $0x91015050 // add x16, x2, #84
+	WORD $0x91016050 // add x16, x2, #88
 	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
 	WORD $0x4e28ce14 // fmla v20.4s, v16.4s, v8.4s
 	WORD $0x4e29ce35 // fmla v21.4s, v17.4s, v9.4s
 	WORD $0x4e2ace56 // fmla v22.4s, v18.4s, v10.4s
 	WORD $0x4e2bce77 // fmla v23.4s, v19.4s, v11.4s
-	WORD $0x91016050 // add x16, x2, #88
+	WORD $0x91017050 // add x16, x2, #92
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91016050 // add x16, x2, #88
+	WORD $0x91017050 // add x16, x2, #92
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91016050 // add x16, x2, #88
+	WORD $0x91017050 // add x16, x2, #92
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91016050 // add x16, x2, #88
+	WORD $0x91017050 // add x16, x2, #92
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e28ce90 // fmla v16.4s, v20.4s, v8.4s
 	WORD $0x4e29ceb1 // fmla v17.4s, v21.4s, v9.4s
 	WORD $0x4e2aced2 // fmla v18.4s, v22.4s, v10.4s
 	WORD $0x4e2bcef3 // fmla v19.4s, v23.4s, v11.4s
-	WORD $0x91017050 // add x16, x2, #92
+	WORD $0x91018050 // add x16, x2, #96
 	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
-	WORD $0x91017050 // add x16, x2, #92
+	WORD $0x91018050 // add x16, x2, #96
 	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
-	WORD $0x91017050 // add x16, x2, #92
+	WORD $0x91018050 // add x16, x2, #96
 	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
-	WORD $0x91017050 // add x16, x2, #92
+	WORD $0x91018050 // add x16, x2, #96
 	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
 	WORD $0x4e28ce14 // fmla v20.4s, v16.4s, v8.4s
 	WORD $0x4e29ce35 // fmla v21.4s, v17.4s, v9.4s
 	WORD $0x4e2ace56 // fmla v22.4s, v18.4s, v10.4s
 	WORD $0x4e2bce77 // fmla v23.4s, v19.4s, v11.4s
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
+	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
+	WORD $0x4d40c851 // ld1r {v17.4s}, [x2]
+	WORD $0x4d40c852 // ld1r {v18.4s}, [x2]
+	WORD $0x4d40c853 // ld1r {v19.4s}, [x2]
 	WORD $0x6e301c90 // eor v16.16b, v4.16b, v16.16b
 	WORD $0x6e311cb1 // eor v17.16b, v5.16b, v17.16b
 	WORD $0x6e321cd2 // eor v18.16b, v6.16b, v18.16b
@@ -12082,57 +12203,57 @@ Plain16:
 	WORD $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
 	WORD $0x6e32dcc6 // fmul v6.4s, v6.4s, v18.4s
 	WORD $0x6e33dce7 // fmul v7.4s, v7.4s, v19.4s
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x91003050 // add x16, x2, #12
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
 	WORD $0x4e25f625 // fmax v5.4s, v17.4s, v5.4s
 	WORD $0x4e26f646 // fmax v6.4s, v18.4s, v6.4s
 	WORD $0x4e27f667 // fmax v7.4s, v19.4s, v7.4s
-	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91002050 // add x16, x2, #8
+	WORD $0x91004050 // add x16, x2, #16
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
 	WORD $0x4ea5f625 // fmin v5.4s, v17.4s, v5.4s
 	WORD $0x4ea6f646 // fmin v6.4s, v18.4s, v6.4s
 	WORD $0x4ea7f667 // fmin v7.4s, v19.4s, v7.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca08 // ld1r {v8.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca09 // ld1r {v9.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca0a // ld1r {v10.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca0b // ld1r {v11.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91006050 // add x16, x2, #24
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e30cc88 // fmla v8.4s, v4.4s, v16.4s
 	WORD $0x4e31cca9 // fmla v9.4s, v5.4s, v17.4s
 	WORD $0x4e32ccca // fmla v10.4s, v6.4s, v18.4s
 	WORD $0x4e33cceb // fmla v11.4s, v7.4s, v19.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4eb0d50c // fsub v12.4s, v8.4s, v16.4s
 	WORD $0x4eb1d52d // fsub v13.4s, v9.4s, v17.4s
@@ -12142,50 +12263,30 @@ Plain16:
 	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
 	WORD $0x4f37554a // shl v10.4s, v10.4s, #23
 	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e30cd84 // fmla v4.4s, v12.4s, v16.4s
 	WORD $0x4e31cda5 // fmla v5.4s, v13.4s, v17.4s
 	WORD $0x4e32cdc6 // fmla v6.4s, v14.4s, v18.4s
 	WORD $0x4e33cde7 // fmla v7.4s, v15.4s, v19.4s
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x91008050 // add x16, x2, #32
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
 	WORD $0x4e30cd84 // fmla v4.4s, v12.4s, v16.4s
 	WORD $0x4e31cda5 // fmla v5.4s, v13.4s, v17.4s
 	WORD $0x4e32cdc6 // fmla v6.4s, v14.4s, v18.4s
 	WORD $0x4e33cde7 // fmla v7.4s, v15.4s, v19.4s
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91007050 // add x16, x2, #28
-	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
-	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
-	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
-	WORD $0x4e26ce4e // fmla v14.4s, v18.4s, v6.4s
-	WORD $0x4e27ce6f // fmla v15.4s, v19.4s, v7.4s
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
 	WORD $0x91009050 // add x16, x2, #36
@@ -12194,10 +12295,6 @@ Plain16:
 	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
-	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
-	WORD $0x4e25cdb1 // fmla v17.4s, v13.4s, v5.4s
-	WORD $0x4e26cdd2 // fmla v18.4s, v14.4s, v6.4s
-	WORD $0x4e27cdf3 // fmla v19.4s, v15.4s, v7.4s
 	WORD $0x9100a050 // add x16, x2, #40
 	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
 	WORD $0x9100a050 // add x16, x2, #40
@@ -12229,6 +12326,30 @@ Plain16:
 	WORD $0x9100c050 // add x16, x2, #48
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
 	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
+	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
+	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
+	WORD $0x4e26ce4e // fmla v14.4s, v18.4s, v6.4s
+	WORD $0x4e27ce6f // fmla v15.4s, v19.4s, v7.4s
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
+	WORD $0x4e25cdb1 // fmla v17.4s, v13.4s, v5.4s
+	WORD $0x4e26cdd2 // fmla v18.4s, v14.4s, v6.4s
+	WORD $0x4e27cdf3 // fmla v19.4s, v15.4s, v7.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
 	WORD $0x4e24ce0c // fmla v12.4s, v16.4s, v4.4s
 	WORD $0x4e25ce2d // fmla v13.4s, v17.4s, v5.4s
@@ -12238,13 +12359,13 @@ Plain16:
 	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
 	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
 	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
@@ -12262,14 +12383,10 @@ Plain16:
 	WORD $0x4ea5d5a5 // fsub v5.4s, v13.4s, v5.4s
 	WORD $0x4ea6d5c6 // fsub v6.4s, v14.4s, v6.4s
 	WORD $0x4ea7d5e7 // fsub v7.4s, v15.4s, v7.4s
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca10 // ld1r {v16.4s}, [x16]
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca11 // ld1r {v17.4s}, [x16]
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca12 // ld1r {v18.4s}, [x16]
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca13 // ld1r {v19.4s}, [x16]
+	WORD $0x4d40c850 // ld1r {v16.4s}, [x2]
+	WORD $0x4d40c851 // ld1r {v17.4s}, [x2]
+	WORD $0x4d40c852 // ld1r {v18.4s}, [x2]
+	WORD $0x4d40c853 // ld1r {v19.4s}, [x2]
 	WORD $0x4e301c10 // and v16.16b, v0.16b, v16.16b
 	WORD $0x4e311c31 // and v17.16b, v1.16b, v17.16b
 	WORD $0x4e321c52 // and v18.16b, v2.16b, v18.16b
@@ -12287,66 +12404,60 @@ Plain16End:
 	BLO Plain4End
 Plain4:
 	WORD $0x4cdf7860 // ld1 {v0.4s}, [x3], #16
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
-	WORD $0x9100c050 // add x16, x2, #48
-	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
-	WORD $0x91011050 // add x16, x2, #68
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x9100c050 // add x16, x2, #48
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x6e22fc82 // fdiv v2.4s, v4.4s, v2.4s
-	WORD $0x91012050 // add x16, x2, #72
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x91013050 // add x16, x2, #76
-	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	WORD $0x91014050 // add x16, x2, #80
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	WORD $0x91015050 // add x16, x2, #84
-	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	WORD $0x91016050 // add x16, x2, #88
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	WORD $0x91017050 // add x16, x2, #92
-	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x6e241c24 // eor v4.16b, v1.16b, v4.16b
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x91001050 // add x16, x2, #4
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
 	WORD $0x91002050 // add x16, x2, #8
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91012050 // add x16, x2, #72
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x6e22fc82 // fdiv v2.4s, v4.4s, v2.4s
+	WORD $0x91013050 // add x16, x2, #76
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x91014050 // add x16, x2, #80
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x91015050 // add x16, x2, #84
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x91016050 // add x16, x2, #88
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x91017050 // add x16, x2, #92
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x91018050 // add x16, x2, #96
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
+	WORD $0x6e241c24 // eor v4.16b, v1.16b, v4.16b
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
+	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4ea4d443 // fsub v3.4s, v2.4s, v4.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x91005050 // add x16, x2, #20
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x91006050 // add x16, x2, #24
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x9100a050 // add x16, x2, #40
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
@@ -12356,15 +12467,20 @@ Plain4:
 	WORD $0x9100c050 // add x16, x2, #48
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
 	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
 	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
 	WORD $0x4c9f7881 // st1 {v1.4s}, [x4], #16
@@ -12376,66 +12492,60 @@ Plain4End:
 	BLO Plain1End
 Plain1:
 	WORD $0xbc404460 // ldr s0, [x3], #4
-	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
-	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
-	WORD $0x9100c050 // add x16, x2, #48
-	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
-	WORD $0x91011050 // add x16, x2, #68
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x9100c050 // add x16, x2, #48
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x6e22fc82 // fdiv v2.4s, v4.4s, v2.4s
-	WORD $0x91012050 // add x16, x2, #72
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x91013050 // add x16, x2, #76
-	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	WORD $0x91014050 // add x16, x2, #80
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	WORD $0x91015050 // add x16, x2, #84
-	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	WORD $0x91016050 // add x16, x2, #88
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	WORD $0x91017050 // add x16, x2, #92
-	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x6e241c24 // eor v4.16b, v1.16b, v4.16b
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x91001050 // add x16, x2, #4
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
 	WORD $0x91002050 // add x16, x2, #8
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x4e241c01 // and v1.16b, v0.16b, v4.16b
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
-	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x91012050 // add x16, x2, #72
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x6e22fc82 // fdiv v2.4s, v4.4s, v2.4s
+	WORD $0x91013050 // add x16, x2, #76
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x91014050 // add x16, x2, #80
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x91015050 // add x16, x2, #84
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x91016050 // add x16, x2, #88
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x91017050 // add x16, x2, #92
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x91018050 // add x16, x2, #96
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
+	WORD $0x6e241c24 // eor v4.16b, v1.16b, v4.16b
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x91003050 // add x16, x2, #12
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x91004050 // add x16, x2, #16
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x91005050 // add x16, x2, #20
+	WORD $0x4d40ca02 // ld1r {v2.4s}, [x16]
+	WORD $0x91006050 // add x16, x2, #24
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x91005050 // add x16, x2, #20
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
 	WORD $0x4ea4d443 // fsub v3.4s, v2.4s, v4.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x91005050 // add x16, x2, #20
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x91006050 // add x16, x2, #24
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91007050 // add x16, x2, #28
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91008050 // add x16, x2, #32
-	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x91009050 // add x16, x2, #36
 	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x9100a050 // add x16, x2, #40
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
@@ -12445,15 +12555,20 @@ Plain1:
 	WORD $0x9100c050 // add x16, x2, #48
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x9100d050 // add x16, x2, #52
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
 	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
-	WORD $0x91010050 // add x16, x2, #64
-	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
 	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
 	WORD $0xbc004481 // str s1, [x4], #4
@@ -13515,13 +13630,13 @@ Plain16:
 	WORD $0x6ea5e429 // fcmgt v9.4s, v1.4s, v5.4s
 	WORD $0x6ea6e44a // fcmgt v10.4s, v2.4s, v6.4s
 	WORD $0x6ea7e46b // fcmgt v11.4s, v3.4s, v7.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
 	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
@@ -13538,7 +13653,7 @@ Plain4:
 	WORD $0x4cdf7860 // ld1 {v0.4s}, [x3], #16
 	WORD $0x4cdf7881 // ld1 {v1.4s}, [x4], #16
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0x4c9f78a2 // st1 {v2.4s}, [x5], #16
@@ -13552,7 +13667,7 @@ Plain1:
 	WORD $0xbc404460 // ldr s0, [x3], #4
 	WORD $0xbc404481 // ldr s1, [x4], #4
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0xbc0044a2 // str s2, [x5], #4
@@ -13586,13 +13701,13 @@ RepeatA16:
 	WORD $0x6ea5e7e9 // fcmgt v9.4s, v31.4s, v5.4s
 	WORD $0x6ea6e7ea // fcmgt v10.4s, v31.4s, v6.4s
 	WORD $0x6ea7e7eb // fcmgt v11.4s, v31.4s, v7.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
 	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
@@ -13608,7 +13723,7 @@ RepeatA16End:
 RepeatA4:
 	WORD $0x4cdf7881 // ld1 {v1.4s}, [x4], #16
 	WORD $0x6ea1e7e2 // fcmgt v2.4s, v31.4s, v1.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0x4c9f78a2 // st1 {v2.4s}, [x5], #16
@@ -13621,7 +13736,7 @@ RepeatA4End:
 RepeatA1:
 	WORD $0xbc404481 // ldr s1, [x4], #4
 	WORD $0x6ea1e7e2 // fcmgt v2.4s, v31.4s, v1.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0xbc0044a2 // str s2, [x5], #4
@@ -13655,13 +13770,13 @@ RepeatB16:
 	WORD $0x6ebfe429 // fcmgt v9.4s, v1.4s, v31.4s
 	WORD $0x6ebfe44a // fcmgt v10.4s, v2.4s, v31.4s
 	WORD $0x6ebfe46b // fcmgt v11.4s, v3.4s, v31.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
 	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
@@ -13677,7 +13792,7 @@ RepeatB16End:
 RepeatB4:
 	WORD $0x4cdf7860 // ld1 {v0.4s}, [x3], #16
 	WORD $0x6ebfe402 // fcmgt v2.4s, v0.4s, v31.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0x4c9f78a2 // st1 {v2.4s}, [x5], #16
@@ -13690,7 +13805,7 @@ RepeatB4End:
 RepeatB1:
 	WORD $0xbc404460 // ldr s0, [x3], #4
 	WORD $0x6ebfe402 // fcmgt v2.4s, v0.4s, v31.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0xbc0044a2 // str s2, [x5], #4
@@ -13738,13 +13853,13 @@ Plain16:
 	WORD $0x4e25e429 // fcmeq v9.4s, v1.4s, v5.4s
 	WORD $0x4e26e44a // fcmeq v10.4s, v2.4s, v6.4s
 	WORD $0x4e27e46b // fcmeq v11.4s, v3.4s, v7.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
 	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
@@ -13761,7 +13876,7 @@ Plain4:
 	WORD $0x4cdf7860 // ld1 {v0.4s}, [x3], #16
 	WORD $0x4cdf7881 // ld1 {v1.4s}, [x4], #16
 	WORD $0x4e21e402 // fcmeq v2.4s, v0.4s, v1.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0x4c9f78a2 // st1 {v2.4s}, [x5], #16
@@ -13775,7 +13890,7 @@ Plain1:
 	WORD $0xbc404460 // ldr s0, [x3], #4
 	WORD $0xbc404481 // ldr s1, [x4], #4
 	WORD $0x4e21e402 // fcmeq v2.4s, v0.4s, v1.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0xbc0044a2 // str s2, [x5], #4
@@ -13809,13 +13924,13 @@ RepeatA16:
 	WORD $0x4e25e7e9 // fcmeq v9.4s, v31.4s, v5.4s
 	WORD $0x4e26e7ea // fcmeq v10.4s, v31.4s, v6.4s
 	WORD $0x4e27e7eb // fcmeq v11.4s, v31.4s, v7.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
 	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
@@ -13831,7 +13946,7 @@ RepeatA16End:
 RepeatA4:
 	WORD $0x4cdf7881 // ld1 {v1.4s}, [x4], #16
 	WORD $0x4e21e7e2 // fcmeq v2.4s, v31.4s, v1.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0x4c9f78a2 // st1 {v2.4s}, [x5], #16
@@ -13844,7 +13959,7 @@ RepeatA4End:
 RepeatA1:
 	WORD $0xbc404481 // ldr s1, [x4], #4
 	WORD $0x4e21e7e2 // fcmeq v2.4s, v31.4s, v1.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0xbc0044a2 // str s2, [x5], #4
@@ -13878,13 +13993,13 @@ RepeatB16:
 	WORD $0x4e3fe429 // fcmeq v9.4s, v1.4s, v31.4s
 	WORD $0x4e3fe44a // fcmeq v10.4s, v2.4s, v31.4s
 	WORD $0x4e3fe46b // fcmeq v11.4s, v3.4s, v31.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0c // ld1r {v12.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0d // ld1r {v13.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0e // ld1r {v14.4s}, [x16]
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca0f // ld1r {v15.4s}, [x16]
 	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
@@ -13900,7 +14015,7 @@ RepeatB16End:
 RepeatB4:
 	WORD $0x4cdf7860 // ld1 {v0.4s}, [x3], #16
 	WORD $0x4e3fe402 // fcmeq v2.4s, v0.4s, v31.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0x4c9f78a2 // st1 {v2.4s}, [x5], #16
@@ -13913,7 +14028,7 @@ RepeatB4End:
 RepeatB1:
 	WORD $0xbc404460 // ldr s0, [x3], #4
 	WORD $0x4e3fe402 // fcmeq v2.4s, v0.4s, v31.4s
-	WORD $0x9100c050 // add x16, x2, #48
+	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0xbc0044a2 // str s2, [x5], #4

@@ -97,6 +97,8 @@ type Set struct {
 	// Quantize packs four values of a, AStride apart, into each 32 bits of dst,
 	// after dividing them by b. See Quantizing.
 	Quantize Routine
+	// Keys writes the two keys of each value of a into dst, AStride apart. See Key.
+	Keys Routine
 	// Adam updates weights dst and moments a and b from gradient c, and zeroes c. See AdamStep.
 	Adam Routine
 }
@@ -106,6 +108,17 @@ type Set struct {
 func Quantizing(zeroPoint, offset int) [8]float32 {
 	const roundingShift, lowByte = 3 << 22, 0xff // for the assembly
 	return [8]float32{float32(-128 - zeroPoint), float32(127 - zeroPoint), float32(zeroPoint + offset), roundingShift, math.Float32frombits(lowByte)}
+}
+
+// Key returns integers that sort as floats do, with -0 just before 0. The two
+// differ only for NaN, which is the greatest in one and the least in the other.
+func Key(x float32) (high, low uint32) {
+	if math.IsNaN(float64(x)) {
+		return math.MaxUint32, 0
+	}
+	bits := math.Float32bits(x)
+	bits ^= uint32(int32(bits)>>31) | 1<<31
+	return bits, bits
 }
 
 // AdamStep gives the Values for the given step, counted from 1, of Adam with

@@ -100,6 +100,16 @@ func TestLoops(t *testing.T) {
 	})
 }
 
+func TestKeys(t *testing.T) {
+	eachSet(t, func(t *testing.T, set, plain *Set, random *rand.Rand) {
+		for _, length := range []int{1, 16, 95} {
+			m := newMemory(2*length+20, func() float32 { return extremes[random.IntN(len(extremes))] })
+			call := Call{Runs: []Offsets{{4, 8, 0, 0}}, Length: length, AStride: 4 * (length + 3)}
+			mustMatch(t, fmt.Sprint("length ", length), m.after(set.Keys, call), m.after(plain.Keys, call), 0, 0)
+		}
+	})
+}
+
 // productCall scatters two tiles of rows and two column blocks over memory.
 func productCall(random *rand.Rand, tile Tile, width, terms int) (call Call, size int) {
 	block := tile.Vectors * width

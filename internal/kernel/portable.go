@@ -15,6 +15,7 @@ func portable() *Set {
 		Paired:    one(product(pairedSums)),
 		Transpose: transpose,
 		Quantize:  quantize,
+		Keys:      keys,
 		Adam:      adam,
 	}
 	for f := range set.Loops {
@@ -25,7 +26,7 @@ func portable() *Set {
 
 type vector = [portableWidth]float32
 
-func at[T float32 | int32 | [4]int8 | vector](p unsafe.Pointer, offset int32) *T {
+func at[T float32 | int32 | uint32 | [4]int8 | vector](p unsafe.Pointer, offset int32) *T {
 	return (*T)(unsafe.Add(p, offset))
 }
 
@@ -170,6 +171,15 @@ func quantize(call *Call, dst, a, b, _ unsafe.Pointer) {
 				q := min(max(*at[float32](a, run.A+4*i+int32(k*call.AStride))/scale, call.Values[0]), call.Values[1])
 				out[k] = int8(int32(math.RoundToEven(float64(q))) + int32(call.Values[2]))
 			}
+		}
+	}
+}
+
+func keys(call *Call, dst, a, _, _ unsafe.Pointer) {
+	for _, run := range call.Runs {
+		for i, x := range floats(a, run.A, call.Length) {
+			to := run.Dst + int32(4*i)
+			*at[uint32](dst, to), *at[uint32](dst, to+int32(call.AStride)) = Key(x)
 		}
 	}
 }

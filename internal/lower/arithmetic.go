@@ -131,7 +131,17 @@ func prelu(c *call) *value {
 func greater(a, b *graph.Node) *graph.Node { return graph.Map(kernel.Greater, a, b) }
 func equal(a, b *graph.Node) *graph.Node   { return graph.Map(kernel.Equal, a, b) }
 func atLeast(a, b *graph.Node) *graph.Node { return graph.Max(greater(a, b), equal(a, b)) }
-func not(x *graph.Node) *graph.Node        { return equal(x, graph.Scalar(0)) }
+func isNaN(x *graph.Node) *graph.Node      { return not(equal(x, x)) }
+
+// not is 1 where x is 0. Two of them cancel on the result of a comparison.
+func not(x *graph.Node) *graph.Node {
+	if isMap(x, kernel.Equal) && (isMap(x.Args[0], kernel.Equal) || isMap(x.Args[0], kernel.Greater)) {
+		if other, ok := x.Args[1].Uniform(); ok && other == 0 {
+			return x.Args[0]
+		}
+	}
+	return equal(x, graph.Scalar(0))
+}
 
 func swapped(f binary) binary { return func(a, b *graph.Node) *graph.Node { return f(b, a) } }
 
@@ -140,8 +150,13 @@ func comparison(f binary) func(*call) *value {
 }
 
 func where(c *call) *value {
-	condition, a, b := c.arg(0).node(), c.arg(1), c.arg(2)
-	return combined(graph.Add(graph.Gate(a.node(), condition), graph.Gate(b.node(), not(condition))), a.kind, c.args...)
+	a := c.arg(1)
+	return combined(choose(c.arg(0).node(), a.node(), c.arg(2).node()), a.kind, c.args...)
+}
+
+// choose masks each side rather than multiply it, so a NaN on the other side is lost.
+func choose(condition, a, b *graph.Node) *graph.Node {
+	return graph.Add(graph.Gate(a, condition), graph.Gate(b, not(condition)))
 }
 
 func cast(c *call) *value { return c.convert(onnx.Type(c.integer("to", 0))) }

@@ -23,12 +23,16 @@ const (
 	maxPieces = 50_000
 	// maxWork bounds the arithmetic of one row.
 	maxWork = 1 << 35
+	// maxTreeValues bounds the packed trees of a model, in units of four bytes.
+	maxTreeValues  = 1 << 25
+	maxTreeDepth   = 10_000
+	maxTreeOutputs = 1 << 16
 )
 
 type cost struct {
 	largestStored   int
 	values, folding float64
-	pieces          int
+	pieces, trees   int
 }
 
 func (s *Scope) tensorLimit() int { return max(maxTensor, s.cost.largestStored) }
@@ -52,9 +56,15 @@ func (s *Scope) countPieces(count int) {
 	}
 }
 
+func (s *Scope) countTrees(values int) {
+	if s.cost.trees += values; s.cost.trees > maxTreeValues {
+		refuse("the model's trees take more than %d MiB, the limit", maxTreeValues>>18)
+	}
+}
+
 func (s *Scope) countFolding(root *graph.Node) {
 	for _, n := range graph.Sort(root) {
-		s.cost.folding += nodeOverhead + max(volume(n.Space), volume(n.Shape))
+		s.cost.folding += nodeOverhead + work(n)
 	}
 	if s.cost.folding > maxFolding {
 		refuse("the model computes more than %d constant values, the limit", maxFolding)
@@ -69,16 +79,25 @@ func (s *Scope) measure(g *Graph) error {
 			return fmt.Errorf("the model needs a tensor of shape %v, past the limit of %d values", n.Shape, maxTensor)
 		}
 		if n.Op != graph.OpView {
-			g.Work += max(volume(n.Space), volume(n.Shape))
-		}
-		if n.Int8 != nil {
-			g.Work += float64(len(n.Int8.Weights))
+			g.Work += work(n)
 		}
 	}
 	if g.Work > maxWork {
 		return fmt.Errorf("the model needs %.3g operations for each row, past the limit of %.3g", g.Work, float64(maxWork))
 	}
 	return nil
+}
+
+// work is roughly a node's arithmetic.
+func work(n *graph.Node) float64 {
+	steps := max(volume(n.Space), volume(n.Shape))
+	switch n.Op {
+	case graph.OpInt8Dense:
+		steps += float64(len(n.Int8.Weights))
+	case graph.OpTrees:
+		steps += float64(n.Shape[0]) * n.Forest.Work
+	}
+	return steps
 }
 
 // volume is the size of a shape that may be too large for an int.

@@ -70,7 +70,7 @@ func loadAndRun(t *testing.T, file []byte) {
 func seeds(tb testing.TB) []*onnx.Model {
 	files := nodeTests(tb)
 	quantized := must(quantize.Model(must(os.ReadFile(testenv.Data(tb, "onnx", "lstm.onnx"))), nil)).Model
-	models := []*onnx.Model{must(onnx.Decode(quantized)), must(onnx.ReadFile(testenv.Data(tb, "onnx", "tiny_int8.onnx")))}
+	models := []*onnx.Model{must(onnx.Decode(quantized)), must(onnx.ReadFile(testenv.Data(tb, "onnx", "tiny_int8.onnx"))), chain(3)}
 	if *exportsDir != "" {
 		for _, path := range must(filepath.Glob(filepath.Join(*exportsDir, "*_1[137]*.onnx"))) {
 			models = append(models, must(onnx.ReadFile(path)))

@@ -36,11 +36,6 @@ type Graph struct {
 // Model lowers m. The initializers named as trainable become weights that are
 // supplied when the graph runs; the others are constants.
 func Model(m *onnx.Model, trainable ...string) (*Graph, error) {
-	for _, n := range m.Graph.Nodes {
-		if n.Domain == onnx.DomainML {
-			return nil, fmt.Errorf("%v: it is not supported: docs/operators.md lists those that are", &n)
-		}
-	}
 	s, err := Open(m, trainable...)
 	if err != nil {
 		return nil, err

@@ -95,6 +95,10 @@ func findArithmetic(name string) operator {
 		return single(2, comparison(graph.Max))
 	case "Not":
 		return single(1, func(c *call) *value { return c.arg(0).with(not(c.args[0].node())) })
+	case "Xor":
+		return single(2, comparison(func(a, b *graph.Node) *graph.Node { return not(equal(a, b)) }))
+	case "IsNaN":
+		return single(1, func(c *call) *value { return combined(isNaN(c.float(0).node()), onnx.Bool, c.args[0]) })
 	case "Where":
 		return single(3, where).withInfinity()
 	case "Cast":

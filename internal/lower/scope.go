@@ -111,7 +111,10 @@ func (s *Scope) Add(n *onnx.Node) (err error) {
 	for i, name := range n.Inputs {
 		if name != "" {
 			c.args[i] = s.lookup(name)
-			c.args[i].checkFinite(name, op.allowsInfinity)
+			// A lone NaN that Where selects is how a graph marks a value as missing.
+			if n.Op != "Where" || c.args[i].size() != 1 {
+				c.args[i].checkFinite(name, op.allowsInfinity)
+			}
 			if c.args[i].built == s.input && s.input != nil && s.input.Size() == 0 {
 				refuse("its input %q, of shape %v, is empty", name, s.input.Shape)
 			}

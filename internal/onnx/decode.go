@@ -3,6 +3,7 @@ package onnx
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -137,6 +138,8 @@ func (d *decoder) node(data []byte) (n Node) {
 }
 
 func (d *decoder) attribute(of field) (a Attribute) {
+	d.reserve(&a, of.bytes)
+	var words vocabulary
 	for f := range d.message(of) {
 		switch f.number {
 		case attrName:
@@ -154,22 +157,63 @@ func (d *decoder) attribute(of field) (a Attribute) {
 			a.Tensor = &t
 		case attrFloats:
 			for bits := range d.numbers(f, protowire.Fixed32Type) {
-				d.count()
 				a.Floats = append(a.Floats, math.Float32frombits(uint32(bits)))
 			}
 		case attrInts:
 			for v := range d.numbers(f, protowire.VarintType) {
-				d.count()
 				a.Ints = append(a.Ints, int64(v))
 			}
 		case attrStrings:
-			a.Strings = append(a.Strings, d.text(f))
+			a.Strings = append(a.Strings, words.text(d, f))
 		}
 	}
 	if a.Name == "" || a.Kind == KindTensor && a.Tensor == nil {
 		d.fail(errMalformed)
 	}
 	return a
+}
+
+// reserve sizes an attribute's lists. Those of a tree ensemble are most of its
+// file, and growing them would take several times their memory.
+func (d *decoder) reserve(a *Attribute, b []byte) {
+	var floats, ints, texts int
+	for f := range d.fields(b) {
+		switch f.number {
+		case attrFloats:
+			floats += max(len(f.bytes)/4, 1)
+		case attrInts:
+			if f.wire == protowire.VarintType {
+				ints++
+			}
+			for _, part := range f.bytes {
+				ints += int(^part >> 7) // the last byte of each number
+			}
+		case attrStrings:
+			texts++
+		}
+	}
+	d.expand(floats, 4)
+	d.expand(ints, 8)
+	if d.expand(texts, 16); d.err == nil {
+		a.Floats, a.Ints, a.Strings = slices.Grow(a.Floats, floats), slices.Grow(a.Ints, ints), slices.Grow(a.Strings, texts)
+	}
+}
+
+// vocabulary is the first few texts of a list, which its repeats share.
+type vocabulary []string
+
+func (v *vocabulary) text(d *decoder, f field) string {
+	const size = 8
+	for _, word := range *v {
+		if f.wire == protowire.BytesType && word == string(f.bytes) {
+			return word
+		}
+	}
+	word := d.text(f)
+	if len(*v) < size {
+		*v = append(*v, word)
+	}
+	return word
 }
 
 func (d *decoder) valueInfo(of field) (v ValueInfo) {
@@ -286,10 +330,7 @@ func (d *decoder) unpack(b []byte, t Type, size int) []byte {
 	case Uint32, Uint64:
 		number = tensorUint64s
 	}
-	if d.expanded += size; d.expanded > MaxFileSize {
-		d.fail(errTooLarge)
-	}
-	if d.err != nil || size/t.Size() > len(b) {
+	if d.expand(size, 1); d.err != nil || size/t.Size() > len(b) {
 		return nil
 	}
 	data := make([]byte, 0, size)

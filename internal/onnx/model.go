@@ -15,7 +15,7 @@ const (
 	MaxNodes = 100_000
 	// MaxRank bounds the dimensions of a tensor.
 	MaxRank = 12
-	// maxEntries bounds the names, attributes and list items in a file, each of
+	// maxEntries bounds the names and attributes in a file, each of
 	// which takes far more memory than the byte or two that encode it.
 	maxEntries = 2_000_000
 )

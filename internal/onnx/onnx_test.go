@@ -91,7 +91,8 @@ func TestLimits(t *testing.T) {
 		"does not hold the 60000": withGraph(vector(60_000_000, onnx.Float, field(4, make([]byte, 8)))),
 		"100000 nodes":            withGraph(bytes.Repeat(field(1), onnx.MaxNodes+1)),
 		"12 dimensions":           withGraph(vector(1, onnx.Float, field(1, bytes.Repeat([]byte{1}, 12)))),
-		"list items":              withGraph(field(1, field(5, field(1, []byte("a")), field(8, make([]byte, 2_000_001))))),
+		"names and attributes":    withGraph(field(1, bytes.Repeat(field(1), 2_000_001))),
+		"larger than the limit":   withGraph(field(1, field(5, field(1, []byte("a")), field(8, make([]byte, 1<<25+1))))),
 		"not an ONNX model":       []byte("time,value\n1,2\n"),
 	} {
 		if _, err := onnx.Decode(file); err == nil || !strings.Contains(err.Error(), want) {

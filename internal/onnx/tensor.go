@@ -111,16 +111,23 @@ func (t *Tensor) Floats() []float32 {
 		} else {
 			copy(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values)), t.Data)
 		}
-	case Double:
-		for i := range values {
-			values[i] = float32(math.Float64frombits(binary.LittleEndian.Uint64(t.Data[8*i:])))
-		}
 	default:
 		for i := range values {
-			values[i] = float32(t.Int(i))
+			values[i] = float32(t.Number(i))
 		}
 	}
 	return values
+}
+
+// Number returns element i of a tensor of any type that can be read.
+func (t *Tensor) Number(i int) float64 {
+	switch t.Type {
+	case Float:
+		return float64(math.Float32frombits(binary.LittleEndian.Uint32(t.Data[4*i:])))
+	case Double:
+		return math.Float64frombits(binary.LittleEndian.Uint64(t.Data[8*i:]))
+	}
+	return float64(t.Int(i))
 }
 
 // Int returns element i of a tensor of integers or booleans.

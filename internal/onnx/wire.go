@@ -39,8 +39,8 @@ type field struct {
 type decoder struct {
 	err     error
 	entries int
-	// expanded counts the bytes of tensors that had to be unpacked.
-	expanded int
+	// expanded counts the bytes of tensors and lists that had to be unpacked.
+	expanded int64
 }
 
 func (d *decoder) fail(err error) {
@@ -52,7 +52,14 @@ func (d *decoder) fail(err error) {
 // count charges one decoded item against the limit.
 func (d *decoder) count() {
 	if d.entries++; d.entries > maxEntries {
-		d.fail(fmt.Errorf("the model has more than %d names, attributes and list items, the limit", maxEntries))
+		d.fail(fmt.Errorf("the model has more than %d names and attributes, the limit", maxEntries))
+	}
+}
+
+// expand charges memory that the file's bytes are unpacked into.
+func (d *decoder) expand(items, size int) {
+	if d.expanded += int64(items) * int64(size); d.expanded > MaxFileSize {
+		d.fail(errTooLarge)
 	}
 }
 

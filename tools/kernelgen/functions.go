@@ -154,6 +154,22 @@ var quantize = loop{
 	},
 }
 
+var keys = loop{
+	name:  "Keys",
+	reads: []stream{{1, 0}}, writes: []stream{{0, 0}, {0, 1}},
+	modes: []string{"Plain"}, temporaries: 1, constants: true,
+	body: func(w *lane) {
+		x, high, low, t := w.in[0], w.out[0], w.out[1], w.t[0]
+		w.emit(w.shiftRight(low, x, 31))
+		w.op(or, low, low, w.bits(t, signBit))
+		w.op(xor, low, low, x)
+		w.op(equal, x, x, x)
+		w.op(and, low, low, x)
+		w.op(xor, high, x, w.bits(t, math.MaxUint32))
+		w.op(or, high, high, low)
+	},
+}
+
 var adam = loop{
 	name:  "Adam",
 	reads: []stream{{0, 0}, {1, 0}, {2, 0}, {3, 0}}, writes: []stream{{0, 0}, {1, 0}, {2, 0}, {3, 0}},

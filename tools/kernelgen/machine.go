@@ -133,6 +133,7 @@ type machine interface {
 	splat(d vec, p reg, offset int) code
 	do(o op, d, a, b vec) code
 	shiftLeft(d, a vec, bits int) code
+	shiftRight(d, a vec, bits int) code // keeps the sign
 
 	// factor loads a float for mulAddFactor, and splatIndexed any 32 bits for dot.
 	factor(d vec, p, index reg) code

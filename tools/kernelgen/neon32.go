@@ -77,6 +77,10 @@ func (m neon32) shiftLeft(d, a vec, bits int) code {
 	return native("vshl.i32 %s, %s, #%s", m.q(d), m.q(a), num(bits))
 }
 
+func (m neon32) shiftRight(d, a vec, bits int) code {
+	return native("vshr.s32 %s, %s, #%s", m.q(d), m.q(a), num(bits))
+}
+
 func (m neon32) factor(d vec, p, index reg) code    { return m.splatIndexed(d, p, index) }
 func (m neon32) mulAddFactor(d, v, factor vec) code { return m.do(mulAdd, d, v, factor) }
 func (m neon32) splatIndexed(d vec, p, index reg) code {

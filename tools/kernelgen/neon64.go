@@ -71,6 +71,10 @@ func (m neon64) shiftLeft(d, a vec, bits int) code {
 	return native("shl %s, %s, #%s", m.v(d, "4s"), m.v(a, "4s"), num(bits))
 }
 
+func (m neon64) shiftRight(d, a vec, bits int) code {
+	return native("sshr %s, %s, #%s", m.v(d, "4s"), m.v(a, "4s"), num(bits))
+}
+
 func (m neon64) factor(d vec, p, index reg) code {
 	return native("ldr s%s, [%s, %s]", num(int(d)), m.x(p), m.x(index))
 }

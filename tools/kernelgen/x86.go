@@ -137,6 +137,10 @@ func (m x86) shiftLeft(d, a vec, bits int) code {
 	return goAsm("VPSLLD $%s, %s, %s", num(bits), m.v(a), m.v(d))
 }
 
+func (m x86) shiftRight(d, a vec, bits int) code {
+	return goAsm("VPSRAD $%s, %s, %s", num(bits), m.v(a), m.v(d))
+}
+
 func (m x86) factor(d vec, p, index reg) code    { return m.splatIndexed(d, p, index) }
 func (m x86) mulAddFactor(d, v, factor vec) code { return m.do(mulAdd, d, v, factor) }
 func (m x86) splatIndexed(d vec, p, index reg) code {

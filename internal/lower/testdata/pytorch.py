@@ -114,6 +114,8 @@ def models():
 def answer(stem, x):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    # Without VNNI, ONNX Runtime's default int8 products saturate.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(stem + ".onnx", options)
     # PyTorch sometimes fixes a batch that was asked to be free.
     rows = [session.run(None, {"x": row[None]})[0].ravel() for row in x]
