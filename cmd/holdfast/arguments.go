@@ -84,7 +84,7 @@ func takesValue(command *cli.Command, word string) bool {
 // among the results, and leaves the values of flags as they were typed.
 func prepare(command *cli.Command) {
 	command.OnUsageError = usageError
-	command.Flags = append(command.Flags, cli.HelpFlag) // in time to be listed and completed
+	command.Flags = append(command.Flags, cli.HelpFlag)     // in time to be listed and completed
 	command.HideHelpCommand = len(command.Subcommands) == 0 // a file may be named "help"
 	if command.Action == nil {
 		command.Action = listCommands
