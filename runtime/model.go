@@ -106,8 +106,15 @@ func (m *Model) InputSize() int { return m.inputSize }
 // OutputSize is the number of values in one row of the first output.
 func (m *Model) OutputSize() int { return m.outputs[0].Size }
 
-// Outputs describes every output.
+// Outputs describes the float outputs, then any others, which are given as floats
+// too. A classifier's labels are left out: see Classes.
 func (m *Model) Outputs() []Output { return slices.Clone(m.outputs) }
+
+// Classes names the values of the first output, for a classifier whose operators
+// list its classes, as those from scikit-learn, LightGBM and XGBoost do. The
+// values are probabilities, or else decision scores if the model has none; the
+// greatest is its answer. For any other model it is nil: see Manifest.
+func (m *Model) Classes() []string { return slices.Clone(m.network.Classes) }
 
 // Kernels names the instruction set that the model runs on, such as "neon".
 func (m *Model) Kernels() string { return m.kernels.Name }

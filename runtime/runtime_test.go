@@ -169,14 +169,11 @@ func TestAManifestMustFitItsNetwork(t *testing.T) {
 
 // The files are skl2onnx 1.20's exports of an MLPRegressor, alone and behind a
 // StandardScaler. The answers are scikit-learn's.
-func TestScikitLearnExportsRunOrAreRefusedByName(t *testing.T) {
+func TestScikitLearnExportRuns(t *testing.T) {
 	got := run(t, must(runtime.Open("testdata/skl2onnx-mlp.onnx")), []float32{1, 2, -1, 0.5})
 	for i, want := range []float64{-1.9452546, -1.492754} {
 		if !(math.Abs(float64(got[i])-want) < 1e-5) {
 			t.Errorf("row %d: got %v, want %v", i, got[i], want)
 		}
-	}
-	if _, err := runtime.Open("testdata/skl2onnx-scaled.onnx"); err == nil || !strings.Contains(err.Error(), "ai.onnx.ml.Scaler") {
-		t.Errorf("got %v, want the operator's name", err)
 	}
 }

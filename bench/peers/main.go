@@ -1,7 +1,7 @@
 // Command peers measures Holdfast beside ONNX Runtime, onnx-go and PyTorch in
 // one run, checks that the answers agree, and prints Markdown tables.
 //
-//	peers [inference] [others] [footprint] [training] [instructions]
+//	peers [inference] [others] [trees] [spectra] [footprint] [training] [instructions]
 package main
 
 import (
@@ -29,7 +29,10 @@ func main() {
 	}
 	scratch, err := os.MkdirTemp("", "peers")
 	check(err)
-	parts := map[string]func(scratch string){"inference": inference, "others": others, "footprint": footprint, "training": training, "instructions": instructions}
+	parts := map[string]func(scratch string){
+		"inference": inference, "others": others, "trees": trees, "spectra": spectra,
+		"footprint": footprint, "training": training, "instructions": instructions,
+	}
 	for _, name := range os.Args[1:] {
 		if parts[name] == nil {
 			log.Fatalf("no benchmark is called %q", name)

@@ -17,6 +17,11 @@ type rewriter struct {
 
 func rewrite(m *onnx.Model, scope *lower.Scope, layers []*Layer) *onnx.Model {
 	r := &rewriter{Model: m.Clone(), scope: scope}
+	if len(layers) > 0 {
+		// Whatever lowers from an older opset means the same in this one, which has Round.
+		const storesConstants = 4
+		r.Opset, r.IRVersion = max(r.Opset, lower.MinOpset), max(r.IRVersion, storesConstants)
+	}
 	nodes := r.Graph.Nodes
 	r.Graph.Nodes = nil
 	integer := map[int]integerWeights{}

@@ -125,6 +125,9 @@ func pullBackMap(y, g *Node) []*Node {
 		return []*Node{Sub(g, second), second}
 	case kernel.Gate:
 		return []*Node{Gate(g, b)}
+	case kernel.Fill:
+		first := Gate(g, Map(kernel.Equal, a, a))
+		return []*Node{first, Sub(g, first)}
 	case kernel.Pow:
 		return []*Node{Mul(g, Mul(b, Map(kernel.Pow, a, Sub(b, one)))), Mul(g, Mul(y, Map(kernel.Log, a)))}
 	}

@@ -26,6 +26,7 @@ const (
 	Greater // 1 if a > b, else 0
 	Equal   // 1 if a == b, else 0
 	Gate    // a if b > 0, else 0
+	Fill    // a, or b where a is NaN
 	Pow
 	funcCount
 )
@@ -72,6 +73,10 @@ func (f Func) Exact(a, b float64) float64 {
 		return when(a == b, 1)
 	case Gate:
 		return when(b > 0, a)
+	case Fill:
+		if math.IsNaN(a) {
+			return b
+		}
 	case Pow:
 		return math.Pow(a, b)
 	}

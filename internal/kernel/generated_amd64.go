@@ -68,6 +68,7 @@ func floatsAVX512() Set {
 			Tanh:    loopTanhAVX512,
 			Sigmoid: loopSigmoidAVX512,
 			Erf:     loopErfAVX512,
+			Log:     loopLogAVX512,
 			Add:     loopAddAVX512,
 			Sub:     loopSubAVX512,
 			Mul:     loopMulAVX512,
@@ -76,6 +77,7 @@ func floatsAVX512() Set {
 			Min:     loopMinAVX512,
 			Greater: loopGreaterAVX512,
 			Equal:   loopEqualAVX512,
+			Fill:    loopFillAVX512,
 			Gate:    loopGateAVX512,
 			Round:   loopRoundAVX512,
 		},
@@ -135,6 +137,7 @@ func floatsAVX2() Set {
 			Tanh:    loopTanhAVX2,
 			Sigmoid: loopSigmoidAVX2,
 			Erf:     loopErfAVX2,
+			Log:     loopLogAVX2,
 			Add:     loopAddAVX2,
 			Sub:     loopSubAVX2,
 			Mul:     loopMulAVX2,
@@ -143,6 +146,7 @@ func floatsAVX2() Set {
 			Min:     loopMinAVX2,
 			Greater: loopGreaterAVX2,
 			Equal:   loopEqualAVX2,
+			Fill:    loopFillAVX2,
 			Gate:    loopGateAVX2,
 			Round:   loopRoundAVX2,
 		},
@@ -271,6 +275,7 @@ func loopExpAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopTanhAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopSigmoidAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopErfAVX512(call *Call, dst, a, b, c unsafe.Pointer)
+func loopLogAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAddAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopSubAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopMulAVX512(call *Call, dst, a, b, c unsafe.Pointer)
@@ -279,6 +284,7 @@ func loopMaxAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopMinAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopGreaterAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopEqualAVX512(call *Call, dst, a, b, c unsafe.Pointer)
+func loopFillAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopGateAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopRoundAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func product1x1AVX2(call *Call, dst, a, b, c unsafe.Pointer)
@@ -326,6 +332,7 @@ func loopExpAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopTanhAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopSigmoidAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopErfAVX2(call *Call, dst, a, b, c unsafe.Pointer)
+func loopLogAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAddAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopSubAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopMulAVX2(call *Call, dst, a, b, c unsafe.Pointer)
@@ -334,6 +341,7 @@ func loopMaxAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopMinAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopGreaterAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopEqualAVX2(call *Call, dst, a, b, c unsafe.Pointer)
+func loopFillAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopGateAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopRoundAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func wide1x1AVX512VNNI(call *Call, dst, a, b, c unsafe.Pointer)

@@ -49,6 +49,7 @@ func floatsNEON() Set {
 			Tanh:    loopTanhNEON,
 			Sigmoid: loopSigmoidNEON,
 			Erf:     loopErfNEON,
+			Log:     loopLogNEON,
 			Add:     loopAddNEON,
 			Sub:     loopSubNEON,
 			Mul:     loopMulNEON,
@@ -57,6 +58,7 @@ func floatsNEON() Set {
 			Min:     loopMinNEON,
 			Greater: loopGreaterNEON,
 			Equal:   loopEqualNEON,
+			Fill:    loopFillNEON,
 			Gate:    loopGateNEON,
 		},
 	}
@@ -117,6 +119,7 @@ func loopExpNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopTanhNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopSigmoidNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopErfNEON(call *Call, dst, a, b, c unsafe.Pointer)
+func loopLogNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAddNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopSubNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopMulNEON(call *Call, dst, a, b, c unsafe.Pointer)
@@ -125,6 +128,7 @@ func loopMaxNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopMinNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopGreaterNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopEqualNEON(call *Call, dst, a, b, c unsafe.Pointer)
+func loopFillNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopGateNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func wide1x1NEON(call *Call, dst, a, b, c unsafe.Pointer)
 func wide1x2NEON(call *Call, dst, a, b, c unsafe.Pointer)

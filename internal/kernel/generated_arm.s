@@ -30,7 +30,19 @@ DATA constants<>+84(SB)/4, $0x3fb5f0e3
 DATA constants<>+88(SB)/4, $0xbe91a98e
 DATA constants<>+92(SB)/4, $0x3e827906
 DATA constants<>+96(SB)/4, $0x00000000
-GLOBL constants<>(SB), RODATA|NOPTR, $100
+DATA constants<>+100(SB)/4, $0x00800000
+DATA constants<>+104(SB)/4, $0x0b800000
+DATA constants<>+108(SB)/4, $0xc0cafb0d
+DATA constants<>+112(SB)/4, $0x007fffff
+DATA constants<>+116(SB)/4, $0x3f3504f3
+DATA constants<>+120(SB)/4, $0x3e638e39
+DATA constants<>+124(SB)/4, $0x3e924925
+DATA constants<>+128(SB)/4, $0x3ecccccd
+DATA constants<>+132(SB)/4, $0x3f2aaaab
+DATA constants<>+136(SB)/4, $0x3f317218
+DATA constants<>+140(SB)/4, $0xff800000
+DATA constants<>+144(SB)/4, $0x7f800000
+GLOBL constants<>(SB), RODATA|NOPTR, $148
 
 TEXT ·product1x1NEON(SB), NOSPLIT, $36-20
 	MOVW call+0(FP), R0
@@ -6365,6 +6377,329 @@ Plain1End:
 done:
 	RET
 
+TEXT ·loopLogNEON(SB), NOSPLIT, $4-20
+	MOVW call+0(FP), R2
+	MOVW (Call_Runs)(R2), R0
+	MOVW (Call_Runs+4)(R2), R1
+	ADD R1<<4, R0, R1
+	MOVW R1, slot0-4(SP)
+	MOVW (Call_Mode)(R2), R1
+	MOVW $constants<>(SB), R2
+Plain:
+	MOVW a+8(FP), R3
+	MOVW 4(R0), R1
+	ADD R1, R3, R3
+	MOVW dst+4(FP), R4
+	MOVW 0(R0), R1
+	ADD R1, R4, R4
+	MOVW call+0(FP), R1
+	MOVW (Call_Length)(R1), R1
+	CMP $8, R1
+	BLO Plain8End
+Plain8:
+	WORD $0xf423428d // vld1.32 {d4-d7}, [r3]!
+	WORD $0xe282b064 // add r11, r2, #100
+	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xe282b064 // add r11, r2, #100
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf3684ec4 // vcgt.f32 q10, q12, q2
+	WORD $0xf36a6ec6 // vcgt.f32 q11, q13, q3
+	WORD $0xe282b068 // add r11, r2, #104
+	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xe282b068 // add r11, r2, #104
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf24441f8 // vand q10, q10, q12
+	WORD $0xf24661fa // vand q11, q11, q13
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf22488e8 // vadd.i32 q4, q10, q12
+	WORD $0xf226a8ea // vadd.i32 q5, q11, q13
+	WORD $0xf3088d54 // vmul.f32 q4, q4, q2
+	WORD $0xf30aad56 // vmul.f32 q5, q5, q3
+	WORD $0xe282b06c // add r11, r2, #108
+	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xe282b06c // add r11, r2, #108
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf2288868 // vadd.i32 q4, q4, q12
+	WORD $0xf22aa86a // vadd.i32 q5, q5, q13
+	WORD $0xf2a9c058 // vshr.s32 q6, q4, #23
+	WORD $0xf2a9e05a // vshr.s32 q7, q5, #23
+	WORD $0xf3bbc64c // vcvt.f32.s32 q6, q6
+	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
+	WORD $0xf2e94074 // vshr.s32 q10, q10, #23
+	WORD $0xf2e96076 // vshr.s32 q11, q11, #23
+	WORD $0xf3fb4664 // vcvt.f32.s32 q10, q10
+	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
+	WORD $0xf22ccd64 // vsub.f32 q6, q6, q10
+	WORD $0xf22eed66 // vsub.f32 q7, q7, q11
+	WORD $0xe282b070 // add r11, r2, #112
+	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xe282b070 // add r11, r2, #112
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf2088178 // vand q4, q4, q12
+	WORD $0xf20aa17a // vand q5, q5, q13
+	WORD $0xe282b074 // add r11, r2, #116
+	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xe282b074 // add r11, r2, #116
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf2288868 // vadd.i32 q4, q4, q12
+	WORD $0xf22aa86a // vadd.i32 q5, q5, q13
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf2680d68 // vsub.f32 q8, q4, q12
+	WORD $0xf26a2d6a // vsub.f32 q9, q5, q13
+	WORD $0xf2088d68 // vadd.f32 q4, q4, q12
+	WORD $0xf20aad6a // vadd.f32 q5, q5, q13
+	WORD $0xf22001f0 // vmov q0, q8
+	WORD $0xf2282158 // vmov q1, q4
+	WORD $0xee800a02 // vdiv.f32 s0, s0, s4
+	WORD $0xeec00aa2 // vdiv.f32 s1, s1, s5
+	WORD $0xee811a03 // vdiv.f32 s2, s2, s6
+	WORD $0xeec11aa3 // vdiv.f32 s3, s3, s7
+	WORD $0xf2600150 // vmov q8, q0
+	WORD $0xf22201f2 // vmov q0, q9
+	WORD $0xf22a215a // vmov q1, q5
+	WORD $0xee800a02 // vdiv.f32 s0, s0, s4
+	WORD $0xeec00aa2 // vdiv.f32 s1, s1, s5
+	WORD $0xee811a03 // vdiv.f32 s2, s2, s6
+	WORD $0xeec11aa3 // vdiv.f32 s3, s3, s7
+	WORD $0xf2602150 // vmov q9, q0
+	WORD $0xf3404df0 // vmul.f32 q10, q8, q8
+	WORD $0xf3426df2 // vmul.f32 q11, q9, q9
+	WORD $0xe282b078 // add r11, r2, #120
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xe282b078 // add r11, r2, #120
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xe282b07c // add r11, r2, #124
+	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xe282b07c // add r11, r2, #124
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf2488c74 // vfma.f32 q12, q4, q10
+	WORD $0xf24aac76 // vfma.f32 q13, q5, q11
+	WORD $0xe282b080 // add r11, r2, #128
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xe282b080 // add r11, r2, #128
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf2088cf4 // vfma.f32 q4, q12, q10
+	WORD $0xf20aacf6 // vfma.f32 q5, q13, q11
+	WORD $0xe282b084 // add r11, r2, #132
+	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xe282b084 // add r11, r2, #132
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf2488c74 // vfma.f32 q12, q4, q10
+	WORD $0xf24aac76 // vfma.f32 q13, q5, q11
+	WORD $0xe282b044 // add r11, r2, #68
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xe282b044 // add r11, r2, #68
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf2088cf4 // vfma.f32 q4, q12, q10
+	WORD $0xf20aacf6 // vfma.f32 q5, q13, q11
+	WORD $0xf3088d70 // vmul.f32 q4, q4, q8
+	WORD $0xf30aad72 // vmul.f32 q5, q5, q9
+	WORD $0xe282b088 // add r11, r2, #136
+	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xe282b088 // add r11, r2, #136
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf20c8c78 // vfma.f32 q4, q6, q12
+	WORD $0xf20eac7a // vfma.f32 q5, q7, q13
+	WORD $0xf30cc15c // veor q6, q6, q6
+	WORD $0xf30ee15e // veor q7, q7, q7
+	WORD $0xf2444e4c // vceq.f32 q10, q2, q6
+	WORD $0xf2466e4e // vceq.f32 q11, q3, q7
+	WORD $0xe282b08c // add r11, r2, #140
+	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xe282b08c // add r11, r2, #140
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf24441f8 // vand q10, q10, q12
+	WORD $0xf24661fa // vand q11, q11, q13
+	WORD $0xf2088d64 // vadd.f32 q4, q4, q10
+	WORD $0xf20aad66 // vadd.f32 q5, q5, q11
+	WORD $0xe282b090 // add r11, r2, #144
+	WORD $0xf4eb8caf // vld1.32 {d24[], d25[]}, [r11]
+	WORD $0xe282b090 // add r11, r2, #144
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf3684ec4 // vcgt.f32 q10, q12, q2
+	WORD $0xf36a6ec6 // vcgt.f32 q11, q13, q3
+	WORD $0xf24441d4 // vand q10, q10, q2
+	WORD $0xf24661d6 // vand q11, q11, q3
+	WORD $0xf34441d4 // veor q10, q10, q2
+	WORD $0xf34661d6 // veor q11, q11, q3
+	WORD $0xf2088d64 // vadd.f32 q4, q4, q10
+	WORD $0xf20aad66 // vadd.f32 q5, q5, q11
+	WORD $0xf36c4e44 // vcgt.f32 q10, q6, q2
+	WORD $0xf36e6e46 // vcgt.f32 q11, q7, q3
+	WORD $0xf2288174 // vorr q4, q4, q10
+	WORD $0xf22aa176 // vorr q5, q5, q11
+	WORD $0xf404828d // vst1.32 {d8-d11}, [r4]!
+	SUB $8, R1, R1
+	CMP $8, R1
+	BHS Plain8
+Plain8End:
+	CMP $4, R1
+	BLO Plain4End
+Plain4:
+	WORD $0xf4234a8d // vld1.32 {d4-d5}, [r3]!
+	WORD $0xe282b064 // add r11, r2, #100
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf32ece44 // vcgt.f32 q6, q7, q2
+	WORD $0xe282b068 // add r11, r2, #104
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf20cc15e // vand q6, q6, q7
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf22c684e // vadd.i32 q3, q6, q7
+	WORD $0xf3066d54 // vmul.f32 q3, q3, q2
+	WORD $0xe282b06c // add r11, r2, #108
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf226684e // vadd.i32 q3, q3, q7
+	WORD $0xf2a98056 // vshr.s32 q4, q3, #23
+	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
+	WORD $0xf2a9c05c // vshr.s32 q6, q6, #23
+	WORD $0xf3bbc64c // vcvt.f32.s32 q6, q6
+	WORD $0xf2288d4c // vsub.f32 q4, q4, q6
+	WORD $0xe282b070 // add r11, r2, #112
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf206615e // vand q3, q3, q7
+	WORD $0xe282b074 // add r11, r2, #116
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf226684e // vadd.i32 q3, q3, q7
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf226ad4e // vsub.f32 q5, q3, q7
+	WORD $0xf2066d4e // vadd.f32 q3, q3, q7
+	WORD $0xf22a015a // vmov q0, q5
+	WORD $0xf2262156 // vmov q1, q3
+	WORD $0xee800a02 // vdiv.f32 s0, s0, s4
+	WORD $0xeec00aa2 // vdiv.f32 s1, s1, s5
+	WORD $0xee811a03 // vdiv.f32 s2, s2, s6
+	WORD $0xeec11aa3 // vdiv.f32 s3, s3, s7
+	WORD $0xf220a150 // vmov q5, q0
+	WORD $0xf30acd5a // vmul.f32 q6, q5, q5
+	WORD $0xe282b078 // add r11, r2, #120
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xe282b07c // add r11, r2, #124
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf206ec5c // vfma.f32 q7, q3, q6
+	WORD $0xe282b080 // add r11, r2, #128
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf20e6c5c // vfma.f32 q3, q7, q6
+	WORD $0xe282b084 // add r11, r2, #132
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf206ec5c // vfma.f32 q7, q3, q6
+	WORD $0xe282b044 // add r11, r2, #68
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf20e6c5c // vfma.f32 q3, q7, q6
+	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
+	WORD $0xe282b088 // add r11, r2, #136
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf2086c5e // vfma.f32 q3, q4, q7
+	WORD $0xf3088158 // veor q4, q4, q4
+	WORD $0xf204ce48 // vceq.f32 q6, q2, q4
+	WORD $0xe282b08c // add r11, r2, #140
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf20cc15e // vand q6, q6, q7
+	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
+	WORD $0xe282b090 // add r11, r2, #144
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf32ece44 // vcgt.f32 q6, q7, q2
+	WORD $0xf20cc154 // vand q6, q6, q2
+	WORD $0xf30cc154 // veor q6, q6, q2
+	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
+	WORD $0xf328ce44 // vcgt.f32 q6, q4, q2
+	WORD $0xf226615c // vorr q3, q3, q6
+	WORD $0xf4046a8d // vst1.32 {d6-d7}, [r4]!
+	SUB $4, R1, R1
+	CMP $4, R1
+	BHS Plain4
+Plain4End:
+	CMP $1, R1
+	BLO Plain1End
+Plain1:
+	WORD $0xf4a34cad // vld1.32 {d4[], d5[]}, [r3]!
+	WORD $0xe282b064 // add r11, r2, #100
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf32ece44 // vcgt.f32 q6, q7, q2
+	WORD $0xe282b068 // add r11, r2, #104
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf20cc15e // vand q6, q6, q7
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf22c684e // vadd.i32 q3, q6, q7
+	WORD $0xf3066d54 // vmul.f32 q3, q3, q2
+	WORD $0xe282b06c // add r11, r2, #108
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf226684e // vadd.i32 q3, q3, q7
+	WORD $0xf2a98056 // vshr.s32 q4, q3, #23
+	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
+	WORD $0xf2a9c05c // vshr.s32 q6, q6, #23
+	WORD $0xf3bbc64c // vcvt.f32.s32 q6, q6
+	WORD $0xf2288d4c // vsub.f32 q4, q4, q6
+	WORD $0xe282b070 // add r11, r2, #112
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf206615e // vand q3, q3, q7
+	WORD $0xe282b074 // add r11, r2, #116
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf226684e // vadd.i32 q3, q3, q7
+	WORD $0xe282b038 // add r11, r2, #56
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf226ad4e // vsub.f32 q5, q3, q7
+	WORD $0xf2066d4e // vadd.f32 q3, q3, q7
+	WORD $0xf22a015a // vmov q0, q5
+	WORD $0xf2262156 // vmov q1, q3
+	WORD $0xee800a02 // vdiv.f32 s0, s0, s4
+	WORD $0xeec00aa2 // vdiv.f32 s1, s1, s5
+	WORD $0xee811a03 // vdiv.f32 s2, s2, s6
+	WORD $0xeec11aa3 // vdiv.f32 s3, s3, s7
+	WORD $0xf220a150 // vmov q5, q0
+	WORD $0xf30acd5a // vmul.f32 q6, q5, q5
+	WORD $0xe282b078 // add r11, r2, #120
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xe282b07c // add r11, r2, #124
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf206ec5c // vfma.f32 q7, q3, q6
+	WORD $0xe282b080 // add r11, r2, #128
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf20e6c5c // vfma.f32 q3, q7, q6
+	WORD $0xe282b084 // add r11, r2, #132
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf206ec5c // vfma.f32 q7, q3, q6
+	WORD $0xe282b044 // add r11, r2, #68
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf20e6c5c // vfma.f32 q3, q7, q6
+	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
+	WORD $0xe282b088 // add r11, r2, #136
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf2086c5e // vfma.f32 q3, q4, q7
+	WORD $0xf3088158 // veor q4, q4, q4
+	WORD $0xf204ce48 // vceq.f32 q6, q2, q4
+	WORD $0xe282b08c // add r11, r2, #140
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf20cc15e // vand q6, q6, q7
+	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
+	WORD $0xe282b090 // add r11, r2, #144
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf32ece44 // vcgt.f32 q6, q7, q2
+	WORD $0xf20cc154 // vand q6, q6, q2
+	WORD $0xf30cc154 // veor q6, q6, q2
+	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
+	WORD $0xf328ce44 // vcgt.f32 q6, q4, q2
+	WORD $0xf226615c // vorr q3, q3, q6
+	WORD $0xf484680d // vst1.32 {d6[0]}, [r4]!
+	SUB $1, R1, R1
+	CMP $1, R1
+	BHS Plain1
+Plain1End:
+	ADD $16, R0, R0
+	MOVW slot0-4(SP), R1
+	CMP R1, R0
+	BLO Plain
+done:
+	RET
+
 TEXT ·loopAddNEON(SB), NOSPLIT, $4-20
 	MOVW call+0(FP), R2
 	MOVW (Call_Runs)(R2), R0
@@ -7927,6 +8262,224 @@ RepeatB1:
 	WORD $0xe282b038 // add r11, r2, #56
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf208815a // vand q4, q4, q5
+	WORD $0xf485880d // vst1.32 {d8[0]}, [r5]!
+	SUB $1, R1, R1
+	CMP $1, R1
+	BHS RepeatB1
+RepeatB1End:
+	ADD $16, R0, R0
+	MOVW slot0-4(SP), R1
+	CMP R1, R0
+	BLO RepeatB
+done:
+	RET
+
+TEXT ·loopFillNEON(SB), NOSPLIT, $4-20
+	MOVW call+0(FP), R2
+	MOVW (Call_Runs)(R2), R0
+	MOVW (Call_Runs+4)(R2), R1
+	ADD R1<<4, R0, R1
+	MOVW R1, slot0-4(SP)
+	MOVW (Call_Mode)(R2), R1
+	MOVW $constants<>(SB), R2
+	CMP $const_RepeatA, R1
+	BEQ RepeatA
+	CMP $const_RepeatB, R1
+	BEQ RepeatB
+Plain:
+	MOVW a+8(FP), R3
+	MOVW 4(R0), R1
+	ADD R1, R3, R3
+	MOVW b+12(FP), R4
+	MOVW 8(R0), R1
+	ADD R1, R4, R4
+	MOVW dst+4(FP), R5
+	MOVW 0(R0), R1
+	ADD R1, R5, R5
+	MOVW call+0(FP), R1
+	MOVW (Call_Length)(R1), R1
+	CMP $12, R1
+	BLO Plain12End
+Plain12:
+	WORD $0xf423428d // vld1.32 {d4-d7}, [r3]!
+	WORD $0xf4238a8d // vld1.32 {d8-d9}, [r3]!
+	WORD $0xf424a28d // vld1.32 {d10-d13}, [r4]!
+	WORD $0xf424ea8d // vld1.32 {d14-d15}, [r4]!
+	WORD $0xf2446e44 // vceq.f32 q11, q2, q2
+	WORD $0xf2468e46 // vceq.f32 q12, q3, q3
+	WORD $0xf248ae48 // vceq.f32 q13, q4, q4
+	WORD $0xf344015a // veor q8, q2, q5
+	WORD $0xf346215c // veor q9, q3, q6
+	WORD $0xf348415e // veor q10, q4, q7
+	WORD $0xf24001f6 // vand q8, q8, q11
+	WORD $0xf24221f8 // vand q9, q9, q12
+	WORD $0xf24441fa // vand q10, q10, q13
+	WORD $0xf34001da // veor q8, q8, q5
+	WORD $0xf34221dc // veor q9, q9, q6
+	WORD $0xf34441de // veor q10, q10, q7
+	WORD $0xf445028d // vst1.32 {d16-d19}, [r5]!
+	WORD $0xf4454a8d // vst1.32 {d20-d21}, [r5]!
+	SUB $12, R1, R1
+	CMP $12, R1
+	BHS Plain12
+Plain12End:
+	CMP $4, R1
+	BLO Plain4End
+Plain4:
+	WORD $0xf4234a8d // vld1.32 {d4-d5}, [r3]!
+	WORD $0xf4246a8d // vld1.32 {d6-d7}, [r4]!
+	WORD $0xf204ae44 // vceq.f32 q5, q2, q2
+	WORD $0xf3048156 // veor q4, q2, q3
+	WORD $0xf208815a // vand q4, q4, q5
+	WORD $0xf3088156 // veor q4, q4, q3
+	WORD $0xf4058a8d // vst1.32 {d8-d9}, [r5]!
+	SUB $4, R1, R1
+	CMP $4, R1
+	BHS Plain4
+Plain4End:
+	CMP $1, R1
+	BLO Plain1End
+Plain1:
+	WORD $0xf4a34cad // vld1.32 {d4[], d5[]}, [r3]!
+	WORD $0xf4a46cad // vld1.32 {d6[], d7[]}, [r4]!
+	WORD $0xf204ae44 // vceq.f32 q5, q2, q2
+	WORD $0xf3048156 // veor q4, q2, q3
+	WORD $0xf208815a // vand q4, q4, q5
+	WORD $0xf3088156 // veor q4, q4, q3
+	WORD $0xf485880d // vst1.32 {d8[0]}, [r5]!
+	SUB $1, R1, R1
+	CMP $1, R1
+	BHS Plain1
+Plain1End:
+	ADD $16, R0, R0
+	MOVW slot0-4(SP), R1
+	CMP R1, R0
+	BLO Plain
+	B done
+RepeatA:
+	MOVW a+8(FP), R3
+	MOVW 4(R0), R1
+	ADD R1, R3, R3
+	WORD $0xf4e3ecaf // vld1.32 {d30[], d31[]}, [r3]
+	MOVW b+12(FP), R4
+	MOVW 8(R0), R1
+	ADD R1, R4, R4
+	MOVW dst+4(FP), R5
+	MOVW 0(R0), R1
+	ADD R1, R5, R5
+	MOVW call+0(FP), R1
+	MOVW (Call_Length)(R1), R1
+	CMP $12, R1
+	BLO RepeatA12End
+RepeatA12:
+	WORD $0xf424a28d // vld1.32 {d10-d13}, [r4]!
+	WORD $0xf424ea8d // vld1.32 {d14-d15}, [r4]!
+	WORD $0xf24e6eee // vceq.f32 q11, q15, q15
+	WORD $0xf24e8eee // vceq.f32 q12, q15, q15
+	WORD $0xf24eaeee // vceq.f32 q13, q15, q15
+	WORD $0xf34e01da // veor q8, q15, q5
+	WORD $0xf34e21dc // veor q9, q15, q6
+	WORD $0xf34e41de // veor q10, q15, q7
+	WORD $0xf24001f6 // vand q8, q8, q11
+	WORD $0xf24221f8 // vand q9, q9, q12
+	WORD $0xf24441fa // vand q10, q10, q13
+	WORD $0xf34001da // veor q8, q8, q5
+	WORD $0xf34221dc // veor q9, q9, q6
+	WORD $0xf34441de // veor q10, q10, q7
+	WORD $0xf445028d // vst1.32 {d16-d19}, [r5]!
+	WORD $0xf4454a8d // vst1.32 {d20-d21}, [r5]!
+	SUB $12, R1, R1
+	CMP $12, R1
+	BHS RepeatA12
+RepeatA12End:
+	CMP $4, R1
+	BLO RepeatA4End
+RepeatA4:
+	WORD $0xf4246a8d // vld1.32 {d6-d7}, [r4]!
+	WORD $0xf20eaeee // vceq.f32 q5, q15, q15
+	WORD $0xf30e81d6 // veor q4, q15, q3
+	WORD $0xf208815a // vand q4, q4, q5
+	WORD $0xf3088156 // veor q4, q4, q3
+	WORD $0xf4058a8d // vst1.32 {d8-d9}, [r5]!
+	SUB $4, R1, R1
+	CMP $4, R1
+	BHS RepeatA4
+RepeatA4End:
+	CMP $1, R1
+	BLO RepeatA1End
+RepeatA1:
+	WORD $0xf4a46cad // vld1.32 {d6[], d7[]}, [r4]!
+	WORD $0xf20eaeee // vceq.f32 q5, q15, q15
+	WORD $0xf30e81d6 // veor q4, q15, q3
+	WORD $0xf208815a // vand q4, q4, q5
+	WORD $0xf3088156 // veor q4, q4, q3
+	WORD $0xf485880d // vst1.32 {d8[0]}, [r5]!
+	SUB $1, R1, R1
+	CMP $1, R1
+	BHS RepeatA1
+RepeatA1End:
+	ADD $16, R0, R0
+	MOVW slot0-4(SP), R1
+	CMP R1, R0
+	BLO RepeatA
+	B done
+RepeatB:
+	MOVW a+8(FP), R3
+	MOVW 4(R0), R1
+	ADD R1, R3, R3
+	MOVW b+12(FP), R4
+	MOVW 8(R0), R1
+	ADD R1, R4, R4
+	WORD $0xf4e4ecaf // vld1.32 {d30[], d31[]}, [r4]
+	MOVW dst+4(FP), R5
+	MOVW 0(R0), R1
+	ADD R1, R5, R5
+	MOVW call+0(FP), R1
+	MOVW (Call_Length)(R1), R1
+	CMP $12, R1
+	BLO RepeatB12End
+RepeatB12:
+	WORD $0xf423428d // vld1.32 {d4-d7}, [r3]!
+	WORD $0xf4238a8d // vld1.32 {d8-d9}, [r3]!
+	WORD $0xf2446e44 // vceq.f32 q11, q2, q2
+	WORD $0xf2468e46 // vceq.f32 q12, q3, q3
+	WORD $0xf248ae48 // vceq.f32 q13, q4, q4
+	WORD $0xf344017e // veor q8, q2, q15
+	WORD $0xf346217e // veor q9, q3, q15
+	WORD $0xf348417e // veor q10, q4, q15
+	WORD $0xf24001f6 // vand q8, q8, q11
+	WORD $0xf24221f8 // vand q9, q9, q12
+	WORD $0xf24441fa // vand q10, q10, q13
+	WORD $0xf34001fe // veor q8, q8, q15
+	WORD $0xf34221fe // veor q9, q9, q15
+	WORD $0xf34441fe // veor q10, q10, q15
+	WORD $0xf445028d // vst1.32 {d16-d19}, [r5]!
+	WORD $0xf4454a8d // vst1.32 {d20-d21}, [r5]!
+	SUB $12, R1, R1
+	CMP $12, R1
+	BHS RepeatB12
+RepeatB12End:
+	CMP $4, R1
+	BLO RepeatB4End
+RepeatB4:
+	WORD $0xf4234a8d // vld1.32 {d4-d5}, [r3]!
+	WORD $0xf204ae44 // vceq.f32 q5, q2, q2
+	WORD $0xf304817e // veor q4, q2, q15
+	WORD $0xf208815a // vand q4, q4, q5
+	WORD $0xf308817e // veor q4, q4, q15
+	WORD $0xf4058a8d // vst1.32 {d8-d9}, [r5]!
+	SUB $4, R1, R1
+	CMP $4, R1
+	BHS RepeatB4
+RepeatB4End:
+	CMP $1, R1
+	BLO RepeatB1End
+RepeatB1:
+	WORD $0xf4a34cad // vld1.32 {d4[], d5[]}, [r3]!
+	WORD $0xf204ae44 // vceq.f32 q5, q2, q2
+	WORD $0xf304817e // veor q4, q2, q15
+	WORD $0xf208815a // vand q4, q4, q5
+	WORD $0xf308817e // veor q4, q4, q15
 	WORD $0xf485880d // vst1.32 {d8[0]}, [r5]!
 	SUB $1, R1, R1
 	CMP $1, R1

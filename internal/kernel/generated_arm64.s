@@ -30,7 +30,19 @@ DATA constants<>+84(SB)/4, $0x3fb5f0e3
 DATA constants<>+88(SB)/4, $0xbe91a98e
 DATA constants<>+92(SB)/4, $0x3e827906
 DATA constants<>+96(SB)/4, $0x00000000
-GLOBL constants<>(SB), RODATA|NOPTR, $100
+DATA constants<>+100(SB)/4, $0x00800000
+DATA constants<>+104(SB)/4, $0x0b800000
+DATA constants<>+108(SB)/4, $0xc0cafb0d
+DATA constants<>+112(SB)/4, $0x007fffff
+DATA constants<>+116(SB)/4, $0x3f3504f3
+DATA constants<>+120(SB)/4, $0x3e638e39
+DATA constants<>+124(SB)/4, $0x3e924925
+DATA constants<>+128(SB)/4, $0x3ecccccd
+DATA constants<>+132(SB)/4, $0x3f2aaaab
+DATA constants<>+136(SB)/4, $0x3f317218
+DATA constants<>+140(SB)/4, $0xff800000
+DATA constants<>+144(SB)/4, $0x7f800000
+GLOBL constants<>(SB), RODATA|NOPTR, $148
 
 TEXT ·product1x1NEON(SB), NOSPLIT, $72-40
 	MOVD call+0(FP), R0
@@ -12583,6 +12595,429 @@ Plain1End:
 done:
 	RET
 
+TEXT ·loopLogNEON(SB), NOSPLIT, $8-40
+	MOVD call+0(FP), R2
+	MOVD (Call_Runs)(R2), R0
+	MOVD (Call_Runs+8)(R2), R1
+	ADD R1<<4, R0, R1
+	MOVD R1, slot0-8(SP)
+	MOVD (Call_Mode)(R2), R1
+	MOVD $constants<>(SB), R2
+Plain:
+	MOVD a+16(FP), R3
+	MOVW 4(R0), R1
+	ADD R1, R3, R3
+	MOVD dst+8(FP), R4
+	MOVW 0(R0), R1
+	ADD R1, R4, R4
+	MOVD call+0(FP), R1
+	MOVD (Call_Length)(R1), R1
+	CMP $16, R1
+	BLO Plain16End
+Plain16:
+	WORD $0x4cdf2860 // ld1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x3], #64
+	WORD $0x91019050 // add x16, x2, #100
+	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x91019050 // add x16, x2, #100
+	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
+	WORD $0x91019050 // add x16, x2, #100
+	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
+	WORD $0x91019050 // add x16, x2, #100
+	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
+	WORD $0x6ea0e690 // fcmgt v16.4s, v20.4s, v0.4s
+	WORD $0x6ea1e6b1 // fcmgt v17.4s, v21.4s, v1.4s
+	WORD $0x6ea2e6d2 // fcmgt v18.4s, v22.4s, v2.4s
+	WORD $0x6ea3e6f3 // fcmgt v19.4s, v23.4s, v3.4s
+	WORD $0x9101a050 // add x16, x2, #104
+	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x9101a050 // add x16, x2, #104
+	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
+	WORD $0x9101a050 // add x16, x2, #104
+	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
+	WORD $0x9101a050 // add x16, x2, #104
+	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	WORD $0x4e351e31 // and v17.16b, v17.16b, v21.16b
+	WORD $0x4e361e52 // and v18.16b, v18.16b, v22.16b
+	WORD $0x4e371e73 // and v19.16b, v19.16b, v23.16b
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
+	WORD $0x4eb48604 // add v4.4s, v16.4s, v20.4s
+	WORD $0x4eb58625 // add v5.4s, v17.4s, v21.4s
+	WORD $0x4eb68646 // add v6.4s, v18.4s, v22.4s
+	WORD $0x4eb78667 // add v7.4s, v19.4s, v23.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x9101b050 // add x16, x2, #108
+	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x9101b050 // add x16, x2, #108
+	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
+	WORD $0x9101b050 // add x16, x2, #108
+	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
+	WORD $0x9101b050 // add x16, x2, #108
+	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
+	WORD $0x4eb48484 // add v4.4s, v4.4s, v20.4s
+	WORD $0x4eb584a5 // add v5.4s, v5.4s, v21.4s
+	WORD $0x4eb684c6 // add v6.4s, v6.4s, v22.4s
+	WORD $0x4eb784e7 // add v7.4s, v7.4s, v23.4s
+	WORD $0x4f290488 // sshr v8.4s, v4.4s, #23
+	WORD $0x4f2904a9 // sshr v9.4s, v5.4s, #23
+	WORD $0x4f2904ca // sshr v10.4s, v6.4s, #23
+	WORD $0x4f2904eb // sshr v11.4s, v7.4s, #23
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4f290610 // sshr v16.4s, v16.4s, #23
+	WORD $0x4f290631 // sshr v17.4s, v17.4s, #23
+	WORD $0x4f290652 // sshr v18.4s, v18.4s, #23
+	WORD $0x4f290673 // sshr v19.4s, v19.4s, #23
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4eb0d508 // fsub v8.4s, v8.4s, v16.4s
+	WORD $0x4eb1d529 // fsub v9.4s, v9.4s, v17.4s
+	WORD $0x4eb2d54a // fsub v10.4s, v10.4s, v18.4s
+	WORD $0x4eb3d56b // fsub v11.4s, v11.4s, v19.4s
+	WORD $0x9101c050 // add x16, x2, #112
+	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x9101c050 // add x16, x2, #112
+	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
+	WORD $0x9101c050 // add x16, x2, #112
+	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
+	WORD $0x9101c050 // add x16, x2, #112
+	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
+	WORD $0x4e341c84 // and v4.16b, v4.16b, v20.16b
+	WORD $0x4e351ca5 // and v5.16b, v5.16b, v21.16b
+	WORD $0x4e361cc6 // and v6.16b, v6.16b, v22.16b
+	WORD $0x4e371ce7 // and v7.16b, v7.16b, v23.16b
+	WORD $0x9101d050 // add x16, x2, #116
+	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x9101d050 // add x16, x2, #116
+	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
+	WORD $0x9101d050 // add x16, x2, #116
+	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
+	WORD $0x9101d050 // add x16, x2, #116
+	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
+	WORD $0x4eb48484 // add v4.4s, v4.4s, v20.4s
+	WORD $0x4eb584a5 // add v5.4s, v5.4s, v21.4s
+	WORD $0x4eb684c6 // add v6.4s, v6.4s, v22.4s
+	WORD $0x4eb784e7 // add v7.4s, v7.4s, v23.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
+	WORD $0x4eb4d48c // fsub v12.4s, v4.4s, v20.4s
+	WORD $0x4eb5d4ad // fsub v13.4s, v5.4s, v21.4s
+	WORD $0x4eb6d4ce // fsub v14.4s, v6.4s, v22.4s
+	WORD $0x4eb7d4ef // fsub v15.4s, v7.4s, v23.4s
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	WORD $0x4e36d4c6 // fadd v6.4s, v6.4s, v22.4s
+	WORD $0x4e37d4e7 // fadd v7.4s, v7.4s, v23.4s
+	WORD $0x6e24fd8c // fdiv v12.4s, v12.4s, v4.4s
+	WORD $0x6e25fdad // fdiv v13.4s, v13.4s, v5.4s
+	WORD $0x6e26fdce // fdiv v14.4s, v14.4s, v6.4s
+	WORD $0x6e27fdef // fdiv v15.4s, v15.4s, v7.4s
+	WORD $0x6e2cdd90 // fmul v16.4s, v12.4s, v12.4s
+	WORD $0x6e2dddb1 // fmul v17.4s, v13.4s, v13.4s
+	WORD $0x6e2eddd2 // fmul v18.4s, v14.4s, v14.4s
+	WORD $0x6e2fddf3 // fmul v19.4s, v15.4s, v15.4s
+	WORD $0x9101e050 // add x16, x2, #120
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x9101e050 // add x16, x2, #120
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x9101e050 // add x16, x2, #120
+	WORD $0x4d40ca06 // ld1r {v6.4s}, [x16]
+	WORD $0x9101e050 // add x16, x2, #120
+	WORD $0x4d40ca07 // ld1r {v7.4s}, [x16]
+	WORD $0x9101f050 // add x16, x2, #124
+	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x9101f050 // add x16, x2, #124
+	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
+	WORD $0x9101f050 // add x16, x2, #124
+	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
+	WORD $0x9101f050 // add x16, x2, #124
+	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
+	WORD $0x4e30cc94 // fmla v20.4s, v4.4s, v16.4s
+	WORD $0x4e31ccb5 // fmla v21.4s, v5.4s, v17.4s
+	WORD $0x4e32ccd6 // fmla v22.4s, v6.4s, v18.4s
+	WORD $0x4e33ccf7 // fmla v23.4s, v7.4s, v19.4s
+	WORD $0x91020050 // add x16, x2, #128
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x91020050 // add x16, x2, #128
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x91020050 // add x16, x2, #128
+	WORD $0x4d40ca06 // ld1r {v6.4s}, [x16]
+	WORD $0x91020050 // add x16, x2, #128
+	WORD $0x4d40ca07 // ld1r {v7.4s}, [x16]
+	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
+	WORD $0x4e31cea5 // fmla v5.4s, v21.4s, v17.4s
+	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
+	WORD $0x4e33cee7 // fmla v7.4s, v23.4s, v19.4s
+	WORD $0x91021050 // add x16, x2, #132
+	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x91021050 // add x16, x2, #132
+	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
+	WORD $0x91021050 // add x16, x2, #132
+	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
+	WORD $0x91021050 // add x16, x2, #132
+	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
+	WORD $0x4e30cc94 // fmla v20.4s, v4.4s, v16.4s
+	WORD $0x4e31ccb5 // fmla v21.4s, v5.4s, v17.4s
+	WORD $0x4e32ccd6 // fmla v22.4s, v6.4s, v18.4s
+	WORD $0x4e33ccf7 // fmla v23.4s, v7.4s, v19.4s
+	WORD $0x91011050 // add x16, x2, #68
+	WORD $0x4d40ca04 // ld1r {v4.4s}, [x16]
+	WORD $0x91011050 // add x16, x2, #68
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x91011050 // add x16, x2, #68
+	WORD $0x4d40ca06 // ld1r {v6.4s}, [x16]
+	WORD $0x91011050 // add x16, x2, #68
+	WORD $0x4d40ca07 // ld1r {v7.4s}, [x16]
+	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
+	WORD $0x4e31cea5 // fmla v5.4s, v21.4s, v17.4s
+	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
+	WORD $0x4e33cee7 // fmla v7.4s, v23.4s, v19.4s
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
+	WORD $0x6e2ddca5 // fmul v5.4s, v5.4s, v13.4s
+	WORD $0x6e2edcc6 // fmul v6.4s, v6.4s, v14.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	WORD $0x91022050 // add x16, x2, #136
+	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x91022050 // add x16, x2, #136
+	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
+	WORD $0x91022050 // add x16, x2, #136
+	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
+	WORD $0x91022050 // add x16, x2, #136
+	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
+	WORD $0x4e34cd04 // fmla v4.4s, v8.4s, v20.4s
+	WORD $0x4e35cd25 // fmla v5.4s, v9.4s, v21.4s
+	WORD $0x4e36cd46 // fmla v6.4s, v10.4s, v22.4s
+	WORD $0x4e37cd67 // fmla v7.4s, v11.4s, v23.4s
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e28e410 // fcmeq v16.4s, v0.4s, v8.4s
+	WORD $0x4e29e431 // fcmeq v17.4s, v1.4s, v9.4s
+	WORD $0x4e2ae452 // fcmeq v18.4s, v2.4s, v10.4s
+	WORD $0x4e2be473 // fcmeq v19.4s, v3.4s, v11.4s
+	WORD $0x91023050 // add x16, x2, #140
+	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x91023050 // add x16, x2, #140
+	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
+	WORD $0x91023050 // add x16, x2, #140
+	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
+	WORD $0x91023050 // add x16, x2, #140
+	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
+	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
+	WORD $0x4e351e31 // and v17.16b, v17.16b, v21.16b
+	WORD $0x4e361e52 // and v18.16b, v18.16b, v22.16b
+	WORD $0x4e371e73 // and v19.16b, v19.16b, v23.16b
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
+	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
+	WORD $0x91024050 // add x16, x2, #144
+	WORD $0x4d40ca14 // ld1r {v20.4s}, [x16]
+	WORD $0x91024050 // add x16, x2, #144
+	WORD $0x4d40ca15 // ld1r {v21.4s}, [x16]
+	WORD $0x91024050 // add x16, x2, #144
+	WORD $0x4d40ca16 // ld1r {v22.4s}, [x16]
+	WORD $0x91024050 // add x16, x2, #144
+	WORD $0x4d40ca17 // ld1r {v23.4s}, [x16]
+	WORD $0x6ea0e690 // fcmgt v16.4s, v20.4s, v0.4s
+	WORD $0x6ea1e6b1 // fcmgt v17.4s, v21.4s, v1.4s
+	WORD $0x6ea2e6d2 // fcmgt v18.4s, v22.4s, v2.4s
+	WORD $0x6ea3e6f3 // fcmgt v19.4s, v23.4s, v3.4s
+	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
+	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
+	WORD $0x4e221e52 // and v18.16b, v18.16b, v2.16b
+	WORD $0x4e231e73 // and v19.16b, v19.16b, v3.16b
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e211e31 // eor v17.16b, v17.16b, v1.16b
+	WORD $0x6e221e52 // eor v18.16b, v18.16b, v2.16b
+	WORD $0x6e231e73 // eor v19.16b, v19.16b, v3.16b
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
+	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
+	WORD $0x6ea0e510 // fcmgt v16.4s, v8.4s, v0.4s
+	WORD $0x6ea1e531 // fcmgt v17.4s, v9.4s, v1.4s
+	WORD $0x6ea2e552 // fcmgt v18.4s, v10.4s, v2.4s
+	WORD $0x6ea3e573 // fcmgt v19.4s, v11.4s, v3.4s
+	WORD $0x4eb01c84 // orr v4.16b, v4.16b, v16.16b
+	WORD $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
+	WORD $0x4eb21cc6 // orr v6.16b, v6.16b, v18.16b
+	WORD $0x4eb31ce7 // orr v7.16b, v7.16b, v19.16b
+	WORD $0x4c9f2884 // st1 {v4.4s, v5.4s, v6.4s, v7.4s}, [x4], #64
+	SUB $16, R1, R1
+	CMP $16, R1
+	BHS Plain16
+Plain16End:
+	CMP $4, R1
+	BLO Plain4End
+Plain4:
+	WORD $0x4cdf7860 // ld1 {v0.4s}, [x3], #16
+	WORD $0x91019050 // add x16, x2, #100
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x6ea0e4a4 // fcmgt v4.4s, v5.4s, v0.4s
+	WORD $0x9101a050 // add x16, x2, #104
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4ea58481 // add v1.4s, v4.4s, v5.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x9101b050 // add x16, x2, #108
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4f290422 // sshr v2.4s, v1.4s, #23
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4f290484 // sshr v4.4s, v4.4s, #23
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x9101c050 // add x16, x2, #112
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
+	WORD $0x9101d050 // add x16, x2, #116
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4ea5d423 // fsub v3.4s, v1.4s, v5.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x6e21fc63 // fdiv v3.4s, v3.4s, v1.4s
+	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
+	WORD $0x9101e050 // add x16, x2, #120
+	WORD $0x4d40ca01 // ld1r {v1.4s}, [x16]
+	WORD $0x9101f050 // add x16, x2, #124
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e24cc25 // fmla v5.4s, v1.4s, v4.4s
+	WORD $0x91020050 // add x16, x2, #128
+	WORD $0x4d40ca01 // ld1r {v1.4s}, [x16]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x91021050 // add x16, x2, #132
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e24cc25 // fmla v5.4s, v1.4s, v4.4s
+	WORD $0x91011050 // add x16, x2, #68
+	WORD $0x4d40ca01 // ld1r {v1.4s}, [x16]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	WORD $0x91022050 // add x16, x2, #136
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e22e404 // fcmeq v4.4s, v0.4s, v2.4s
+	WORD $0x91023050 // add x16, x2, #140
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x91024050 // add x16, x2, #144
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x6ea0e4a4 // fcmgt v4.4s, v5.4s, v0.4s
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x6ea0e444 // fcmgt v4.4s, v2.4s, v0.4s
+	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
+	WORD $0x4c9f7881 // st1 {v1.4s}, [x4], #16
+	SUB $4, R1, R1
+	CMP $4, R1
+	BHS Plain4
+Plain4End:
+	CMP $1, R1
+	BLO Plain1End
+Plain1:
+	WORD $0xbc404460 // ldr s0, [x3], #4
+	WORD $0x91019050 // add x16, x2, #100
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x6ea0e4a4 // fcmgt v4.4s, v5.4s, v0.4s
+	WORD $0x9101a050 // add x16, x2, #104
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4ea58481 // add v1.4s, v4.4s, v5.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x9101b050 // add x16, x2, #108
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4f290422 // sshr v2.4s, v1.4s, #23
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4f290484 // sshr v4.4s, v4.4s, #23
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x9101c050 // add x16, x2, #112
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
+	WORD $0x9101d050 // add x16, x2, #116
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x9100e050 // add x16, x2, #56
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4ea5d423 // fsub v3.4s, v1.4s, v5.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x6e21fc63 // fdiv v3.4s, v3.4s, v1.4s
+	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
+	WORD $0x9101e050 // add x16, x2, #120
+	WORD $0x4d40ca01 // ld1r {v1.4s}, [x16]
+	WORD $0x9101f050 // add x16, x2, #124
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e24cc25 // fmla v5.4s, v1.4s, v4.4s
+	WORD $0x91020050 // add x16, x2, #128
+	WORD $0x4d40ca01 // ld1r {v1.4s}, [x16]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x91021050 // add x16, x2, #132
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e24cc25 // fmla v5.4s, v1.4s, v4.4s
+	WORD $0x91011050 // add x16, x2, #68
+	WORD $0x4d40ca01 // ld1r {v1.4s}, [x16]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	WORD $0x91022050 // add x16, x2, #136
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e22e404 // fcmeq v4.4s, v0.4s, v2.4s
+	WORD $0x91023050 // add x16, x2, #140
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x91024050 // add x16, x2, #144
+	WORD $0x4d40ca05 // ld1r {v5.4s}, [x16]
+	WORD $0x6ea0e4a4 // fcmgt v4.4s, v5.4s, v0.4s
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x6ea0e444 // fcmgt v4.4s, v2.4s, v0.4s
+	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
+	WORD $0xbc004481 // str s1, [x4], #4
+	SUB $1, R1, R1
+	CMP $1, R1
+	BHS Plain1
+Plain1End:
+	ADD $16, R0, R0
+	MOVD slot0-8(SP), R1
+	CMP R1, R0
+	BLO Plain
+done:
+	RET
+
 TEXT ·loopAddNEON(SB), NOSPLIT, $8-40
 	MOVD call+0(FP), R2
 	MOVD (Call_Runs)(R2), R0
@@ -14031,6 +14466,229 @@ RepeatB1:
 	WORD $0x9100e050 // add x16, x2, #56
 	WORD $0x4d40ca03 // ld1r {v3.4s}, [x16]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0xbc0044a2 // str s2, [x5], #4
+	SUB $1, R1, R1
+	CMP $1, R1
+	BHS RepeatB1
+RepeatB1End:
+	ADD $16, R0, R0
+	MOVD slot0-8(SP), R1
+	CMP R1, R0
+	BLO RepeatB
+done:
+	RET
+
+TEXT ·loopFillNEON(SB), NOSPLIT, $8-40
+	MOVD call+0(FP), R2
+	MOVD (Call_Runs)(R2), R0
+	MOVD (Call_Runs+8)(R2), R1
+	ADD R1<<4, R0, R1
+	MOVD R1, slot0-8(SP)
+	MOVD (Call_Mode)(R2), R1
+	MOVD $constants<>(SB), R2
+	CMP $const_RepeatA, R1
+	BEQ RepeatA
+	CMP $const_RepeatB, R1
+	BEQ RepeatB
+Plain:
+	MOVD a+16(FP), R3
+	MOVW 4(R0), R1
+	ADD R1, R3, R3
+	MOVD b+24(FP), R4
+	MOVW 8(R0), R1
+	ADD R1, R4, R4
+	MOVD dst+8(FP), R5
+	MOVW 0(R0), R1
+	ADD R1, R5, R5
+	MOVD call+0(FP), R1
+	MOVD (Call_Length)(R1), R1
+	CMP $16, R1
+	BLO Plain16End
+Plain16:
+	WORD $0x4cdf2860 // ld1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x3], #64
+	WORD $0x4cdf2884 // ld1 {v4.4s, v5.4s, v6.4s, v7.4s}, [x4], #64
+	WORD $0x4e20e40c // fcmeq v12.4s, v0.4s, v0.4s
+	WORD $0x4e21e42d // fcmeq v13.4s, v1.4s, v1.4s
+	WORD $0x4e22e44e // fcmeq v14.4s, v2.4s, v2.4s
+	WORD $0x4e23e46f // fcmeq v15.4s, v3.4s, v3.4s
+	WORD $0x6e241c08 // eor v8.16b, v0.16b, v4.16b
+	WORD $0x6e251c29 // eor v9.16b, v1.16b, v5.16b
+	WORD $0x6e261c4a // eor v10.16b, v2.16b, v6.16b
+	WORD $0x6e271c6b // eor v11.16b, v3.16b, v7.16b
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
+	WORD $0x4e2e1d4a // and v10.16b, v10.16b, v14.16b
+	WORD $0x4e2f1d6b // and v11.16b, v11.16b, v15.16b
+	WORD $0x6e241d08 // eor v8.16b, v8.16b, v4.16b
+	WORD $0x6e251d29 // eor v9.16b, v9.16b, v5.16b
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x6e271d6b // eor v11.16b, v11.16b, v7.16b
+	WORD $0x4c9f28a8 // st1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x5], #64
+	SUB $16, R1, R1
+	CMP $16, R1
+	BHS Plain16
+Plain16End:
+	CMP $4, R1
+	BLO Plain4End
+Plain4:
+	WORD $0x4cdf7860 // ld1 {v0.4s}, [x3], #16
+	WORD $0x4cdf7881 // ld1 {v1.4s}, [x4], #16
+	WORD $0x4e20e403 // fcmeq v3.4s, v0.4s, v0.4s
+	WORD $0x6e211c02 // eor v2.16b, v0.16b, v1.16b
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x6e211c42 // eor v2.16b, v2.16b, v1.16b
+	WORD $0x4c9f78a2 // st1 {v2.4s}, [x5], #16
+	SUB $4, R1, R1
+	CMP $4, R1
+	BHS Plain4
+Plain4End:
+	CMP $1, R1
+	BLO Plain1End
+Plain1:
+	WORD $0xbc404460 // ldr s0, [x3], #4
+	WORD $0xbc404481 // ldr s1, [x4], #4
+	WORD $0x4e20e403 // fcmeq v3.4s, v0.4s, v0.4s
+	WORD $0x6e211c02 // eor v2.16b, v0.16b, v1.16b
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x6e211c42 // eor v2.16b, v2.16b, v1.16b
+	WORD $0xbc0044a2 // str s2, [x5], #4
+	SUB $1, R1, R1
+	CMP $1, R1
+	BHS Plain1
+Plain1End:
+	ADD $16, R0, R0
+	MOVD slot0-8(SP), R1
+	CMP R1, R0
+	BLO Plain
+	B done
+RepeatA:
+	MOVD a+16(FP), R3
+	MOVW 4(R0), R1
+	ADD R1, R3, R3
+	WORD $0x4d40c87f // ld1r {v31.4s}, [x3]
+	MOVD b+24(FP), R4
+	MOVW 8(R0), R1
+	ADD R1, R4, R4
+	MOVD dst+8(FP), R5
+	MOVW 0(R0), R1
+	ADD R1, R5, R5
+	MOVD call+0(FP), R1
+	MOVD (Call_Length)(R1), R1
+	CMP $16, R1
+	BLO RepeatA16End
+RepeatA16:
+	WORD $0x4cdf2884 // ld1 {v4.4s, v5.4s, v6.4s, v7.4s}, [x4], #64
+	WORD $0x4e3fe7ec // fcmeq v12.4s, v31.4s, v31.4s
+	WORD $0x4e3fe7ed // fcmeq v13.4s, v31.4s, v31.4s
+	WORD $0x4e3fe7ee // fcmeq v14.4s, v31.4s, v31.4s
+	WORD $0x4e3fe7ef // fcmeq v15.4s, v31.4s, v31.4s
+	WORD $0x6e241fe8 // eor v8.16b, v31.16b, v4.16b
+	WORD $0x6e251fe9 // eor v9.16b, v31.16b, v5.16b
+	WORD $0x6e261fea // eor v10.16b, v31.16b, v6.16b
+	WORD $0x6e271feb // eor v11.16b, v31.16b, v7.16b
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
+	WORD $0x4e2e1d4a // and v10.16b, v10.16b, v14.16b
+	WORD $0x4e2f1d6b // and v11.16b, v11.16b, v15.16b
+	WORD $0x6e241d08 // eor v8.16b, v8.16b, v4.16b
+	WORD $0x6e251d29 // eor v9.16b, v9.16b, v5.16b
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x6e271d6b // eor v11.16b, v11.16b, v7.16b
+	WORD $0x4c9f28a8 // st1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x5], #64
+	SUB $16, R1, R1
+	CMP $16, R1
+	BHS RepeatA16
+RepeatA16End:
+	CMP $4, R1
+	BLO RepeatA4End
+RepeatA4:
+	WORD $0x4cdf7881 // ld1 {v1.4s}, [x4], #16
+	WORD $0x4e3fe7e3 // fcmeq v3.4s, v31.4s, v31.4s
+	WORD $0x6e211fe2 // eor v2.16b, v31.16b, v1.16b
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x6e211c42 // eor v2.16b, v2.16b, v1.16b
+	WORD $0x4c9f78a2 // st1 {v2.4s}, [x5], #16
+	SUB $4, R1, R1
+	CMP $4, R1
+	BHS RepeatA4
+RepeatA4End:
+	CMP $1, R1
+	BLO RepeatA1End
+RepeatA1:
+	WORD $0xbc404481 // ldr s1, [x4], #4
+	WORD $0x4e3fe7e3 // fcmeq v3.4s, v31.4s, v31.4s
+	WORD $0x6e211fe2 // eor v2.16b, v31.16b, v1.16b
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x6e211c42 // eor v2.16b, v2.16b, v1.16b
+	WORD $0xbc0044a2 // str s2, [x5], #4
+	SUB $1, R1, R1
+	CMP $1, R1
+	BHS RepeatA1
+RepeatA1End:
+	ADD $16, R0, R0
+	MOVD slot0-8(SP), R1
+	CMP R1, R0
+	BLO RepeatA
+	B done
+RepeatB:
+	MOVD a+16(FP), R3
+	MOVW 4(R0), R1
+	ADD R1, R3, R3
+	MOVD b+24(FP), R4
+	MOVW 8(R0), R1
+	ADD R1, R4, R4
+	WORD $0x4d40c89f // ld1r {v31.4s}, [x4]
+	MOVD dst+8(FP), R5
+	MOVW 0(R0), R1
+	ADD R1, R5, R5
+	MOVD call+0(FP), R1
+	MOVD (Call_Length)(R1), R1
+	CMP $16, R1
+	BLO RepeatB16End
+RepeatB16:
+	WORD $0x4cdf2860 // ld1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x3], #64
+	WORD $0x4e20e40c // fcmeq v12.4s, v0.4s, v0.4s
+	WORD $0x4e21e42d // fcmeq v13.4s, v1.4s, v1.4s
+	WORD $0x4e22e44e // fcmeq v14.4s, v2.4s, v2.4s
+	WORD $0x4e23e46f // fcmeq v15.4s, v3.4s, v3.4s
+	WORD $0x6e3f1c08 // eor v8.16b, v0.16b, v31.16b
+	WORD $0x6e3f1c29 // eor v9.16b, v1.16b, v31.16b
+	WORD $0x6e3f1c4a // eor v10.16b, v2.16b, v31.16b
+	WORD $0x6e3f1c6b // eor v11.16b, v3.16b, v31.16b
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
+	WORD $0x4e2e1d4a // and v10.16b, v10.16b, v14.16b
+	WORD $0x4e2f1d6b // and v11.16b, v11.16b, v15.16b
+	WORD $0x6e3f1d08 // eor v8.16b, v8.16b, v31.16b
+	WORD $0x6e3f1d29 // eor v9.16b, v9.16b, v31.16b
+	WORD $0x6e3f1d4a // eor v10.16b, v10.16b, v31.16b
+	WORD $0x6e3f1d6b // eor v11.16b, v11.16b, v31.16b
+	WORD $0x4c9f28a8 // st1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x5], #64
+	SUB $16, R1, R1
+	CMP $16, R1
+	BHS RepeatB16
+RepeatB16End:
+	CMP $4, R1
+	BLO RepeatB4End
+RepeatB4:
+	WORD $0x4cdf7860 // ld1 {v0.4s}, [x3], #16
+	WORD $0x4e20e403 // fcmeq v3.4s, v0.4s, v0.4s
+	WORD $0x6e3f1c02 // eor v2.16b, v0.16b, v31.16b
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x6e3f1c42 // eor v2.16b, v2.16b, v31.16b
+	WORD $0x4c9f78a2 // st1 {v2.4s}, [x5], #16
+	SUB $4, R1, R1
+	CMP $4, R1
+	BHS RepeatB4
+RepeatB4End:
+	CMP $1, R1
+	BLO RepeatB1End
+RepeatB1:
+	WORD $0xbc404460 // ldr s0, [x3], #4
+	WORD $0x4e20e403 // fcmeq v3.4s, v0.4s, v0.4s
+	WORD $0x6e3f1c02 // eor v2.16b, v0.16b, v31.16b
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x6e3f1c42 // eor v2.16b, v2.16b, v31.16b
 	WORD $0xbc0044a2 // str s2, [x5], #4
 	SUB $1, R1, R1
 	CMP $1, R1

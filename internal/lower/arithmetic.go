@@ -1,6 +1,8 @@
 package lower
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/holdfast/holdfast/internal/graph"
@@ -34,21 +36,46 @@ func arithmetic(f binary) func(*call) *value {
 			c.arg(1)
 		}
 		result := variadic(f)(c)
-		c.checkExact(append(slices.Clip(c.args), result)...)
+		if result.kind == onnx.Float {
+			return result
+		}
+		// No sum, product or quotient of whole numbers exceeds this.
+		largest := 1.0
+		for _, v := range c.args {
+			largest *= 1 + c.magnitude(v)
+		}
+		if wide := result.kind == onnx.Int64 || result.kind == onnx.Int32; wide && !result.constant() && largest < exactIntegers {
+			result.largest = largest
+		} else {
+			c.checkExact(append(slices.Clip(c.args), result)...)
+		}
 		return result
 	}
 }
 
+// exactIntegers bounds the whole numbers that float32 tells apart.
+const exactIntegers = 1 << 24
+
+// magnitude bounds the integers of v.
+func (c *call) magnitude(v *value) (largest float64) {
+	if !v.constant() {
+		return cmp.Or(v.largest, math.Inf(1))
+	}
+	for _, x := range c.evaluate(v.node()) {
+		largest = max(largest, math.Abs(float64(x)))
+	}
+	return largest
+}
+
 // checkExact refuses integer arithmetic that float32 might get wrong.
 func (c *call) checkExact(values ...*value) {
-	const exact = 1 << 24
 	for _, v := range values {
 		if v.kind == onnx.Float {
 			continue
 		}
 		if v.kind != onnx.Int64 && v.kind != onnx.Int32 || !v.constant() ||
-			slices.ContainsFunc(c.evaluate(v.node()), func(x float32) bool { return !(x > -exact && x < exact) }) {
-			refuse("arithmetic on %v is supported only for shapes", v.kind)
+			slices.ContainsFunc(c.evaluate(v.node()), func(x float32) bool { return !(x > -exactIntegers && x < exactIntegers) }) {
+			refuse("arithmetic on %v is supported only for shapes, flags and indices", v.kind)
 		}
 	}
 }
@@ -90,19 +117,23 @@ func power(c *call) *value {
 	x, exponent := c.float(0), c.arg(1)
 	n := graph.Map(kernel.Pow, x.node(), exponent.node())
 	if exponent.size() == 1 && exponent.constant() {
-		base := n.Args[0]
-		switch c.evaluate(exponent.node())[0] {
-		case 0.5:
-			n = graph.Map(kernel.Sqrt, base)
-		case 1:
-			n = base
-		case 2:
-			n = square(base)
-		case 3:
-			n = graph.Mul(square(base), base)
-		}
+		n = raised(n.Args[0], c.evaluate(exponent.node())[0])
 	}
 	return combined(n, onnx.Float, x, exponent)
+}
+
+func raised(x *graph.Node, exponent float32) *graph.Node {
+	switch exponent {
+	case 0.5:
+		return graph.Map(kernel.Sqrt, x)
+	case 1:
+		return x
+	case 2:
+		return square(x)
+	case 3:
+		return graph.Mul(square(x), x)
+	}
+	return graph.Map(kernel.Pow, x, graph.Scalar(exponent))
 }
 
 func clip(c *call) *value {
@@ -156,7 +187,11 @@ func where(c *call) *value {
 
 // choose masks each side rather than multiply it, so a NaN on the other side is lost.
 func choose(condition, a, b *graph.Node) *graph.Node {
-	return graph.Add(graph.Gate(a, condition), graph.Gate(b, not(condition)))
+	otherwise := not(condition)
+	if isMap(otherwise, kernel.Equal) && otherwise.Args[0] == b && otherwise.Args[1] == b {
+		return graph.Map(kernel.Fill, b, a)
+	}
+	return graph.Add(graph.Gate(a, condition), graph.Gate(b, otherwise))
 }
 
 func cast(c *call) *value { return c.convert(onnx.Type(c.integer("to", 0))) }
@@ -167,7 +202,7 @@ func (c *call) convert(to onnx.Type) *value {
 	c.ignore("saturate", "round_mode") // only for 8-bit floats
 	x := c.arg(0)
 	switch {
-	case to == x.kind:
+	case to == x.kind && to.Size() > 0:
 		return x
 	case to.Size() == 0 || to == onnx.Double || x.kind == onnx.Double && to != onnx.Float:
 		refuse("attribute \"to\" is %v, which is not supported", to)
@@ -182,5 +217,9 @@ func (c *call) convert(to onnx.Type) *value {
 	case x.kind != onnx.Bool && to != onnx.Int32 && to != onnx.Int64:
 		refuse("attribute \"to\" is %v, which may not hold every %v", to, x.kind)
 	}
-	return computed(x.node(), to, x.batch)
+	y := computed(x.node(), to, x.batch)
+	if y.largest = x.largest; x.kind == onnx.Bool {
+		y.largest = 1
+	}
+	return y
 }

@@ -16,9 +16,16 @@ func (c *call) features() *value {
 	return x
 }
 
+// postTransforms are in the order in which TreeEnsemble numbers them.
+var postTransforms = []string{"NONE", "SOFTMAX", "LOGISTIC"}
+
 // postTransform turns scores into what the operator answers.
 func (c *call) postTransform(scores *graph.Node) *graph.Node {
-	switch c.choice("post_transform", "NONE", "LOGISTIC", "SOFTMAX") {
+	return transformed(scores, c.choice("post_transform", postTransforms...))
+}
+
+func transformed(scores *graph.Node, transform string) *graph.Node {
+	switch transform {
 	case "LOGISTIC":
 		return sigmoid(scores)
 	case "SOFTMAX":
@@ -28,7 +35,8 @@ func (c *call) postTransform(scores *graph.Node) *graph.Node {
 }
 
 // perColumn makes a constant of an attribute's values: one for each column, or one for all.
-func (c *call) perColumn(name string, values []float32, columns int) *graph.Node {
+func (c *call) perColumn(name string, columns int) *graph.Node {
+	values := c.numbers(name)
 	if len(values) != 1 {
 		needLength(name, len(values), columns)
 	}

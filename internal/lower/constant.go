@@ -34,7 +34,7 @@ func constant(c *call) *value {
 
 func (c *call) storedAttribute(name string, t *onnx.Tensor) *value {
 	v := c.stored(t)
-	if v.refusal != "" {
+	if t.Type.Size() == 0 {
 		refuse("attribute %q is %v, which is not supported: export the model in float32", name, t.Type)
 	}
 	return v

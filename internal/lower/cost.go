@@ -24,9 +24,10 @@ const (
 	// maxWork bounds the arithmetic of one row.
 	maxWork = 1 << 35
 	// maxTreeValues bounds the packed trees of a model, in units of four bytes.
-	maxTreeValues  = 1 << 25
-	maxTreeDepth   = 10_000
-	maxTreeOutputs = 1 << 16
+	maxTreeValues = 1 << 25
+	maxTreeDepth  = 10_000
+	// maxOutputs bounds the targets or classes of a classical model.
+	maxOutputs = 1 << 16
 )
 
 type cost struct {
@@ -64,9 +65,12 @@ func (s *Scope) countTrees(values int) {
 
 func (s *Scope) countFolding(root *graph.Node) {
 	for _, n := range graph.Sort(root) {
-		s.cost.folding += nodeOverhead + work(n)
+		s.countConstants(nodeOverhead + work(n))
 	}
-	if s.cost.folding > maxFolding {
+}
+
+func (s *Scope) countConstants(values float64) {
+	if s.cost.folding += values; s.cost.folding > maxFolding {
 		refuse("the model computes more than %d constant values, the limit", maxFolding)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	goruntime "runtime"
 	"slices"
 	"strings"
@@ -35,13 +36,22 @@ func documentedOperators() []string {
 	return names
 }
 
+func domainOf(operator string) string {
+	if classical.MatchString(operator) {
+		return onnx.DomainML
+	}
+	return ""
+}
+
+var classical = regexp.MustCompile(`^(Tree|Linear|SVM|ZipMap|Array|Label)|(Scal|Imput|iz)er$`)
+
 func TestDocumentedOperatorsAreKnown(t *testing.T) {
 	names := documentedOperators()
 	if len(names) < 90 {
 		t.Fatalf("the manual lists only %d operators", len(names))
 	}
 	for _, name := range names {
-		if _, err := lower.Model(modelOf(op(name, "y"))); err == nil || strings.Contains(err.Error(), "docs/operators.md") {
+		if _, err := lower.File(withOperator(modelOf(op(name, "y")), name)); err == nil || strings.Contains(err.Error(), "docs/operators.md") {
 			t.Errorf("%s with no inputs: got %v", name, err)
 		}
 	}
@@ -70,7 +80,13 @@ func loadAndRun(t *testing.T, file []byte) {
 func seeds(tb testing.TB) []*onnx.Model {
 	files := nodeTests(tb)
 	quantized := must(quantize.Model(must(os.ReadFile(testenv.Data(tb, "onnx", "lstm.onnx"))), nil)).Model
-	models := []*onnx.Model{must(onnx.Decode(quantized)), must(onnx.ReadFile(testenv.Data(tb, "onnx", "tiny_int8.onnx"))), chain(3)}
+	models := []*onnx.Model{
+		must(onnx.Decode(quantized)), must(onnx.ReadFile(testenv.Data(tb, "onnx", "tiny_int8.onnx"))), chain(3),
+		modelOf(op("Reshape", "x 0,4,1 r"), op("DFT", "r 1 y")), modelOf(op("STFT", "x 1 two 2 y", onnx.IntAttribute("onesided", 0))),
+	}
+	for _, e := range classicalExports(tb) {
+		models = append(models, must(onnx.Decode(e.file)))
+	}
 	if *exportsDir != "" {
 		for _, path := range must(filepath.Glob(filepath.Join(*exportsDir, "*_1[137]*.onnx"))) {
 			models = append(models, must(onnx.ReadFile(path)))
@@ -89,7 +105,8 @@ func seeds(tb testing.TB) []*onnx.Model {
 // seldom spell an operator's name.
 func withOperator(m *onnx.Model, name string) []byte {
 	m = m.Clone()
-	m.Graph.Nodes[len(m.Graph.Nodes)-1].Op = name
+	n := &m.Graph.Nodes[len(m.Graph.Nodes)-1]
+	n.Op, n.Domain = name, domainOf(name)
 	return onnx.Encode(m)
 }
 
@@ -121,7 +138,9 @@ func spoil(m *onnx.Model, random *rand.Rand) {
 		for i := range n.Attributes {
 			a := &n.Attributes[i]
 			edits = append(edits, func() { a.Int, a.Ints = number, a.Ints[:len(a.Ints)/2] })
-			for j := range a.Ints {
+			edits = append(edits, func() { a.Floats, a.Strings = a.Floats[:len(a.Floats)/2], a.Strings[:len(a.Strings)/2] })
+			// A few items of each list, so that long ones do not crowd out the rest.
+			for _, j := range random.Perm(len(a.Ints))[:min(len(a.Ints), 8)] {
 				edits = append(edits, func() { a.Ints[j] = number })
 			}
 		}

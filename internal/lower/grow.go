@@ -48,8 +48,8 @@ func (c *call) newGrower(nodes, outputs int) *grower {
 	if x.shape[1] > forest.MaxFeatures {
 		refuse("it reads %d features, past the limit of %d", x.shape[1], forest.MaxFeatures)
 	}
-	if outputs < 1 || outputs > maxTreeOutputs {
-		refuse("it has %d targets or classes, and must have from 1 to %d", outputs, maxTreeOutputs)
+	if outputs < 1 || outputs > maxOutputs {
+		refuse("it has %d targets or classes, and must have from 1 to %d", outputs, maxOutputs)
 	}
 	c.countTrees(2 * outputs)
 	return &grower{

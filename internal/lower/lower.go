@@ -7,7 +7,6 @@
 package lower
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,6 +26,8 @@ type Graph struct {
 	Input       *graph.Node
 	Outputs     []*graph.Node
 	OutputNames []string
+	// Classes name the values of a classifier's first output.
+	Classes []string
 	// Weights stand for the trainable initializers, in the order named.
 	Weights []*graph.Node
 	// Work is roughly the arithmetic of one row, in multiply-adds.
@@ -44,13 +45,8 @@ func Model(m *onnx.Model, trainable ...string) (*Graph, error) {
 	for _, name := range trainable {
 		g.Weights = append(g.Weights, s.values[name].node())
 	}
-	for _, info := range m.Graph.Outputs {
-		output, err := s.output(info.Name)
-		if err != nil {
-			return nil, fmt.Errorf("output %q: %w", info.Name, err)
-		}
-		g.Outputs = append(g.Outputs, output)
-		g.OutputNames = append(g.OutputNames, info.Name)
+	if err := s.addOutputs(g, m.Graph.Outputs); err != nil {
+		return nil, err
 	}
 	if err := s.measure(g); err != nil {
 		return nil, err
@@ -60,7 +56,9 @@ func Model(m *onnx.Model, trainable ...string) (*Graph, error) {
 
 // Open lowers every node of m, and returns the scope that knows their values.
 func Open(m *onnx.Model, trainable ...string) (*Scope, error) {
-	if m.Opset < MinOpset || m.Opset > MaxOpset {
+	// Converters of classical models declare the oldest opset that will do. An
+	// operator whose form has changed since is refused for its attributes.
+	if m.Opset < MinOpset && m.MLOpset == 0 || m.Opset > MaxOpset {
 		return nil, fmt.Errorf("the model uses opset %d: export it again with one from %d to %d", m.Opset, MinOpset, MaxOpset)
 	}
 	s := NewScope(int(m.Opset))
@@ -97,20 +95,6 @@ func Open(m *onnx.Model, trainable ...string) (*Scope, error) {
 		}
 	}
 	return s, nil
-}
-
-func (s *Scope) output(name string) (n *graph.Node, err error) {
-	defer graph.Catch(&err)
-	v := s.lookup(name)
-	switch {
-	case v.kind != onnx.Float:
-		refuse("it is %v, and only float32 outputs are supported", v.kind)
-	case v.size() == 0:
-		refuse("%s leaves it empty", cmp.Or(s.empty[name], "the model"))
-	case v.probed != nil:
-		refuse(usesBatchSize)
-	}
-	return v.node(), nil
 }
 
 // File is Model for the bytes of a self-contained file.

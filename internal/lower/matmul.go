@@ -2,6 +2,7 @@ package lower
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/holdfast/holdfast/internal/graph"
 	"github.com/holdfast/holdfast/internal/onnx"
@@ -57,6 +58,28 @@ func broadcastSteps(lead []int, rank int) []graph.Step {
 		}
 	}
 	return list
+}
+
+// sumOver multiplies a and b, whose axes are named by letters, and sums over the
+// letters that the result lacks, as NumPy's einsum does.
+func sumOver(result, aAxes string, a *graph.Node, bAxes string, b *graph.Node) *graph.Node {
+	letters := result
+	for _, letter := range aAxes {
+		if !strings.ContainsRune(letters, letter) {
+			letters += string(letter)
+		}
+	}
+	space := make([]int, len(letters))
+	along := func(axes string, shape []int) graph.Access {
+		list := make([]graph.Step, len(letters))
+		for axis, letter := range axes {
+			d := strings.IndexRune(letters, letter)
+			list[d], space[d] = step(axis, 1), shape[axis]
+		}
+		return steps(list...)
+	}
+	aRead, bRead := along(aAxes, a.Shape), along(bAxes, b.Shape)
+	return graph.Contract(graph.View(a, space, aRead), graph.View(b, space, bRead), space[:len(result)], along(result, space))
 }
 
 // dense multiplies x, of shape [rows, inputs], by weights of shape [outputs, inputs].

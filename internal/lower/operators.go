@@ -160,8 +160,35 @@ func findLayout(name string) operator {
 }
 
 func findClassical(name string) operator {
-	if name == "TreeEnsembleRegressor" {
+	switch name {
+	case "TreeEnsemble":
+		return single(1, treeEnsemble)
+	case "TreeEnsembleRegressor":
 		return single(1, treeRegressor)
+	case "TreeEnsembleClassifier":
+		return operator{lower: treeClassifier, inputs: 1}
+	case "LinearRegressor":
+		return single(1, linearRegressor)
+	case "LinearClassifier":
+		return operator{lower: linearClassifier, inputs: 1}
+	case "SVMRegressor":
+		return single(1, svmRegressor)
+	case "SVMClassifier":
+		return operator{lower: svmClassifier, inputs: 1}
+	case "Scaler":
+		return eachRow(scaler)
+	case "Imputer":
+		return eachRow(imputer)
+	case "Normalizer":
+		return eachRow(normalizer)
+	case "Binarizer":
+		return eachRow(binarizer)
+	case "ArrayFeatureExtractor":
+		return single(2, arrayFeatureExtractor)
+	case "LabelEncoder":
+		return single(1, labelEncoder)
+	case "ZipMap":
+		return single(1, zipMap)
 	}
 	return operator{}
 }
@@ -203,6 +230,14 @@ func findLayer(name string) operator {
 		return operator{lower: layerNormalization, inputs: 3}
 	case "RMSNormalization":
 		return single(2, rmsNormalization)
+	case "ArgMax":
+		return single(1, argExtreme(func(x *graph.Node) *graph.Node { return x }))
+	case "ArgMin":
+		return single(1, argExtreme(negate))
+	case "DFT":
+		return single(3, dft)
+	case "STFT":
+		return single(4, stft)
 	case "LSTM":
 		return operator{lower: lstm, inputs: 8}
 	case "GRU":

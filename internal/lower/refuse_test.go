@@ -27,6 +27,7 @@ func modelOf(nodes ...onnx.Node) *onnx.Model {
 		Outputs: []onnx.ValueInfo{{Name: "y", Type: onnx.Float}},
 		Initializers: []onnx.Tensor{
 			ints("0", 0), ints("1", 1), ints("-1", -1), ints("-1,2", -1, 2), ints("2,-1", 2, -1), ints("-1,4", -1, 4), ints("1,4", 1, 4),
+			ints("0,4,1", 0, 4, 1), ints("2", 2), onnx.FloatTensor("two", []int{2}, []float32{1, 2}),
 			ints("huge", 1<<26, 1, 1, 1), ints("2,1,1", 2, 1, 1),
 			onnx.FloatTensor("w", []int{2, 2}, []float32{1, 2, 3, 4}),
 			onnx.FloatTensor("nan", nil, []float32{float32(math.NaN())}),
@@ -67,6 +68,8 @@ func TestRefusals(t *testing.T) {
 		"moved batch":        {mixes, []onnx.Node{op("Transpose", "x t", perm), op("ReduceSum", "t 1 y")}},
 		"rows against rows":  {mixes, []onnx.Node{op("Transpose", "x t", perm), op("Add", "x t y")}},
 		"rows regrouped":     {mixes, []onnx.Node{op("Reshape", "x 2,-1 y")}},
+		"spectrum of rows":   {mixes, []onnx.Node{op("DFT", "x y", axis0)}},
+		"huge transform":     {"from 1 to 1048576", []onnx.Node{op("Gather", "huge 0 n"), op("DFT", "x n y")}},
 		"covariance":         {mixes, []onnx.Node{op("Flatten", "x f"), op("Gemm", "f f y", onnx.IntAttribute("transA", 1))}},
 		"similarity of rows": {mixes, []onnx.Node{op("Flatten", "x f"), op("Gemm", "f f y", onnx.IntAttribute("transB", 1))}},
 		"divided by rows":    {size, []onnx.Node{op("Shape", "x s"), op("Gather", "s 0 n"), op("Cast", "n f", toFloat), op("Div", "x f y")}},

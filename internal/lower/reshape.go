@@ -187,23 +187,28 @@ func resize(c *call) *value {
 	} else if c.choice("nearest_mode", "round_prefer_floor", "floor") != "floor" {
 		refuse("attribute \"nearest_mode\" must be \"floor\" with asymmetric coordinates")
 	}
+	axes := axesIn(c.ints("axes", span(0, x.rank())), x.rank())
 	var scales []float32
 	if c.optional(3) == nil {
 		scales = c.data(2)
 	} else {
 		sizes, growing := c.sizes(3)
-		if growing >= 0 && !x.batch.on(growing) {
+		if len(sizes) != len(axes) {
+			refuse("%d sizes do not fit %d axes", len(sizes), len(axes))
+		}
+		if growing >= 0 && !x.batch.on(axes[growing]) {
 			refuse(usesBatchSize)
 		}
-		for axis, size := range sizes {
-			scales = append(scales, float32(size)/float32(x.shape[axisIn(axis, x.rank())]))
+		for i, size := range sizes {
+			scales = append(scales, float32(size)/float32(x.shape[axes[i]]))
 		}
 	}
-	if len(scales) != x.rank() {
-		refuse("%d scales do not fit shape %v", len(scales), x.shape)
+	if len(scales) != len(axes) {
+		refuse("%d scales do not fit %d axes", len(scales), len(axes))
 	}
 	n := x.node()
-	for axis, scale := range scales {
+	for i, scale := range scales {
+		axis := axes[i]
 		if !(scale >= 1) || float32(toInt(scale)) != scale {
 			refuse("it scales by %v, and only whole factors are supported", scale)
 		}

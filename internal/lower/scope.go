@@ -18,6 +18,9 @@ type Scope struct {
 	// empty names the node behind each value that has no elements.
 	empty map[string]string
 	cost  cost
+	// classes are those of the last classifier, and zipped is whether a ZipMap has named any.
+	classes []string
+	zipped  bool
 }
 
 // NewScope returns an empty scope for the given version of the operators.
@@ -33,7 +36,7 @@ func (s *Scope) Input(info onnx.ValueInfo) (err error) {
 	case s.input != nil:
 		refuse("the model has more than one input: join them into one, or make the others constants")
 	case info.Type != onnx.Float:
-		refuse("it is %v, and only a float32 tensor is supported", info.Type)
+		refuse("it is %v, and only a float32 tensor is supported: export the model with a float32 input", info.Type)
 	case info.Shape == nil:
 		refuse("it has no declared shape: export the model with one")
 	}
@@ -106,6 +109,12 @@ func (s *Scope) Add(n *onnx.Node) (err error) {
 	}
 	if len(n.Inputs) > op.inputs {
 		refuse("it has %d inputs, and takes at most %d", len(n.Inputs), op.inputs)
+	}
+	if slices.ContainsFunc(n.Inputs, func(name string) bool { return s.values[name] != nil && s.values[name].isLabel }) {
+		for _, name := range n.Outputs {
+			s.define(name, uncomputedLabel())
+		}
+		return nil
 	}
 	c := &call{Scope: s, source: n, args: make([]*value, len(n.Inputs))}
 	for i, name := range n.Inputs {

@@ -15,10 +15,37 @@ func treeRegressor(c *call) *value {
 	return g.x.with(c.postTransform(c.plusBase(g.sums(average))))
 }
 
+func treeClassifier(c *call) []*value {
+	l, bases := c.classLabels("classlabels_int64s"), len(c.numbers("base_values"))
+	oneScore := len(l.names) == 2 && !slices.Contains(c.list("class_ids"), 1)
+	if oneScore && bases <= 1 {
+		return c.binaryTrees(l)
+	}
+	if bases > 0 && (len(l.names) == 2 && !oneScore || bases != len(l.names)) {
+		refuse("runtimes disagree on what its %d \"base_values\" mean for %d classes", bases, len(l.names))
+	}
+	g := c.readTrees("class", len(l.names))
+	scores := c.plusBase(g.sums(false))
+	return c.classified(g.x, l, scores, c.postTransform(scores))
+}
+
+// binaryTrees is a classifier whose leaves score only the second of two classes.
+// With no transform and no negative leaf, that score is its probability.
+func (c *call) binaryTrees(l labels) []*value {
+	g := c.readTrees("class", 1)
+	second := c.plusBase(g.sums(false))
+	first, transform := negate(second), c.choice("post_transform", "NONE", "LOGISTIC")
+	if transform == "NONE" && !slices.ContainsFunc(c.numbers("class_weights"), func(w float32) bool { return w < 0 }) {
+		first = graph.Sub(graph.Scalar(1), second)
+	}
+	scores := graph.Concat(1, first, second)
+	return c.classified(g.x, l, scores, transformed(scores, transform))
+}
+
 // plusBase adds an ensemble's starting values, if it has any.
 func (c *call) plusBase(sums *graph.Node) *graph.Node {
-	if base := c.numbers("base_values"); len(base) > 0 {
-		return graph.Add(sums, c.perColumn("base_values", base, sums.Shape[1]))
+	if len(c.numbers("base_values")) > 0 {
+		return graph.Add(sums, c.perColumn("base_values", sums.Shape[1]))
 	}
 	return sums
 }
@@ -51,9 +78,7 @@ func (c *call) readTrees(prefix string, outputs int) *grower {
 	t.grower, t.threshold = c.newGrower(count, outputs), c.precise("nodes_values", count)
 	t.treeIDs, t.ids, t.features = c.column("nodes_treeids", count), c.column("nodes_nodeids", count), c.column("nodes_featureids", count)
 	t.yes, t.no = c.column("nodes_truenodeids", count), c.column("nodes_falsenodeids", count)
-	if len(c.list("nodes_missing_value_tracks_true")) > 0 {
-		t.missing = c.column("nodes_missing_value_tracks_true", count)
-	}
+	t.missing = c.missingTracks(count)
 	trees := t.trees()
 	t.linkWeights(prefix, trees)
 	for _, tree := range trees {
@@ -135,6 +160,15 @@ func (t *nodeTable) node(tree *listedTree, i int) forest.Node {
 		b := branch{branchMode(mode), t.features[i], t.threshold(i), t.missing != nil && t.missing[i] != 0}
 		return t.branch(b, t.node(tree, t.find(tree, t.yes[i])), t.node(tree, t.find(tree, t.no[i])))
 	})
+}
+
+// missingTracks says which branches send NaN to their true side. It is nil if none does.
+func (c *call) missingTracks(count int) []int64 {
+	const name = "nodes_missing_value_tracks_true"
+	if len(c.list(name)) == 0 {
+		return nil
+	}
+	return c.column(name, count)
 }
 
 // precise returns a list of count numbers, which may be a tensor of float64

@@ -26,6 +26,13 @@ type value struct {
 	probed *graph.Node
 	// refusal says why the value cannot be used.
 	refusal string
+	// isLabel marks a refused value that a classifier can do without.
+	isLabel bool
+	// ownOrder marks scores that are not in the order of their classifier's
+	// labels, and pairwise those that are for pairs of classes.
+	ownOrder, pairwise bool
+	// largest bounds the magnitude of computed integers. It is zero if unknown.
+	largest float64
 	// nonFinite is the worst of a stored tensor's values, once scanned.
 	scanned   bool
 	nonFinite float32
@@ -48,6 +55,12 @@ func computed(n *graph.Node, kind onnx.Type, batch *batchAxis) *value {
 }
 
 func (s *Scope) stored(t *onnx.Tensor) *value {
+	if t.Type == onnx.String {
+		return &value{kind: t.Type, shape: t.Dims, tensor: t, build: func() *graph.Node {
+			refuse("tensor %q holds texts, which are supported only as the names of classes", t.Name)
+			return nil
+		}}
+	}
 	if t.Type.Size() == 0 {
 		return &value{refusal: fmt.Sprintf("tensor %q is %v, which is not supported: export the model in float32", t.Name, t.Type)}
 	}

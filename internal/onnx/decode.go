@@ -49,7 +49,8 @@ func decode(data []byte) (*Model, error) {
 			m.Metadata = append(m.Metadata, d.entry(f))
 		}
 	}
-	if len(m.Graph.Outputs) == 0 || m.Opset == 0 {
+	standard := slices.ContainsFunc(m.Graph.Nodes, func(n Node) bool { return n.Domain == "" })
+	if len(m.Graph.Outputs) == 0 || m.Opset == 0 && (standard || m.MLOpset == 0) {
 		d.fail(errMalformed)
 	}
 	if d.err != nil {
@@ -225,6 +226,8 @@ func (d *decoder) valueInfo(of field) (v ValueInfo) {
 			for kind := range d.message(f) {
 				if kind.number == typeTensor {
 					v.Type, v.Shape = d.tensorType(kind)
+				} else if kind.number != typeDenotation {
+					v.other = string(f.bytes)
 				}
 			}
 		}
@@ -293,6 +296,8 @@ func (d *decoder) tensor(b []byte) (t Tensor) {
 			t.Name = d.text(f)
 		case tensorRaw:
 			t.Data = d.payload(f)
+		case tensorStrings:
+			t.Strings = append(t.Strings, d.text(f))
 		case tensorExternal:
 			t.external = append(t.external, d.entry(f))
 		}
@@ -301,7 +306,7 @@ func (d *decoder) tensor(b []byte) (t Tensor) {
 	switch {
 	case err != nil:
 		d.fail(err)
-	case t.Type == 0:
+	case t.Type == 0, t.Type == String && len(t.Strings) != t.Len():
 		d.fail(errMalformed)
 	case t.external != nil || t.Type.Size() == 0:
 		// Whoever needs a tensor of an unreadable type refuses it by name.

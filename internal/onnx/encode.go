@@ -24,6 +24,9 @@ func Encode(m *Model) []byte {
 	if slices.ContainsFunc(m.Graph.Nodes, func(n Node) bool { return n.Domain == DomainML }) {
 		b = b.bytes(modelOpset, message{}.text(opsetDomain, DomainML).integer(opsetVersion, cmp.Or(m.MLOpset, defaultMLOpset)))
 	}
+	if m.Opset == 0 {
+		return b
+	}
 	return b.bytes(modelOpset, message{}.text(opsetDomain, "").integer(opsetVersion, m.Opset))
 }
 
@@ -94,10 +97,17 @@ func encodeTensor(t *Tensor) message {
 	for _, d := range t.Dims {
 		b = b.integer(tensorDims, int64(d))
 	}
-	return b.integer(tensorType, int64(t.Type)).text(tensorName, t.Name).bytes(tensorRaw, t.Data)
+	b = b.integer(tensorType, int64(t.Type)).text(tensorName, t.Name)
+	if t.Type == String {
+		return b.text(tensorStrings, t.Strings...)
+	}
+	return b.bytes(tensorRaw, t.Data)
 }
 
 func encodeValueInfo(v ValueInfo) message {
+	if v.other != "" {
+		return message{}.text(valueName, v.Name).text(valueType, v.other)
+	}
 	tensor := message{}.integer(tensorTypeElement, int64(v.Type))
 	if v.Shape != nil {
 		var shape message

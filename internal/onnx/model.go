@@ -24,7 +24,7 @@ const (
 type Model struct {
 	IRVersion int64
 	Producer  string
-	// Opset is the version of the standard operators.
+	// Opset is the version of the standard operators, or zero if none is used.
 	Opset int64
 	// MLOpset is the version of the operators in DomainML. Left at zero, it is
 	// written as 3 when a node needs it.
@@ -55,6 +55,8 @@ type ValueInfo struct {
 	Type Type
 	// Shape is nil when the file does not give one.
 	Shape []Dim
+	// other is the encoded type of anything but a tensor, such as ZipMap's output.
+	other string
 }
 
 // Dim is one declared dimension.

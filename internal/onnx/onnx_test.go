@@ -26,7 +26,7 @@ func sample() *onnx.Model {
 				{Name: "t", Kind: onnx.KindTensor, Tensor: &bias},
 				onnx.FloatsAttribute("fs", 1, 2),
 				onnx.StringsAttribute("ss", "a", "b"),
-			}}},
+			}}, {Op: "Standard"}},
 			Initializers: []onnx.Tensor{onnx.FloatTensor("w", []int{2}, []float32{1.5, -2})},
 			Inputs:       []onnx.ValueInfo{{Name: "x", Type: onnx.Float, Shape: shape}},
 			Outputs:      []onnx.ValueInfo{{Name: "y", Type: onnx.Float}},

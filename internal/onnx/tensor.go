@@ -21,6 +21,7 @@ const (
 	Int16  Type = 5
 	Int32  Type = 6
 	Int64  Type = 7
+	String Type = 8 // in Strings, not Data
 	Bool   Type = 9
 	Double Type = 11
 	Uint32 Type = 12
@@ -61,7 +62,8 @@ type Tensor struct {
 	Dims []int
 	// Data holds the elements in row-major order, little-endian. After Decode
 	// it may point into the decoded bytes.
-	Data []byte
+	Data    []byte
+	Strings []string
 	// external says where the elements are when they lie in another file.
 	external []Entry
 }

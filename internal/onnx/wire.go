@@ -20,8 +20,9 @@ const (
 	attrFloats, attrInts, attrStrings, attrKind                          = 7, 8, 9, 20
 	tensorDims, tensorType, tensorName, tensorRaw, tensorExternal        = 1, 2, 8, 9, 13
 	tensorFloats, tensorInt32s, tensorInt64s, tensorDoubles              = 4, 5, 7, 10
-	tensorUint64s                                                        = 11
+	tensorStrings, tensorUint64s                                         = 6, 11
 	valueName, valueType, typeTensor, tensorTypeElement, tensorTypeShape = 1, 2, 1, 1, 2
+	typeDenotation                                                       = 6
 	shapeDim, dimSize, dimName                                           = 1, 1, 2
 )
 

@@ -38,10 +38,16 @@ func functions(t traits) []loop {
 	loops := []loop{
 		copying,
 		unary("Abs", 0, func(w *lane) { w.op(and, w.out[0], w.in[0], w.bits(w.out[0], signBit-1)) }),
-		unary("Sqrt", 0, single(sqrt)), unary("Exp", 3, exp), unary("Tanh", 3, tanh), unary("Sigmoid", 3, sigmoid), unary("Erf", 4, erf),
+		unary("Sqrt", 0, single(sqrt)), unary("Exp", 3, exp), unary("Tanh", 3, tanh), unary("Sigmoid", 3, sigmoid), unary("Erf", 4, erf), unary("Log", 4, logarithm),
 		binary("Add", 0, single(add)), binary("Sub", 0, single(sub)), binary("Mul", 0, single(mul)), binary("Div", 0, single(div)),
 		binary("Max", 2, extreme(maxOf)), binary("Min", 2, extreme(minOf)),
 		binary("Greater", 1, test(greater)), binary("Equal", 1, test(equal)),
+		binary("Fill", 1, func(w *lane) {
+			w.op(equal, w.t[0], w.in[0], w.in[0])
+			w.op(xor, w.out[0], w.in[0], w.in[1])
+			w.op(and, w.out[0], w.out[0], w.t[0])
+			w.op(xor, w.out[0], w.out[0], w.in[1])
+		}),
 		binary("Gate", 0, func(w *lane) {
 			w.op(greater, w.out[0], w.in[1], w.zero(w.out[0]))
 			w.op(and, w.out[0], w.out[0], w.in[0])
@@ -127,6 +133,44 @@ func erf(w *lane) {
 	w.op(sub, y, one, y)
 	w.op(and, t, x, w.bits(t, signBit))
 	w.op(xor, y, y, t)
+}
+
+// logarithm splits x into 2^e·m, with m within a factor √2 of 1, and sums the
+// series of log m in s = (m-1)/(m+1).
+func logarithm(w *lane) {
+	const infinity, mantissa, subnormalShift = 0xff << 23, 1<<23 - 1, 23
+	x, y, e, s, u, t := w.in[0], w.out[0], w.t[0], w.t[1], w.t[2], w.t[3]
+	low := math.Float32bits(math.Sqrt2 / 2)
+	w.op(greater, u, w.float(t, 0x1p-126), x)
+	w.op(and, u, u, w.bits(t, subnormalShift<<23))
+	w.op(addInt, y, u, w.float(t, 1))
+	w.op(mul, y, y, x)
+	w.op(addInt, y, y, w.bits(t, -low))
+	for _, v := range [][2]vec{{e, y}, {u, u}} {
+		w.emit(w.shiftRight(v[0], v[1], 23))
+		w.op(toFloat, v[0], v[0], v[0])
+	}
+	w.op(sub, e, e, u)
+	w.op(and, y, y, w.bits(t, mantissa))
+	w.op(addInt, y, y, w.bits(t, low))
+	w.op(sub, s, y, w.float(t, 1))
+	w.op(add, y, y, t)
+	w.op(div, s, s, y)
+	w.op(mul, u, s, s)
+	w.polynomial(y, u, t, 2.0/9, 2.0/7, 2.0/5, 2.0/3, 2)
+	w.op(mul, y, y, s)
+	w.op(mulAdd, y, e, w.float(t, math.Ln2))
+
+	// Zero gives -Inf, +Inf and NaN give themselves, and a negative number gives NaN.
+	w.op(equal, u, x, w.zero(e))
+	w.op(and, u, u, w.bits(t, signBit|infinity))
+	w.op(add, y, y, u)
+	w.op(greater, u, w.bits(t, infinity), x)
+	w.op(and, u, u, x)
+	w.op(xor, u, u, x)
+	w.op(add, y, y, u)
+	w.op(greater, u, e, x)
+	w.op(or, y, y, u)
 }
 
 // quantize reads the Call's values: low, high, offset, then the two that kernel.Quantizing adds.
