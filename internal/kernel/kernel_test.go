@@ -268,3 +268,16 @@ func TestNonZeroKeepsTheStepsThatCount(t *testing.T) {
 		t.Errorf("kept %v of zeros alone", got)
 	}
 }
+
+func TestLogOverEveryExponent(t *testing.T) {
+	eachSet(t, func(t *testing.T, set, plain *Set, random *rand.Rand) {
+		const length, infinity = 20_000, 0xff << 23
+		least := uint32(1)
+		if set.Name == "neon32" {
+			least = 1 << 23 // it takes subnormal numbers as zero
+		}
+		m := newMemory(length, func() float32 { return math.Float32frombits(least + random.Uint32N(infinity-least)) })
+		call := Call{Runs: []Offsets{{}}, Length: length}
+		mustMatch(t, "log", m.after(set.Loops[Log], call), m.after(plain.Loops[Log], call), 3e-7, 1e-30)
+	})
+}
