@@ -69,7 +69,7 @@ func TestRefusals(t *testing.T) {
 		"rows against rows":  {mixes, []onnx.Node{op("Transpose", "x t", perm), op("Add", "x t y")}},
 		"rows regrouped":     {mixes, []onnx.Node{op("Reshape", "x 2,-1 y")}},
 		"spectrum of rows":   {mixes, []onnx.Node{op("DFT", "x y", axis0)}},
-		"huge transform":     {"from 1 to 1048576", []onnx.Node{op("Gather", "huge 0 n"), op("DFT", "x n y")}},
+		"huge transform":     {"from 1 to 131072", []onnx.Node{op("Gather", "huge 0 n"), op("DFT", "x n y")}},
 		"covariance":         {mixes, []onnx.Node{op("Flatten", "x f"), op("Gemm", "f f y", onnx.IntAttribute("transA", 1))}},
 		"similarity of rows": {mixes, []onnx.Node{op("Flatten", "x f"), op("Gemm", "f f y", onnx.IntAttribute("transB", 1))}},
 		"divided by rows":    {size, []onnx.Node{op("Shape", "x s"), op("Gather", "s 0 n"), op("Cast", "n f", toFloat), op("Div", "x f y")}},

@@ -7,7 +7,7 @@ import (
 )
 
 // maxTransform bounds the length of a Fourier transform.
-const maxTransform = 1 << 20
+const maxTransform = 1 << 17
 
 // signal returns the first input, whose last axis holds the parts of real or complex numbers.
 func (c *call) signal(leastRank, mostRank int) *value {
