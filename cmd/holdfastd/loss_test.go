@@ -109,7 +109,11 @@ func TestKillsAndRestartsLoseNothing(t *testing.T) {
 		}
 	}
 	last := fmt.Appendf(nil, `"id":%d,`, len(readings)-1)
-	agenttest.Until(t, "the last record", func() bool { return bytes.Contains(published(), last) })
+	// A killed agent may have given it to one sink only, before the broker repeats it for the others.
+	agenttest.Until(t, "the last record", func() bool {
+		written, _ := os.ReadFile(file)
+		return bytes.Contains(published(), last) && bytes.Contains(written, last) && bytes.Contains(a.Output(), last)
+	})
 	agenttest.Until(t, "every sink", func() bool { return a.Ready().Metric("sink_waiting_bytes") == 0 })
 	a.Stop()
 	written, err := os.ReadFile(file)
