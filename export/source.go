@@ -10,9 +10,11 @@ import (
 	"strings"
 
 	"github.com/holdfast/holdfast/internal/array"
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/train/dataset"
 )
 
@@ -59,7 +61,7 @@ func FromFile(path string, dataPaths []string, opts dataset.Options) (*Source, e
 	// Nothing in the model says which column is which, so the user must see the guess.
 	if len(schema.Features) > 0 && len(opts.Features) == 0 {
 		source.Data.Notes = append(source.Data.Notes, fmt.Sprintf("the model's inputs are taken to be %s, in that order: if not, list them with --features",
-			table.List(table.Expected(&schema, nil))))
+			table.List(feed.Inputs(&schema))))
 	}
 	return source, nil
 }
@@ -141,14 +143,13 @@ func inputColumns(path string, opts dataset.Options, wanted ...int) (names []str
 	columns := reader.Columns()
 	claimed := make([]bool, len(columns))
 	for _, name := range slices.Concat(opts.Ignore, opts.Targets, []string{opts.Env, opts.Date, opts.Group}) {
-		if name == "" {
-			continue
-		}
-		column, err := table.Find(columns, name)
-		if err != nil {
+		found, err := feed.Find(columns, name)
+		if err != nil && name != schema.NoDate {
 			return nil, false, fmt.Errorf("%s: %w", path, err)
 		}
-		claimed[column] = true
+		for _, column := range found {
+			claimed[column] = true
+		}
 	}
 	if grid := slices.Index(columns, table.GridKey); grid >= 0 && first.ArrayShape(grid) != nil {
 		return nil, true, nil

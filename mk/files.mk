@@ -1,3 +1,3 @@
 .PHONY: bench-files
 bench-files: ## time reading tables, for prediction and for training
-	go test -run '^$$' -bench . -benchmem ./internal/table ./train/dataset
+	go test -run '^$$' -bench . -benchmem ./internal/feed ./train/dataset

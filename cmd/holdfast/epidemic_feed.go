@@ -78,7 +78,7 @@ func explainPhases(cmd *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return writeRecords(cmd.Context, s, feed.File, s.NewEncoder(format), fields)
+	return writeRecords(cmd.Context, s, feed.File, s.NewEncoder(format), s.NewTally(), fields)
 }
 
 // loopFields returns what adds a row's loop shares to its record.

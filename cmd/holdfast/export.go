@@ -38,8 +38,8 @@ Examples:
 			&cli.StringSliceFlag{Name: "ignore", Category: elsewhere, Usage: "columns `A,B` that are not inputs"},
 			&cli.StringSliceFlag{Name: "target", Category: elsewhere, Usage: "the labels' column `COL`, for intervals"},
 			&cli.StringFlag{Name: "env", Category: elsewhere, Usage: "the column `COL` that names each row's environment"},
-			&cli.StringFlag{Name: "date", Category: elsewhere, Usage: "sort each file by the column `COL`"},
-			&cli.StringFlag{Name: "group", Category: elsewhere, Usage: "the column `COL` tells series apart, so that no window mixes them"},
+			&cli.StringSliceFlag{Name: "date", Category: elsewhere, Usage: "order each file by the time in the columns `A,B`, or as it is with none"},
+			&cli.StringSliceFlag{Name: "group", Category: elsewhere, Usage: "the columns `A,B` tell series apart, so that no window mixes them"},
 			&cli.StringSliceFlag{Name: "missing", Category: elsewhere, Usage: "a `MARK` for a missing value"},
 		},
 		Action: runExport,
@@ -102,7 +102,7 @@ func exportSource(cmd *cli.Context) (source *export.Source, out string, err erro
 	// A shell's pattern after --data leaves the other files as arguments.
 	source, err = export.FromFile(path, append(list(cmd, "data"), cmd.Args().Tail()...), dataset.Options{
 		Features: list(cmd, "features"), Ignore: list(cmd, "ignore"), Targets: list(cmd, "target"),
-		Env: cmd.String("env"), Date: cmd.String("date"), Group: cmd.String("group"), Missing: list(cmd, "missing"),
+		Env: cmd.String("env"), Date: columns(cmd, "date"), Group: columns(cmd, "group"), Missing: list(cmd, "missing"),
 	})
 	if err != nil {
 		return nil, "", err

@@ -17,6 +17,9 @@ func list(cmd *cli.Context, name string) (values []string) {
 	return values
 }
 
+// columns returns a flag's columns with commas between them. The table's own names settle where they part.
+func columns(cmd *cli.Context, name string) string { return strings.Join(cmd.StringSlice(name), ",") }
+
 func numberList(cmd *cli.Context, name string) (numbers []float64, err error) {
 	for _, value := range list(cmd, name) {
 		number, err := strconv.ParseFloat(strings.TrimSpace(value), 64)

@@ -101,9 +101,9 @@ func printRollout(rollout fleet.Rollout, devices []fleet.Device) error {
 	}
 	rows := [][]string{{"DEVICE", "RUNS", "UPDATE"}}
 	for _, d := range devices {
-		if slot, runs := d.Slot(rollout.Task); runs {
+		if held, runs := d.Model(rollout.Task); runs {
 			outcome, reason := rollout.Outcome(d)
-			rows = append(rows, []string{d.Name, fmt.Sprint(slot.Answering().Version), strings.TrimSuffix(string(outcome)+": "+reason, ": ")})
+			rows = append(rows, []string{d.Name, fmt.Sprint(held.Answering().Version), strings.TrimSuffix(string(outcome)+": "+reason, ": ")})
 		}
 	}
 	if err := printReported(rows); err != nil {
@@ -174,8 +174,8 @@ func fleetStatus(cmd *cli.Context) error {
 	}
 	rows := [][]string{{"DEVICE", "ONLINE", "AGENT", "TASK", "RUNS", "UPDATE"}}
 	for _, d := range devices {
-		for _, slot := range d.Slots {
-			rows = append(rows, []string{d.Name, fmt.Sprint(d.Online), d.Agent, slot.Task, fmt.Sprint(slot.Answering().Version), news(d, slot)})
+		for _, held := range d.Models {
+			rows = append(rows, []string{d.Name, fmt.Sprint(d.Online), d.Agent, held.Task, fmt.Sprint(held.Answering().Version), news(d, held)})
 		}
 	}
 	if err := printReported(rows); err != nil {
@@ -187,16 +187,16 @@ func fleetStatus(cmd *cli.Context) error {
 	return nil
 }
 
-// news is the latest that has happened to a slot.
-func news(d fleet.Device, slot update.Status) string {
-	version, text := slot.Good.Version, "none"
+// news is the latest that has happened to a model.
+func news(d fleet.Device, held update.Status) string {
+	version, text := held.Good.Version, "none"
 	if d.Off {
 		text = string(fleet.Off)
 	}
-	for _, trial := range slot.Trials {
+	for _, trial := range held.Trials {
 		version, text = trial.Version, fmt.Sprintf("%d: %s", trial.Version, trial.Phase)
 	}
-	for _, r := range slices.Concat(d.Refusals, slot.Rejected) {
+	for _, r := range slices.Concat(d.Refusals, held.Rejected) {
 		if r.Version > version {
 			version, text = r.Version, fmt.Sprintf("%d failed: %s", r.Version, r.Reason)
 		}

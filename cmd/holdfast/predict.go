@@ -39,8 +39,8 @@ Examples:
 func feedFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringSliceFlag{Name: "column", Usage: "read the model's NAME from the column COL, as `NAME=COL`; may be repeated"},
-		&cli.StringFlag{Name: "date", Usage: "read the rows in the order of the dates in `COL`"},
-		&cli.StringFlag{Name: "group", Usage: "follow each value of `COL` as a series of its own"},
+		&cli.StringSliceFlag{Name: "date", Usage: "read the rows in the order of the time in the columns `A,B`, or as they come with none"},
+		&cli.StringSliceFlag{Name: "group", Usage: "follow each value of the columns `A,B` as a series of its own"},
 		&cli.BoolFlag{Name: "cumulative", Usage: "the readings are running totals"},
 	}
 }
@@ -64,7 +64,7 @@ func formatOf(cmd *cli.Context) (stream.Format, error) {
 }
 
 func feedOf(cmd *cli.Context, path string) (stream.File, stream.Options, error) {
-	file := stream.File{Path: path, Columns: map[string]string{}, Date: cmd.String("date"), Group: cmd.String("group")}
+	file := stream.File{Path: path, Columns: map[string]string{}, Date: columns(cmd, "date"), Group: columns(cmd, "group")}
 	for _, pair := range cmd.StringSlice("column") {
 		name, column, _ := strings.Cut(pair, "=")
 		if name == "" || column == "" {
@@ -89,9 +89,6 @@ func newStream(cmd *cli.Context, path string) (*stream.Stream, stream.File, erro
 		return nil, file, err
 	}
 	s, err := stream.New(model, options)
-	if err == nil && len(file.Labels) > 0 && len(s.Schema().Targets) > 1 {
-		file.Labels = strings.Split(file.Labels[0], ",")
-	}
 	return s, file, err
 }
 
@@ -113,19 +110,24 @@ func predict(cmd *cli.Context) error {
 	}
 	encoder := s.NewEncoder(format)
 	encoder.Probabilities = cmd.Bool("probabilities")
-	err = writeRecords(cmd.Context, s, file, encoder, noFields)
+	tally := s.NewTally()
+	err = writeRecords(cmd.Context, s, file, encoder, tally, noFields)
 	// An interrupt is how a live stream ends. After any other failure the old
 	// state is kept, so that the same input can be run again.
 	if err == nil || file.Path == "-" && errors.Is(err, context.Canceled) {
-		return cmp.Or(saveState(s, statePath), err)
+		err = cmp.Or(saveState(s, statePath), err)
 	}
-	return err
+	// With a state, a window may fill over several runs.
+	if statePath != "" && tally.Unanswered == 0 {
+		return err
+	}
+	return cmp.Or(err, tally.Err())
 }
 
 func noFields(int64) []stream.Field { return nil }
 
 // writeRecords replays a file to standard output, adding each row's extra fields.
-func writeRecords(ctx context.Context, s *stream.Stream, file stream.File, encoder *stream.Encoder, extra func(row int64) []stream.Field) error {
+func writeRecords(ctx context.Context, s *stream.Stream, file stream.File, encoder *stream.Encoder, tally *stream.Tally, extra func(row int64) []stream.Field) error {
 	// Opening waits for a stream's first row. Until then there is nothing to save.
 	keepRunning := exitOnInterrupt(ctx)
 	source, err := s.Open(file)
@@ -139,14 +141,8 @@ func writeRecords(ctx context.Context, s *stream.Stream, file stream.File, encod
 	if _, err := out.Write(line); err != nil {
 		return err
 	}
-	var unanswered int64
-	var first string
 	err = s.Replay(ctx, source, func(r *stream.Record) error {
-		if r.Status == stream.Fault && !r.Predicted() {
-			if unanswered++; unanswered == 1 {
-				first = strings.TrimSpace(fmt.Sprintf("row %d, %s %s", r.Row, r.Reason, strings.Join(r.Channels, ", ")))
-			}
-		}
+		tally.Add(r)
 		line = encoder.Append(line[:0], r, extra(r.Row)...)
 		_, err := out.Write(line)
 		return err
@@ -155,8 +151,8 @@ func writeRecords(ctx context.Context, s *stream.Stream, file stream.File, encod
 		return err
 	}
 	printNotes(source.Notes())
-	if unanswered > 0 {
-		fmt.Fprintf(os.Stderr, "rows with a fault and no prediction: %d (the first: %s)\n", unanswered, first)
+	if tally.Unanswered > 0 {
+		fmt.Fprintf(os.Stderr, "rows with a fault and no prediction: %d (the first: %s)\n", tally.Unanswered, tally.First)
 	}
 	return nil
 }

@@ -37,8 +37,8 @@ Examples:
 			&cli.StringSliceFlag{Category: data, Name: "ignore", Usage: "the columns `A,B` are not inputs"},
 			&cli.StringSliceFlag{Category: data, Name: "missing", Usage: "a `MARK` for a missing value, such as -200"},
 			&cli.IntFlag{Category: data, Name: "window", DefaultText: "one row", Usage: "predict from the last `ROWS` rows"},
-			&cli.StringFlag{Category: data, Name: "date", Usage: "sort each file by the column `COL`"},
-			&cli.StringFlag{Category: data, Name: "group", Usage: "the column `COL` tells series apart, so that no window mixes them"},
+			&cli.StringSliceFlag{Category: data, Name: "date", Usage: "order each file by the time in the columns `A,B`, or as it is with none"},
+			&cli.StringSliceFlag{Category: data, Name: "group", Usage: "the columns `A,B` tell series apart, so that no window mixes them"},
 			&cli.StringFlag{Category: data, Name: "task", Usage: "`regress` or classify; by default text, or only 0 and 1, is classified"},
 			&cli.StringFlag{Category: model, Name: "net", Value: "auto", Usage: "`NET`: auto, linear, mlp, mlp:W,W,..., lenet, lstm, lstm:W or energy"},
 			&cli.StringFlag{Category: model, Name: "method", Value: "auto", Usage: "`METHOD`: auto, erm, irm, rex, iga or groupdro"},
@@ -94,7 +94,7 @@ func runTrain(cmd *cli.Context) error {
 	set, err := dataset.Load(cmd.Args().Slice(), dataset.Options{
 		Targets: list(cmd, "target"), Env: cmd.String("env"), Features: list(cmd, "features"),
 		Ignore: list(cmd, "ignore"), Missing: list(cmd, "missing"), Window: cmd.Int("window"),
-		Task: dataset.Task(cmd.String("task")), Date: cmd.String("date"), Group: cmd.String("group"),
+		Task: dataset.Task(cmd.String("task")), Date: columns(cmd, "date"), Group: columns(cmd, "group"),
 	})
 	if keepRunning(); err != nil {
 		return err

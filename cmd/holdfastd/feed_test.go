@@ -98,7 +98,7 @@ func TestDatedGroupsGoOnPastBadRows(t *testing.T) {
 
 func TestASeriesRecoversFromADateFarAhead(t *testing.T) {
 	t.Parallel()
-	schema := schema.Schema{Features: []schema.Feature{{Name: "count"}}, Window: 2, Date: "day", Group: "town"}
+	schema := schema.Schema{Features: []schema.Feature{{Name: "count"}}, Window: 2, Date: "day", Group: "town", LongestStep: 36 * 60 * 60}
 	a := agenttest.New(t, oneSource, agenttest.Plant(t, schema), "stdin:")
 	must(t, a.Run(lines([]string{
 		"day,town,count", "2024-03-01,Ely,1", "2042-03-02,Ely,1", "2024-03-01,Rye,1",
@@ -111,8 +111,38 @@ func TestASeriesRecoversFromADateFarAhead(t *testing.T) {
 		}
 		got = append(got, r.Status)
 	}
-	if want := "warming answered warming fault fault warming answered answered"; strings.Join(got, " ") != want {
+	if want := "warming warming warming answered fault answered answered answered"; strings.Join(got, " ") != want {
 		t.Errorf("got %v, want %s", got, want)
+	}
+	contains(t, a.Log(), "row 1, after a gap of")
+}
+
+func TestAGroupThatNeverComesIsAFault(t *testing.T) {
+	t.Parallel()
+	a := agenttest.New(t, "group = 'town'\n"+oneSource, agenttest.Plant(t, schema.Schema{}), "stdin:").Start().Ready()
+	for range 5 {
+		if r := ask(a, `{"a":0,"b":0}`); r.Status != "fault" || r.Channels != `["town"]` || r.Prediction != "" {
+			t.Fatalf("got %+v", r)
+		}
+	}
+	contains(t, a.Get("/healthz"), "no reading has been answered since row 0, missing town")
+	if a.Stdin.Close(); a.Wait() == nil {
+		t.Error("the agent ended well, with no row answered")
+	}
+}
+
+func TestTheAgentFindsTheDatesThatPredictDoes(t *testing.T) {
+	t.Parallel()
+	model := agenttest.Plant(t, schema.Schema{Features: []schema.Feature{{Name: "count"}}, Window: 2, PeriodDays: 1})
+	for _, rows := range [][]string{
+		{"day,count", "2024-03-01,1", "2024-03-02,0", "2024-04-11,1", "2024-04-12,0"},
+		{`{"count":1,"day":"1 Mar 2024"}`, `{"count":0,"day":"2 Mar 2024"}`, `{"count":1,"day":"11 Apr 2024"}`, `{"count":0,"day":"12 Apr 2024"}`},
+	} {
+		a := agenttest.New(t, oneSource, model, "stdin:")
+		must(t, a.Run(lines(rows)))
+		if agenttest.Same(t, a.Records(0), predict(t, model, lines(rows))); a.Records(0)[2].Status != "warming" {
+			t.Errorf("after the gap: %+v", a.Records(0)[2])
+		}
 	}
 }
 

@@ -149,10 +149,10 @@ func (a *Agent) run(ctx context.Context) {
 		connections.Go(func() { o.spool.Feed(connected, o.sink) })
 	}
 	for _, p := range a.pipelines {
-		p.trouble.log.Info("running", "device", a.device, "version", p.lineup.Answering().Version)
+		p.trouble.log.Info("running", "device", a.device, "version", p.rollout.Answering().Version)
 	}
 	workers.Go(func() { a.keepCheckpoints(working) })
-	workers.Go(func() { a.keepHouse(working) })
+	workers.Go(func() { a.runPeriodic(working) })
 	workers.Go(func() { a.updater.Run(working) })
 	ended := a.startSources(connected, &connections)
 	notify(daemon.SdNotifyReady)
@@ -160,6 +160,13 @@ func (a *Agent) run(ctx context.Context) {
 	select {
 	case <-ctx.Done():
 	case <-ended:
+		for _, p := range a.pipelines {
+			a.mu.Lock()
+			if err := p.tally.Err(); err != nil {
+				a.failure = cmp.Or(a.failure, fmt.Errorf("pipeline %s: %w", p.settings.Name, err))
+			}
+			a.mu.Unlock()
+		}
 		for _, o := range a.sinks {
 			o.spool.AwaitEmpty(ctx, math.MaxInt64) // as a filter waits for its reader
 			if dropped := o.spool.Stats().Dropped; dropped > 0 {

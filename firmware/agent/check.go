@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/internal/intake"
 	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/firmware/update"
 	"github.com/holdfast/holdfast/internal/mqtt"
@@ -39,7 +38,7 @@ func Check(ctx context.Context, settingsFile string, options Options, wait time.
 		return err
 	}
 	for _, p := range a.pipelines {
-		fmt.Fprintf(options.Stdout, "pipeline %s: ok, version %d, reading %s\n", p.settings.Name, p.lineup.Answering().Version, strings.Join(p.settings.From, ", "))
+		fmt.Fprintf(options.Stdout, "pipeline %s: ok, version %d, reading %s\n", p.settings.Name, p.rollout.Answering().Version, strings.Join(p.settings.From, ", "))
 	}
 	for _, s := range a.sources {
 		var err error
@@ -104,13 +103,13 @@ func (a *Agent) probe(ctx context.Context, s *source, wait time.Duration) (strin
 			p := s.pipelines[0]
 			p.intake.Begin(s.settings.Name, batch.Fresh, time.Now())
 			for _, message := range batch.Messages {
-				reading, err := p.intake.Peek(message)
-				if reading == nil {
+				isRow, err := p.intake.Skim(message)
+				if !isRow {
 					continue
 				}
 				// An unreadable line may be a device's greeting, so wait for another.
 				if problem = err; err == nil {
-					finding, problem = s.describe(reading)
+					finding, problem = s.describe(p.rollout.Answering().Reader.Own())
 					problem = cmp.Or(batch.Trouble, problem)
 					finish(errSeen)
 					break
@@ -136,7 +135,7 @@ func (s *source) describe(reading *stream.Reading) (string, error) {
 	p := s.pipelines[0]
 	var parts, absent []string
 	values := reading.Values
-	features := intake.Named(p.lineup.Schema(), p.settings).Features
+	features := p.rollout.Answering().Reader.Schema.Features
 	if len(features) == 0 && slices.ContainsFunc(values, math.IsNaN) {
 		absent = append(absent, fmt.Sprintf("array x of %d numbers", len(values)))
 	} else if len(features) == 0 {
@@ -160,6 +159,9 @@ func (s *source) describe(reading *stream.Reading) (string, error) {
 	}
 	if len(absent) > 0 && (len(p.settings.From) == 1 || len(parts) == 0) {
 		return strings.Join(parts, " "), fmt.Errorf("the reading has no %s", strings.Join(absent, ", "))
+	}
+	if reading.Lacks != 0 {
+		return strings.Join(parts, " "), fmt.Errorf("the reading has no place in a series: %s", strings.TrimSpace(reading.Column+" "+cmp.Or(reading.Reason, "is missing")))
 	}
 	return strings.Join(parts, " "), nil
 }

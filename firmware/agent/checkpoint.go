@@ -63,7 +63,7 @@ func (a *Agent) restore() {
 		exact := intact && (saved.Final || saved.Boot == a.boot && a.boot != "" && !p.marked)
 		before, found := saved.Pipelines[p.settings.Name]
 		if found {
-			whole, err := p.lineup.Restore(before.Stream)
+			whole, err := p.rollout.Restore(before.Stream)
 			if found = err == nil; !found {
 				p.trouble.log.Warn("starting afresh", "why", err)
 			} else if !whole {
@@ -129,7 +129,7 @@ func (a *Agent) snapshot(final bool) pending {
 	}
 	c := pending{checkpoint: checkpoint{checkpointFormat, a.boot, final, map[string]savedPipeline{}, map[string][]byte{}}}
 	for _, p := range a.pipelines {
-		saved, err := p.lineup.Save()
+		saved, err := p.rollout.Answering().Stream.Save()
 		if err != nil {
 			c.err = fmt.Errorf("pipeline %s: %w", p.settings.Name, err)
 		}

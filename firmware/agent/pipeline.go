@@ -2,17 +2,16 @@ package agent
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/firmware/agent/internal/flagged"
 	"github.com/holdfast/holdfast/firmware/agent/internal/intake"
+	"github.com/holdfast/holdfast/firmware/agent/internal/rollout"
 	"github.com/holdfast/holdfast/firmware/agent/internal/status"
 	"github.com/holdfast/holdfast/firmware/internal/config"
-	"github.com/holdfast/holdfast/firmware/update"
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
@@ -30,9 +29,8 @@ const (
 type pipeline struct {
 	settings config.Pipeline
 	agent    *Agent
-	lineup   *update.Lineup
+	rollout  *rollout.Rollout
 	intake   *intake.Intake
-	strays   strays
 	numbering
 
 	history status.History
@@ -41,7 +39,6 @@ type pipeline struct {
 	// flaggedTrouble is only logged: the records do not depend on it.
 	flaggedTrouble trouble
 
-	emit update.Emit // write, as a value made once
 	writer
 }
 
@@ -50,43 +47,36 @@ func (a *Agent) newPipeline(settings config.Pipeline) (*pipeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	columns := []string{table.GridKey}
-	described, err := model.Manifest()
+	options := stream.Options{Cumulative: settings.Cumulative}
+	if settings.Labels != "" {
+		options.LabelRows = labelRows
+	}
+	installed, err := stream.New(model, options)
 	if err != nil {
 		return nil, err
 	}
-	if described != nil {
-		columns = table.Expected(&described.Schema, nil)
-	}
-	if err := a.settings.Supplies(settings, columns); err != nil {
+	if err := a.settings.Supplies(settings, feed.Inputs(installed.Schema())); err != nil {
 		return nil, err
 	}
 	// An update may drop a column that the settings rename.
 	supplies := func(columns []string) error {
 		rest := settings
 		rest.Rename = maps.Clone(settings.Rename)
-		maps.DeleteFunc(rest.Rename, func(column, _ string) bool { return !slices.Contains(columns, column) })
+		maps.DeleteFunc(rest.Rename, func(column, _ string) bool { return !table.NewIndex(columns).Has(column) })
 		return a.settings.Supplies(rest, columns)
 	}
-	options := stream.Options{Cumulative: settings.Cumulative}
-	if settings.Labels != "" {
-		options.LabelRows = labelRows
-	}
 	log := a.log.With("pipeline", settings.Name)
-	p := &pipeline{settings: settings, agent: a, strays: strays{}, trouble: trouble{log: log}, flaggedTrouble: trouble{log: log}}
-	if p.lineup, err = update.NewLineup(a.updater.Open(settings.Name, model, supplies), options); err != nil {
+	p := &pipeline{settings: settings, agent: a, trouble: trouble{log: log}, flaggedTrouble: trouble{log: log}}
+	p.intake, p.tally = intake.New(a.settings, settings, installed.Schema()), installed.NewTally()
+	if p.rollout, err = rollout.New(a.updater.Open(settings.Name, model, supplies), p.intake, options, p.write); err != nil {
 		return nil, err
 	}
-	if p.intake, err = intake.New(a.settings, settings, p.lineup.Schema()); err != nil {
-		return nil, err
-	}
-	p.flagged = flagged.New(a.path("flagged"), settings.Name, int64(a.settings.FlaggedMiB)<<20, p.intake.Grouped())
-	p.emit = p.write
+	p.flagged = flagged.New(a.path("flagged"), settings.Name, int64(a.settings.FlaggedMiB)<<20)
 	p.severalSources = slices.ContainsFunc(settings.From[1:], func(name string) bool { return !p.intake.Joins(name) })
 	return p, nil
 }
 
-func (p *pipeline) schema() *schema.Schema { return p.lineup.Answering().Stream.Schema() }
+func (p *pipeline) schema() *schema.Schema { return p.rollout.Answering().Stream.Schema() }
 
 // take adds the records of a source's batch to the agent's output, and returns
 // why any message was unreadable.
@@ -97,10 +87,10 @@ func (p *pipeline) take(source string, batch sensors.Batch, now time.Time) (unre
 	preface := p.intake.Preface(batch.Messages)
 	for i, message := range batch.Messages {
 		if batch.Preamble || i < preface {
-			p.intake.Skim(message)
+			_, _ = p.intake.Skim(message)
 			continue
 		}
-		kind, err := p.intake.Next(message)
+		kind, err := p.intake.Next(message, p.rollout.Answering().Reader)
 		if err != nil {
 			unreadable = err
 		}
@@ -125,32 +115,20 @@ func (p *pipeline) silence(now time.Time) {
 
 // begin starts on a batch, with any model that an update has brought.
 func (p *pipeline) begin(now time.Time, canRepeat bool) {
-	p.lineup.Refresh()
-	p.now, p.ending, p.failure = now, p.ending[:0], p.intake.Bind(p.lineup.Schema())
-	p.canRepeat = canRepeat
+	p.rollout.Refresh()
+	p.now, p.stamped, p.failure, p.canRepeat = now, false, nil, canRepeat
 }
 
 func (p *pipeline) finish() {
 	p.flush()
-	p.trouble.set(p.failure)
+	p.trouble.set(cmp.Or(p.failure, p.tally.Lasting()))
 }
 
-// push answers the intake's row. Where predict would stop at a reading that the
-// stream refuses, a device goes on, and records a fault.
+// push answers the intake's row.
 func (p *pipeline) push(redelivered bool) {
 	p.noteRow(p.canRepeat)
 	p.note(redelivered)
-	reading := p.intake.Reading()
-	err := p.lineup.Push(reading, p.emit)
-	if p.strays.confirm(reading, err) {
-		reading.Restart = true
-		err = p.lineup.Push(reading, p.emit)
-		reading.Restart = false
-	}
-	if errors.Is(err, stream.ErrRefused) {
-		p.intake.Refuse(strings.TrimPrefix(err.Error(), stream.ErrRefused.Error()+": "))
-		err = p.lineup.Push(p.intake.Reading(), p.emit)
-	}
+	err := p.rollout.Push()
 	if err != nil {
 		p.notes, p.failure = p.notes[:len(p.notes)-1], err
 	}
@@ -161,7 +139,7 @@ func (p *pipeline) push(redelivered bool) {
 
 func (p *pipeline) flush() {
 	if len(p.notes) > 0 {
-		p.failure = cmp.Or(p.lineup.Flush(p.emit), p.failure)
+		p.failure = cmp.Or(p.rollout.Flush(), p.failure)
 		p.notes, p.written = p.notes[:0], 0
 	}
 	if len(p.agent.out) >= mostOutput {
@@ -173,14 +151,14 @@ func (p *pipeline) label() {
 	p.flush()
 	row := p.intake.LabelRow()
 	if row == intake.Latest {
-		row = p.lineup.Rows() - 1
+		row = p.rollout.Answering().Stream.Rows() - 1
 	}
-	p.history.CountLabel(p.lineup.Label(row, p.intake.Labels()) == nil)
+	p.history.CountLabel(p.rollout.Label(row) == nil)
 }
 
 func (p *pipeline) status() status.Pipeline {
 	s, schema := p.history.Snapshot(), p.schema()
-	s.Name, s.Version, s.Run, s.Problem = p.settings.Name, p.lineup.Answering().Version, p.run, p.trouble.text
+	s.Name, s.Version, s.Run, s.Problem = p.settings.Name, p.rollout.Answering().Version, p.run, p.trouble.text
 	if s.Target, s.Classes = "prediction", schema.Classes; len(schema.Targets) > 0 {
 		s.Target = schema.Targets[0]
 	}

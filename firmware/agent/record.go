@@ -2,12 +2,11 @@ package agent
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
-	"github.com/holdfast/holdfast/firmware/agent/internal/intake"
-	"github.com/holdfast/holdfast/firmware/update"
+	"github.com/holdfast/holdfast/firmware/agent/internal/rollout"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
@@ -19,12 +18,14 @@ var recordFields = []string{
 
 // writer is what a pipeline needs to write the records of the batch in hand.
 type writer struct {
-	lane    *update.Lane // that encoder and ending are for
+	runner  *rollout.Runner // that encoder is for
 	encoder *stream.Encoder
 	now     time.Time
-	ending  []byte // the agent's fields, which the batch's records share
-	notes   []note // one for each reading pushed
-	written int    // of the notes
+	stamped bool // the encoder has this batch's fields
+	tally   *stream.Tally
+	logged  time.Time // when a reading's trouble was last logged
+	notes   []note    // one for each reading pushed
+	written int       // of the notes
 	failure error
 	// canRepeat says that the source would give the batch again after a kill.
 	canRepeat bool
@@ -32,8 +33,6 @@ type writer struct {
 
 // note is what a record says of its reading, beyond the model's answer.
 type note struct {
-	date     time.Time
-	group    string
 	labelled bool
 	fields   []stream.Field
 }
@@ -42,8 +41,7 @@ type note struct {
 func (p *pipeline) note(redelivered bool) {
 	p.notes = slices.Grow(p.notes, 1)[:len(p.notes)+1]
 	n := &p.notes[len(p.notes)-1]
-	n.date, n.group = p.intake.Place()
-	n.labelled, n.fields = p.intake.Labelled(), n.fields[:0]
+	n.labelled, n.fields = p.rollout.Answering().Reader.Labelled(), n.fields[:0]
 	add := func(name string, value []byte, number bool) {
 		n.fields = slices.Grow(n.fields, 1)[:len(n.fields)+1]
 		field := &n.fields[len(n.fields)-1]
@@ -63,31 +61,32 @@ func (p *pipeline) note(redelivered bool) {
 }
 
 // write adds a record to the agent's output.
-func (p *pipeline) write(by *update.Lane, r *stream.Record) error {
-	if by != p.lane {
-		p.lane, p.encoder, p.ending = by, by.Stream.NewEncoder(stream.JSONLines), p.ending[:0]
-		p.encoder.Dated, p.encoder.Grouped = p.intake.Dated(), p.intake.Grouped()
-		p.flagged.Bind(intake.Named(by.Stream.Schema(), p.settings))
+func (p *pipeline) write(by *rollout.Runner, r *stream.Record) error {
+	if by != p.runner {
+		p.runner, p.encoder, p.stamped = by, by.Stream.NewEncoder(stream.JSONLines), false
+		p.encoder.Dated, p.encoder.Grouped = true, true
+		p.flagged.Bind(by.Reader.Schema, by.Reader.Grouped())
 	}
-	if len(p.ending) == 0 {
-		// Names hold nothing that JSON escapes.
-		p.ending = p.now.UTC().AppendFormat(append(p.ending, `,"time":"`...), "2006-01-02T15:04:05.000Z")
-		p.ending = fmt.Appendf(p.ending, `","device":"%s","model":"%s","version":%d,"run":"%s"}`+"\n", p.agent.device, p.settings.Name, by.Version, p.run)
+	if !p.stamped {
+		p.stamped = true
+		p.encoder.Share(
+			stream.Field{Name: "time", Value: p.now.UTC().AppendFormat(make([]byte, 0, 24), "2006-01-02T15:04:05.000Z")},
+			stream.Field{Name: "device", Value: []byte(p.agent.device)}, stream.Field{Name: "model", Value: []byte(p.settings.Name)},
+			stream.Field{Name: "version", Value: strconv.AppendInt(make([]byte, 0, 20), by.Version, 10), Number: true},
+			stream.Field{Name: "run", Value: []byte(p.run)})
 	}
 	n := &p.notes[p.written]
 	p.written++
-	if r.Group == intake.Unplaced {
-		if r.Date, r.Group = n.date, n.group; r.Reason != intake.Stale {
-			r.Channels = nil
-		}
-	} else {
-		p.flagged.Add(r, p.now)
-	}
 	if n.labelled {
 		p.history.CountLabel(r.Predicted())
 	}
+	if (r.Status == stream.Fault || r.Gap > 0) && (p.logged.IsZero() || p.now.Sub(p.logged) > time.Minute) {
+		p.logged = p.now
+		p.trouble.log.Warn("trouble with a reading", "what", r.Setback())
+	}
+	p.tally.Add(r)
+	p.flagged.Add(r, p.now)
 	p.history.Add(r, p.now)
-	out := p.encoder.Append(p.agent.out, r, n.fields...)
-	p.agent.out = append(out[:len(out)-len("}\n")], p.ending...)
+	p.agent.out = p.encoder.Append(p.agent.out, r, n.fields...)
 	return nil
 }

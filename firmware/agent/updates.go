@@ -49,11 +49,11 @@ func (a *Agent) openModel(settings config.Pipeline) (*runtime.Model, error) {
 func (a *Agent) reportUpdates(report *status.Report) {
 	updates := a.updater.Report()
 	report.UpdatesRefused = updates.Refused
-	for i, slot := range updates.Slots {
+	for i, held := range updates.Models {
 		p := &report.Pipelines[i]
-		for _, trial := range slot.Trials {
+		for _, trial := range held.Trials {
 			p.Trials = append(p.Trials, string(trial.Phase))
 		}
-		p.RolledBack = len(slot.Rejected)
+		p.RolledBack = len(held.Rejected)
 	}
 }

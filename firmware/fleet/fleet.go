@@ -118,9 +118,9 @@ func (f *Fleet) Devices() ([]Device, error) {
 	return devices, f.lost
 }
 
-// Slot returns the device's first slot for a task.
-func (d Device) Slot(task string) (update.Status, bool) {
-	for _, s := range d.Slots {
+// Model returns the state of the device's first model for a task.
+func (d Device) Model(task string) (update.Status, bool) {
+	for _, s := range d.Models {
 		if s.Task == task {
 			return s, true
 		}

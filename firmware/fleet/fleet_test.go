@@ -136,7 +136,7 @@ func TestDevicesSayWhyTheyRefuse(t *testing.T) {
 func TestShareOfALargeFleet(t *testing.T) {
 	t.Parallel()
 	broker, topics := mqtttest.Start(t), update.TopicsUnder("")
-	report, err := json.Marshal(update.Report{Slots: []update.Status{{Task: task}}})
+	report, err := json.Marshal(update.Report{Models: []update.Status{{Task: task}}})
 	must(t, err)
 	var messages []mqtt.Message
 	for i := range 5000 {

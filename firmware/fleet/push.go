@@ -154,7 +154,7 @@ func (f *Fleet) reach(task string, share float64) (float64, error) {
 	devices, err := f.Devices()
 	var ranks []float64
 	for _, d := range devices {
-		if _, runs := d.Slot(task); runs && d.Online && !d.Off {
+		if _, runs := d.Model(task); runs && d.Online && !d.Off {
 			ranks = append(ranks, update.Rank(d.Name))
 		}
 	}
@@ -187,7 +187,7 @@ const (
 func (r Rollout) Count(devices []Device) map[Outcome]int {
 	counts := map[Outcome]int{}
 	for _, d := range devices {
-		if _, runs := d.Slot(r.Task); runs {
+		if _, runs := d.Model(r.Task); runs {
 			outcome, _ := r.Outcome(d)
 			counts[outcome]++
 		}
@@ -197,16 +197,16 @@ func (r Rollout) Count(devices []Device) map[Outcome]int {
 
 // Outcome says how a device that runs the task has fared, and why if badly.
 func (r Rollout) Outcome(d Device) (outcome Outcome, reason string) {
-	slot, _ := d.Slot(r.Task)
-	if slot.Good.Is(r.Release) {
+	held, _ := d.Model(r.Task)
+	if held.Good.Is(r.Release) {
 		return Installed, ""
 	}
-	for _, trial := range slot.Trials {
+	for _, trial := range held.Trials {
 		if trial.Release == r.Release {
 			return Outcome(trial.Phase), ""
 		}
 	}
-	for _, rejected := range slot.Rejected {
+	for _, rejected := range held.Rejected {
 		if rejected.Release == r.Release {
 			return RolledBack, rejected.Reason
 		}
@@ -219,7 +219,7 @@ func (r Rollout) Outcome(d Device) (outcome Outcome, reason string) {
 	switch {
 	case update.Rank(d.Name) > r.Reach:
 		return Outside, ""
-	case len(slot.Trials) > 0 && slot.Trials[len(slot.Trials)-1].Version > r.Version:
+	case len(held.Trials) > 0 && held.Trials[len(held.Trials)-1].Version > r.Version:
 		return Ahead, ""
 	case d.Off:
 		return Off, ""

@@ -11,7 +11,7 @@ import (
 
 	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/firmware/update"
-	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/models"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/runtime/stream"
@@ -132,11 +132,11 @@ func (p *payload) check(settings *config.Settings, pipeline config.Pipeline, dat
 	if err != nil {
 		return err
 	}
-	feed, err := stream.New(model, stream.Options{})
+	s, err := stream.New(model, stream.Options{})
 	if err != nil {
 		return err
 	}
-	return settings.Supplies(pipeline, table.Expected(feed.Schema(), nil))
+	return settings.Supplies(pipeline, feed.Inputs(s.Schema()))
 }
 
 // relocate returns what a setting other than a model should say on the device.

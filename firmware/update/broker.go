@@ -92,7 +92,7 @@ func (l *link) session(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		for _, s := range l.slots {
+		for _, s := range l.stores {
 			l.consider(ctx, s)
 		}
 	}
@@ -100,7 +100,7 @@ func (l *link) session(ctx context.Context) error {
 }
 
 func (l *link) offerTopics() (topics []string) {
-	for _, s := range l.slots {
+	for _, s := range l.stores {
 		if len(l.Keys) > 0 && s.task != "" {
 			topics = append(topics, l.topics.Offer(s.task, Staged), l.topics.Offer(s.task, All))
 		}
@@ -140,9 +140,9 @@ func (l *link) listen(ctx context.Context, conn *mqtt.Conn, known map[string]*pe
 	}
 }
 
-// consider takes the newest offer that the slot wants, if it is due. It is
+// consider takes the newest offer that the store wants, if it is due. It is
 // asked again and again, since a rollback can make an older offer wanted.
-func (l *link) consider(ctx context.Context, s *Slot) {
+func (l *link) consider(ctx context.Context, s *Store) {
 	for _, stage := range []Stage{Staged, All} {
 		p := l.offers[l.topics.Offer(s.task, stage)]
 		if p == nil || Rank(l.Device) > p.Reach || p.due.IsZero() || time.Now().Before(p.due) {
@@ -154,7 +154,7 @@ func (l *link) consider(ctx context.Context, s *Slot) {
 				p.due = p.wait.after(err)
 			}
 		} else if errors.Is(err, errRejected) {
-			continue // the slot reports it
+			continue // the store reports it
 		}
 		if err == nil || errors.Is(err, errHeld) || ctx.Err() != nil {
 			return

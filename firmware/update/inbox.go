@@ -65,7 +65,7 @@ func (in *inbox) take(path string) error {
 		in.updater.refuse(filepath.Base(path), Refusal{}, err)
 	}
 	if err == nil || errors.Is(err, errHeld) {
-		// The inbox may be a read-only stick, and the slot has its own copy.
+		// The inbox may be a read-only stick, and the store has its own copy.
 		_, _ = os.Remove(path), os.Remove(path+SignatureSuffix)
 	}
 	return err

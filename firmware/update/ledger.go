@@ -20,7 +20,7 @@ const ledgerFormat = 1
 // The ledger is written twice, so that one damaged copy loses nothing.
 var ledgerFiles = []string{"ledger.json", "ledger.copy.json"}
 
-// ledger is what a slot remembers. A model's files are on disk before the
+// ledger is what a store remembers. A model's files are on disk before the
 // ledger names them and stay until it no longer does, so an update takes each
 // step with one rename.
 type ledger struct {

@@ -10,7 +10,7 @@ const (
 	Probation Phase = "probation"
 )
 
-// Status is what one slot runs.
+// Status is what one store runs.
 type Status struct {
 	Name string `json:"name"`
 	Task string `json:"task"`
@@ -57,8 +57,8 @@ func (s Status) Answering() Release {
 	return s.Good
 }
 
-// Status describes the slot.
-func (s *Slot) Status() Status {
+// Status describes the store.
+func (s *Store) Status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	status := Status{Name: s.name, Task: s.task, Good: s.good.Release, Rejected: s.ledger.clone().Rejected}

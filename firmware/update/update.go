@@ -2,8 +2,8 @@
 // the last good one, and goes back to it when they fail.
 //
 // An Updater watches an inbox and the fleet's broker, and hands each verified
-// model to the Slot of its task. A Lineup runs a slot's models on the readings
-// and decides whose records go out.
+// model to the Store of its task. The agent runs a store's models, and tells it
+// how each trial fares.
 package update
 
 import (
@@ -32,7 +32,7 @@ const (
 	keptRefusals = 16
 )
 
-// Updater receives a device's updates. Set its fields, Open each slot, and Run.
+// Updater receives a device's updates. Set its fields, Open each store, and Run.
 type Updater struct {
 	// Device names the device to the fleet.
 	Device string
@@ -46,7 +46,7 @@ type Updater struct {
 	Credentials Credentials
 	Log         *slog.Logger
 
-	slots []*Slot
+	stores []*Store
 
 	mu       sync.Mutex
 	refusals []Refusal
@@ -85,7 +85,7 @@ func (u *Updater) Run(ctx context.Context) {
 }
 
 func (u *Updater) save(progress bool) (failure error) {
-	for _, s := range u.slots {
+	for _, s := range u.stores {
 		if err := s.save(progress); err != nil {
 			s.log.Warn("cannot save the state of updates", "why", err)
 			failure = err
@@ -96,7 +96,7 @@ func (u *Updater) save(progress bool) (failure error) {
 
 // Close records a clean stop, which counts against no model.
 func (u *Updater) Close() {
-	for _, s := range u.slots {
+	for _, s := range u.stores {
 		s.locked(func() { s.ledger.Boot = "" })
 	}
 	_ = u.save(true) // it logs
@@ -131,7 +131,7 @@ func (u *Updater) Receive(path string, signature []byte) error {
 	}
 	var tasks []string
 	var problems []error
-	for _, s := range u.slots {
+	for _, s := range u.stores {
 		if tasks = append(tasks, s.task); s.task == described.Task {
 			problems = append(problems, s.try(data, signature, described))
 		}
@@ -164,8 +164,8 @@ type Report struct {
 	Format int    `json:"format"`
 	Agent  string `json:"agent"`
 	// Off says that the device trusts no key.
-	Off   bool     `json:"off,omitempty"`
-	Slots []Status `json:"slots"`
+	Off    bool     `json:"off,omitempty"`
+	Models []Status `json:"slots"`
 	// Refused counts the updates refused since the start, and Refusals lists
 	// the latest of them, oldest first.
 	Refused  int64     `json:"refused,omitempty"`
@@ -175,8 +175,8 @@ type Report struct {
 // Report describes the device now.
 func (u *Updater) Report() Report {
 	report := Report{Format: WireFormat, Agent: version.String(), Off: len(u.Keys) == 0}
-	for _, s := range u.slots {
-		report.Slots = append(report.Slots, s.Status())
+	for _, s := range u.stores {
+		report.Models = append(report.Models, s.Status())
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -1,5 +1,7 @@
 package drift
 
+import "math"
+
 // A family is a set of features that respond to one kind of shift.
 const (
 	position     = iota // each coordinate: a move in any direction
@@ -92,13 +94,13 @@ func (c *ControlChart) Valid(channels int) bool {
 
 // Score is the most unusual statistic, on a scale where 1 raises an alarm.
 func (c *ControlChart) Score(statistics []float32) float32 {
-	var worst float32
+	// Scores above 0 are ordered like their bits, which compare without a branch.
+	var worst int32
+	usual, alarm := c.Usual[:len(statistics)], c.Alarm[:len(statistics)]
 	for i, v := range statistics {
-		if score := c.score(i, v); score > worst {
-			worst = score
-		}
+		worst = max(worst, int32(math.Float32bits((v-usual[i])/(alarm[i]-usual[i]))))
 	}
-	return worst
+	return math.Float32frombits(uint32(worst))
 }
 
 func (c *ControlChart) score(statistic int, value float32) float32 {

@@ -1,6 +1,13 @@
 package drift
 
-import "math"
+import (
+	"math"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/holdfast/holdfast/internal/kernel"
+)
 
 // Tracker follows a stream with moving averages of its features.
 type Tracker struct {
@@ -13,40 +20,45 @@ type Tracker struct {
 	chart     *ControlChart
 	bounds    [families + 1]int
 	features  []float32
-	tracks    []track
+	// constants holds the features' centres, then their weights for each span.
+	constants []float32
+	// averages are distances from the centres, and terms their weighted squares.
+	averages, terms [Spans][]float32
+	calls           [Spans]kernel.Call
 }
 
-// track keeps together all that Update needs of one feature.
-type track struct {
-	centre float32
-	weight [Spans]float32
-	// average is a distance from the centre.
-	average [Spans]float32
-}
+var average = sync.OnceValue(func() kernel.Routine { return kernel.Best().Average })
 
 // NewTracker starts with every average at its centre.
 func NewTracker(whitening *Whitening, chart *ControlChart) *Tracker {
 	n := FeatureCount(whitening.Size())
-	t := &Tracker{whitening: whitening, chart: chart, bounds: bounds(whitening.Size()), features: make([]float32, n), tracks: make([]track, n)}
-	for i, centre := range chart.Centre {
-		t.tracks[i] = track{centre: centre, weight: [Spans]float32(chart.Weight[i*Spans:])}
+	padded := (n + 7) &^ 7 // to whole vectors
+	t := &Tracker{whitening: whitening, chart: chart, bounds: bounds(whitening.Size()), features: make([]float32, n, padded), constants: make([]float32, (1+Spans)*padded)}
+	copy(t.constants, chart.Centre)
+	for span, rate := range Rates {
+		for i := range n {
+			t.constants[(1+span)*padded+i] = chart.Weight[i*Spans+span]
+		}
+		t.averages[span], t.terms[span] = make([]float32, n, padded), make([]float32, n, padded)
+		t.calls[span] = kernel.Call{Values: [8]float32{rate, dither}, Runs: oneRun, Length: padded, AStride: 4 * (1 + span) * padded}
 	}
 	return t
 }
 
+var oneRun = []kernel.Offsets{{}}
+
 // Averages appends the tracker's state to dst, laid out like the chart's weights.
 func (t *Tracker) Averages(dst Vector) Vector {
-	for i := range t.tracks {
-		a := &t.tracks[i].average
-		dst = append(dst, a[0], a[1], a[2])
+	for i := range t.features {
+		dst = append(dst, t.averages[0][i], t.averages[1][i], t.averages[2][i])
 	}
 	return dst
 }
 
 // SetAverages continues from a result of Averages.
 func (t *Tracker) SetAverages(averages Vector) {
-	for i := range t.tracks {
-		t.tracks[i].average = [Spans]float32(averages[i*Spans:])
+	for i, value := range averages {
+		t.averages[i%Spans][i/Spans] = value
 	}
 }
 
@@ -88,8 +100,6 @@ func (t *Tracker) family(values []float32, family int) []float32 {
 	return values[t.bounds[family]:t.bounds[family+1]]
 }
 
-func (t *Tracker) tracksOf(family int) []track { return t.tracks[t.bounds[family]:t.bounds[family+1]] }
-
 // byChannel reports whether a family has a feature for each channel. One channel
 // can fail alone, so such a family's statistic is its largest term, not their sum.
 func byChannel(family int) bool { return family == channelLevel || family == channelNoise }
@@ -99,43 +109,42 @@ func (t *Tracker) Update(features []float32) {
 	if features == nil {
 		return
 	}
+	if &features[0] != &t.features[0] {
+		copy(t.features, features)
+	}
+	for span := range Spans {
+		average()(&t.calls[span], unsafe.Pointer(&t.averages[span][0]), unsafe.Pointer(&t.features[0]), unsafe.Pointer(&t.constants[0]), unsafe.Pointer(&t.terms[span][0]))
+	}
 	for family := range families {
 		s := &t.Statistics
-		s[family], s[families+family], s[2*families+family] = advance(t.tracksOf(family), t.family(features, family), byChannel(family))
+		s[family], s[families+family], s[2*families+family] = combine(t.family(t.terms[0], family), t.family(t.terms[1], family), t.family(t.terms[2], family), byChannel(family))
 	}
 }
 
-// advance updates one family, and returns its statistic for each span.
-func advance(tracks []track, features []float32, largest bool) (fast, middle, slow float32) {
-	features = features[:len(tracks)]
-	// Squares are ordered like their bits, and integers compare faster.
-	var fastBits, middleBits, slowBits uint32
-	for i := range tracks {
-		k := &tracks[i]
-		v := features[i] - k.centre + dither
-		a, b, c := k.average[0], k.average[1], k.average[2]
-		a, b, c = a+fastRate*(v-a), b+middleRate*(v-b), c+slowRate*(v-c)
-		k.average[0], k.average[1], k.average[2] = a, b, c
-		a, b, c = a*a*k.weight[0], b*b*k.weight[1], c*c*k.weight[2]
-		if largest {
-			fastBits, middleBits, slowBits = max(fastBits, math.Float32bits(a)), max(middleBits, math.Float32bits(b)), max(slowBits, math.Float32bits(c))
-		} else {
-			fast, middle, slow = fast+a, middle+b, slow+c
+// combine returns one family's statistic for each span.
+func combine(a, b, c []float32, largest bool) (fast, middle, slow float32) {
+	b, c = b[:len(a)], c[:len(a)]
+	if !largest {
+		for i := range a {
+			fast, middle, slow = fast+a[i], middle+b[i], slow+c[i]
 		}
+		return fast, middle, slow
 	}
-	if largest {
-		return math.Float32frombits(fastBits), math.Float32frombits(middleBits), math.Float32frombits(slowBits)
+	// Squares are ordered like their bits, and integers compare faster.
+	var x, y, z uint32
+	for i := range a {
+		x, y, z = max(x, math.Float32bits(a[i])), max(y, math.Float32bits(b[i])), max(z, math.Float32bits(c[i]))
 	}
-	return fast, middle, slow
+	return math.Float32frombits(x), math.Float32frombits(y), math.Float32frombits(z)
 }
 
 // Cap shrinks the averages whose score is past the ceiling.
 func (t *Tracker) Cap() {
 	for i, v := range t.Statistics {
 		if limit := t.chart.level(i, ceiling); v > limit {
-			shrink, span, tracks := sqrt(limit/v), i/families, t.tracksOf(i%families)
-			for j := range tracks {
-				tracks[j].average[span] *= shrink
+			shrink, averages := sqrt(limit/v), t.family(t.averages[i/families], i%families)
+			for j := range averages {
+				averages[j] *= shrink
 			}
 		}
 	}
@@ -153,11 +162,6 @@ func (t *Tracker) Suspect() int {
 	if worst < 0 {
 		return -1
 	}
-	suspect, largest, span := 0, float32(0), worst/families
-	for channel, k := range t.tracksOf(worst % families) {
-		if term := k.average[span] * k.average[span] * k.weight[span]; term > largest {
-			suspect, largest = channel, term
-		}
-	}
-	return suspect
+	terms := t.family(t.terms[worst/families], worst%families)
+	return slices.Index(terms, slices.Max(terms))
 }

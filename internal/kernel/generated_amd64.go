@@ -60,6 +60,7 @@ func floatsAVX512() Set {
 		Quantize:  loopQuantizeAVX512,
 		Keys:      loopKeysAVX512,
 		Adam:      loopAdamAVX512,
+		Average:   loopAverageAVX512,
 		Loops: [funcCount]Routine{
 			Copy:    loopCopyAVX512,
 			Abs:     loopAbsAVX512,
@@ -129,6 +130,7 @@ func floatsAVX2() Set {
 		Quantize:  loopQuantizeAVX2,
 		Keys:      loopKeysAVX2,
 		Adam:      loopAdamAVX2,
+		Average:   loopAverageAVX2,
 		Loops: [funcCount]Routine{
 			Copy:    loopCopyAVX2,
 			Abs:     loopAbsAVX2,
@@ -268,6 +270,7 @@ func transposeAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopQuantizeAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopKeysAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAdamAVX512(call *Call, dst, a, b, c unsafe.Pointer)
+func loopAverageAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopCopyAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAbsAVX512(call *Call, dst, a, b, c unsafe.Pointer)
 func loopSqrtAVX512(call *Call, dst, a, b, c unsafe.Pointer)
@@ -325,6 +328,7 @@ func transposeAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopQuantizeAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopKeysAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAdamAVX2(call *Call, dst, a, b, c unsafe.Pointer)
+func loopAverageAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopCopyAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAbsAVX2(call *Call, dst, a, b, c unsafe.Pointer)
 func loopSqrtAVX2(call *Call, dst, a, b, c unsafe.Pointer)

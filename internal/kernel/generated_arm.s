@@ -4956,6 +4956,90 @@ Plain1End:
 done:
 	RET
 
+TEXT ·loopAverageNEON(SB), NOSPLIT, $4-20
+	MOVW call+0(FP), R2
+	MOVW (Call_Runs)(R2), R0
+	MOVW (Call_Runs+4)(R2), R1
+	ADD R1<<4, R0, R1
+	MOVW R1, slot0-4(SP)
+	MOVW (Call_Mode)(R2), R1
+Plain:
+	MOVW dst+4(FP), R3
+	MOVW 0(R0), R1
+	ADD R1, R3, R3
+	MOVW a+8(FP), R4
+	MOVW 4(R0), R1
+	ADD R1, R4, R4
+	MOVW b+12(FP), R5
+	MOVW 8(R0), R1
+	ADD R1, R5, R5
+	MOVW b+12(FP), R6
+	MOVW 8(R0), R1
+	ADD R1, R6, R6
+	MOVW call+0(FP), R1
+	MOVW (Call_AStride)(R1), R1
+	ADD R1, R6, R6
+	MOVW dst+4(FP), R7
+	MOVW 0(R0), R1
+	ADD R1, R7, R7
+	MOVW c+16(FP), R8
+	MOVW 12(R0), R1
+	ADD R1, R8, R8
+	MOVW call+0(FP), R1
+	MOVW (Call_Length)(R1), R1
+	CMP $4, R1
+	BLO Plain4End
+Plain4:
+	WORD $0xf4234a8d // vld1.32 {d4-d5}, [r3]!
+	WORD $0xf4246a8d // vld1.32 {d6-d7}, [r4]!
+	WORD $0xf4258a8d // vld1.32 {d8-d9}, [r5]!
+	WORD $0xf426aa8d // vld1.32 {d10-d11}, [r6]!
+	WORD $0xf226ed48 // vsub.f32 q7, q3, q4
+	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	WORD $0xf20eed60 // vadd.f32 q7, q7, q8
+	WORD $0xf22eed44 // vsub.f32 q7, q7, q2
+	WORD $0xf4e20caf // vld1.32 {d16[], d17[]}, [r2]
+	WORD $0xf30eed70 // vmul.f32 q7, q7, q8
+	WORD $0xf204cd4e // vadd.f32 q6, q2, q7
+	WORD $0xf30ced5c // vmul.f32 q7, q6, q6
+	WORD $0xf30eed5a // vmul.f32 q7, q7, q5
+	WORD $0xf407ca8d // vst1.32 {d12-d13}, [r7]!
+	WORD $0xf408ea8d // vst1.32 {d14-d15}, [r8]!
+	SUB $4, R1, R1
+	CMP $4, R1
+	BHS Plain4
+Plain4End:
+	CMP $1, R1
+	BLO Plain1End
+Plain1:
+	WORD $0xf4a34cad // vld1.32 {d4[], d5[]}, [r3]!
+	WORD $0xf4a46cad // vld1.32 {d6[], d7[]}, [r4]!
+	WORD $0xf4a58cad // vld1.32 {d8[], d9[]}, [r5]!
+	WORD $0xf4a6acad // vld1.32 {d10[], d11[]}, [r6]!
+	WORD $0xf226ed48 // vsub.f32 q7, q3, q4
+	WORD $0xe282b004 // add r11, r2, #4
+	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	WORD $0xf20eed60 // vadd.f32 q7, q7, q8
+	WORD $0xf22eed44 // vsub.f32 q7, q7, q2
+	WORD $0xf4e20caf // vld1.32 {d16[], d17[]}, [r2]
+	WORD $0xf30eed70 // vmul.f32 q7, q7, q8
+	WORD $0xf204cd4e // vadd.f32 q6, q2, q7
+	WORD $0xf30ced5c // vmul.f32 q7, q6, q6
+	WORD $0xf30eed5a // vmul.f32 q7, q7, q5
+	WORD $0xf487c80d // vst1.32 {d12[0]}, [r7]!
+	WORD $0xf488e80d // vst1.32 {d14[0]}, [r8]!
+	SUB $1, R1, R1
+	CMP $1, R1
+	BHS Plain1
+Plain1End:
+	ADD $16, R0, R0
+	MOVW slot0-4(SP), R1
+	CMP R1, R0
+	BLO Plain
+done:
+	RET
+
 TEXT ·loopCopyNEON(SB), NOSPLIT, $4-20
 	MOVW call+0(FP), R2
 	MOVW (Call_Runs)(R2), R0

@@ -60,6 +60,7 @@ func floatsNEON() Set {
 		Quantize:  loopQuantizeNEON,
 		Keys:      loopKeysNEON,
 		Adam:      loopAdamNEON,
+		Average:   loopAverageNEON,
 		Loops: [funcCount]Routine{
 			Copy:    loopCopyNEON,
 			Abs:     loopAbsNEON,
@@ -180,6 +181,7 @@ func transposeNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopQuantizeNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopKeysNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAdamNEON(call *Call, dst, a, b, c unsafe.Pointer)
+func loopAverageNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopCopyNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopAbsNEON(call *Call, dst, a, b, c unsafe.Pointer)
 func loopSqrtNEON(call *Call, dst, a, b, c unsafe.Pointer)

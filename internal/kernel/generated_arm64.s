@@ -10853,6 +10853,143 @@ Plain1End:
 done:
 	RET
 
+TEXT ·loopAverageNEON(SB), NOSPLIT, $8-40
+	MOVD call+0(FP), R2
+	MOVD (Call_Runs)(R2), R0
+	MOVD (Call_Runs+8)(R2), R1
+	ADD R1<<4, R0, R1
+	MOVD R1, slot0-8(SP)
+	MOVD (Call_Mode)(R2), R1
+Plain:
+	MOVD dst+8(FP), R3
+	MOVW 0(R0), R1
+	ADD R1, R3, R3
+	MOVD a+16(FP), R4
+	MOVW 4(R0), R1
+	ADD R1, R4, R4
+	MOVD b+24(FP), R5
+	MOVW 8(R0), R1
+	ADD R1, R5, R5
+	MOVD b+24(FP), R6
+	MOVW 8(R0), R1
+	ADD R1, R6, R6
+	MOVD call+0(FP), R1
+	MOVD (Call_AStride)(R1), R1
+	ADD R1, R6, R6
+	MOVD dst+8(FP), R7
+	MOVW 0(R0), R1
+	ADD R1, R7, R7
+	MOVD c+32(FP), R8
+	MOVW 12(R0), R1
+	ADD R1, R8, R8
+	MOVD call+0(FP), R1
+	MOVD (Call_Length)(R1), R1
+	CMP $16, R1
+	BLO Plain16End
+Plain16:
+	WORD $0x4cdf2860 // ld1 {v0.4s, v1.4s, v2.4s, v3.4s}, [x3], #64
+	WORD $0x4cdf2884 // ld1 {v4.4s, v5.4s, v6.4s, v7.4s}, [x4], #64
+	WORD $0x4cdf28a8 // ld1 {v8.4s, v9.4s, v10.4s, v11.4s}, [x5], #64
+	WORD $0x4cdf28cc // ld1 {v12.4s, v13.4s, v14.4s, v15.4s}, [x6], #64
+	WORD $0x4ea8d494 // fsub v20.4s, v4.4s, v8.4s
+	WORD $0x4ea9d4b5 // fsub v21.4s, v5.4s, v9.4s
+	WORD $0x4eaad4d6 // fsub v22.4s, v6.4s, v10.4s
+	WORD $0x4eabd4f7 // fsub v23.4s, v7.4s, v11.4s
+	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x4d40ca18 // ld1r {v24.4s}, [x16]
+	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x4d40ca19 // ld1r {v25.4s}, [x16]
+	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x4d40ca1a // ld1r {v26.4s}, [x16]
+	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x4d40ca1b // ld1r {v27.4s}, [x16]
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+	WORD $0x4ea0d694 // fsub v20.4s, v20.4s, v0.4s
+	WORD $0x4ea1d6b5 // fsub v21.4s, v21.4s, v1.4s
+	WORD $0x4ea2d6d6 // fsub v22.4s, v22.4s, v2.4s
+	WORD $0x4ea3d6f7 // fsub v23.4s, v23.4s, v3.4s
+	WORD $0x4d40c858 // ld1r {v24.4s}, [x2]
+	WORD $0x4d40c859 // ld1r {v25.4s}, [x2]
+	WORD $0x4d40c85a // ld1r {v26.4s}, [x2]
+	WORD $0x4d40c85b // ld1r {v27.4s}, [x2]
+	WORD $0x6e38de94 // fmul v20.4s, v20.4s, v24.4s
+	WORD $0x6e39deb5 // fmul v21.4s, v21.4s, v25.4s
+	WORD $0x6e3aded6 // fmul v22.4s, v22.4s, v26.4s
+	WORD $0x6e3bdef7 // fmul v23.4s, v23.4s, v27.4s
+	WORD $0x4e34d410 // fadd v16.4s, v0.4s, v20.4s
+	WORD $0x4e35d431 // fadd v17.4s, v1.4s, v21.4s
+	WORD $0x4e36d452 // fadd v18.4s, v2.4s, v22.4s
+	WORD $0x4e37d473 // fadd v19.4s, v3.4s, v23.4s
+	WORD $0x6e30de14 // fmul v20.4s, v16.4s, v16.4s
+	WORD $0x6e31de35 // fmul v21.4s, v17.4s, v17.4s
+	WORD $0x6e32de56 // fmul v22.4s, v18.4s, v18.4s
+	WORD $0x6e33de77 // fmul v23.4s, v19.4s, v19.4s
+	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
+	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
+	WORD $0x6e2eded6 // fmul v22.4s, v22.4s, v14.4s
+	WORD $0x6e2fdef7 // fmul v23.4s, v23.4s, v15.4s
+	WORD $0x4c9f28f0 // st1 {v16.4s, v17.4s, v18.4s, v19.4s}, [x7], #64
+	WORD $0x4c9f2914 // st1 {v20.4s, v21.4s, v22.4s, v23.4s}, [x8], #64
+	SUB $16, R1, R1
+	CMP $16, R1
+	BHS Plain16
+Plain16End:
+	CMP $4, R1
+	BLO Plain4End
+Plain4:
+	WORD $0x4cdf7860 // ld1 {v0.4s}, [x3], #16
+	WORD $0x4cdf7881 // ld1 {v1.4s}, [x4], #16
+	WORD $0x4cdf78a2 // ld1 {v2.4s}, [x5], #16
+	WORD $0x4cdf78c3 // ld1 {v3.4s}, [x6], #16
+	WORD $0x4ea2d425 // fsub v5.4s, v1.4s, v2.4s
+	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x4d40ca06 // ld1r {v6.4s}, [x16]
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	WORD $0x4e25d404 // fadd v4.4s, v0.4s, v5.4s
+	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x4c9f78e4 // st1 {v4.4s}, [x7], #16
+	WORD $0x4c9f7905 // st1 {v5.4s}, [x8], #16
+	SUB $4, R1, R1
+	CMP $4, R1
+	BHS Plain4
+Plain4End:
+	CMP $1, R1
+	BLO Plain1End
+Plain1:
+	WORD $0xbc404460 // ldr s0, [x3], #4
+	WORD $0xbc404481 // ldr s1, [x4], #4
+	WORD $0xbc4044a2 // ldr s2, [x5], #4
+	WORD $0xbc4044c3 // ldr s3, [x6], #4
+	WORD $0x4ea2d425 // fsub v5.4s, v1.4s, v2.4s
+	WORD $0x91001050 // add x16, x2, #4
+	WORD $0x4d40ca06 // ld1r {v6.4s}, [x16]
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	WORD $0x4e25d404 // fadd v4.4s, v0.4s, v5.4s
+	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0xbc0044e4 // str s4, [x7], #4
+	WORD $0xbc004505 // str s5, [x8], #4
+	SUB $1, R1, R1
+	CMP $1, R1
+	BHS Plain1
+Plain1End:
+	ADD $16, R0, R0
+	MOVD slot0-8(SP), R1
+	CMP R1, R0
+	BLO Plain
+done:
+	RET
+
 TEXT ·loopCopyNEON(SB), NOSPLIT, $8-40
 	MOVD call+0(FP), R2
 	MOVD (Call_Runs)(R2), R0

@@ -101,6 +101,9 @@ type Set struct {
 	Keys Routine
 	// Adam updates weights dst and moments a and b from gradient c, and zeroes c. See AdamStep.
 	Adam Routine
+	// Average moves dst towards a - b + Values[1], by the share Values[0]. It
+	// writes to c the new dst squared, times the weights that stand AStride after b.
+	Average Routine
 }
 
 // Quantizing gives the Values with which Quantize rounds to [-128, 127] around a

@@ -259,6 +259,16 @@ func TestAdam(t *testing.T) {
 	})
 }
 
+func TestAverage(t *testing.T) {
+	eachSet(t, func(t *testing.T, set, plain *Set, random *rand.Rand) {
+		for _, length := range []int{1, 7, 16, 67} {
+			m := newMemory(2*length+8, random.Float32)
+			call := Call{Values: [8]float32{0.25, 1e-3}, Runs: []Offsets{{4, 8, 12, 16}}, Length: length, AStride: 4 * length}
+			mustMatch(t, fmt.Sprint("length ", length), m.after(set.Average, call), m.after(plain.Average, call), 1e-5, 1e-6)
+		}
+	})
+}
+
 func TestNonZeroKeepsTheStepsThatCount(t *testing.T) {
 	a, steps := []float32{0, 2, 0, -1}, []Step{{0, 10}, {4, 20}, {8, 30}, {12, 40}}
 	if got := NonZero(make([]Step, 5), steps, unsafe.Pointer(&a[0])); !slices.Equal(got, []Step{{4, 20}, {12, 40}}) {

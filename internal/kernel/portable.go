@@ -17,6 +17,7 @@ func portable() *Set {
 		Quantize:  quantize,
 		Keys:      keys,
 		Adam:      adam,
+		Average:   average,
 	}
 	for f := range set.Loops {
 		set.Loops[f] = portableLoop(Func(f))
@@ -197,6 +198,18 @@ func adam(call *Call, dst, a, b, c unsafe.Pointer) {
 			square := max(s[beta2]*squares[i]+s[gain2]*g*g, s[floor])
 			weights[i] = s[keep]*weights[i] - s[rate]*(mean/(float32(math.Sqrt(float64(square)))+s[epsilon]))
 			means[i], squares[i], gradient[i] = mean, square, 0
+		}
+	}
+}
+
+func average(call *Call, dst, a, b, c unsafe.Pointer) {
+	n, rate, dither := call.Length, call.Values[0], call.Values[1]
+	for _, run := range call.Runs {
+		means, terms := floats(dst, run.Dst, n), floats(c, run.C, n)
+		centres, weights := floats(b, run.B, n), floats(b, run.B+int32(call.AStride), n)
+		for i, x := range floats(a, run.A, n) {
+			means[i] += rate * (x - centres[i] + dither - means[i])
+			terms[i] = means[i] * means[i] * weights[i]
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -14,36 +15,53 @@ import (
 var ErrAmbiguousDate = errors.New("the day or the month could come first: write dates as 2024-01-31")
 
 // Dates reads the dates of one column. The zero value is ready to use.
-type Dates struct{ order dateOrder }
-
-type dateOrder uint8
-
-const (
-	eitherOrder dateOrder = iota
-	dayFirst
-	monthFirst
-)
-
-// Learn notes whether a cell shows the column's order of day and month. A caller
-// that holds a whole column shows it every cell before it parses any.
-func (d *Dates) Learn(text []byte) {
-	if d.order == eitherOrder {
-		_, _ = d.spelled(text)
-	}
+type Dates struct {
+	// Order is that of day and month in 01/02/2024, once a cell has shown it.
+	// Until then Usual serves, if it is set.
+	Order, Usual DateOrder
+	// Weeks says that 2024-05 and 202405 are weeks. They are ISO's, unless MMWR is
+	// set, as it is on meeting a week 53 that only that calendar has.
+	Weeks, MMWR bool
+	// Local reports that the last date read gave a time of day and no zone.
+	Local bool
+	// Open reports that later cells may change how the last one is read.
+	Open bool
 }
 
-// Parse reads a date with an optional time, which is UTC unless it says
-// otherwise. Numbers may be 20240131, Unix seconds or milliseconds, or a
-// spreadsheet's count of days.
+// DateOrder says whether the day or the month comes first.
+type DateOrder string
+
+// The orders. The zero value is unknown.
+const (
+	DayFirst   DateOrder = "day-first"
+	MonthFirst DateOrder = "month-first"
+)
+
+// Parse reads a date or a week with an optional time, which is taken as UTC
+// unless it names an offset. Numbers may be 20240131, 20240131140500, Unix time
+// from seconds to nanoseconds, or a spreadsheet's count of days.
 func (d *Dates) Parse(text []byte) (time.Time, error) {
 	t, err := d.spelled(text)
-	if errors.Is(err, errNotDate) {
-		t, err = numericDate(text)
+	if errors.Is(err, ErrNotDate) {
+		t, err = d.numeric(text)
 	}
 	if err != nil {
-		return t, fmt.Errorf("%.40q: %w", text, err)
+		return time.Time{}, fmt.Errorf("%.40q: %w", text, err)
 	}
 	return t, nil
+}
+
+// TimeOfDay reads a time without a date, such as 14:05 or 2:05:09.5 PM.
+func (d *Dates) TimeOfDay(text []byte) (time.Duration, bool) {
+	if len(text) == 8 && text[2] == '.' && text[5] == '.' { // some locales write 18.30.00
+		text = []byte{text[0], text[1], ':', text[3], text[4], ':', text[6], text[7]}
+	}
+	sinceMidnight, zone, ok := clock(text)
+	if !ok {
+		return 0, false
+	}
+	offset, ok := d.zoneOffset(zone)
+	return sinceMidnight - offset, ok
 }
 
 // IsDate reports whether text spells a date or a time of day. No number does.
@@ -51,41 +69,60 @@ func IsDate(text []byte) bool {
 	if len(text) < 4 {
 		return false
 	}
-	if len(text) == 8 && text[2] == '.' && text[5] == '.' { // some locales write 18.30.00
-		if _, _, ok := clock([]byte{text[0], text[1], ':', text[3], text[4], ':', text[6], text[7]}); ok {
-			return true
-		}
-	}
-	if _, _, ok := clock(text); ok {
+	var d Dates
+	if _, ok := d.TimeOfDay(text); ok {
 		return true
 	}
-	_, err := new(Dates).spelled(text)
-	return !errors.Is(err, errNotDate)
+	_, err := d.spelled(text)
+	return !errors.Is(err, ErrNotDate)
 }
 
-var errNotDate = errors.New("not a date: write dates as 2024-01-31")
+// ErrNotDate reports a cell that is no date at all.
+var ErrNotDate = errors.New("not a date: write dates as 2024-01-31")
 
-func numericDate(text []byte) (time.Time, error) {
+func (d *Dates) numeric(text []byte) (time.Time, error) {
+	whole, err := strconv.ParseInt(string(text), 10, 64)
 	n, _, ok := spelledNumber(text, '.')
 	switch {
 	case !ok:
 	case n >= 1e4 && n < 1e5:
 		const daysBefore1970 = 25569
+		d.Local = true
 		return time.Unix(int64(math.Round((n-daysBefore1970)*86400)), 0).UTC(), nil
 	case n >= 1e7 && n < 1e8:
 		return calendar(int(n)/10000, int(n)/100%100, int(n)%100)
-	case n >= 1e8 && n < 1e11:
-		return time.UnixMicro(int64(math.Round(n * 1e6))).UTC(), nil
-	case n >= 1e11 && n < 1e13:
-		return time.UnixMicro(int64(math.Round(n * 1e3))).UTC(), nil
+	case n >= 1.9e11 && n < 2.2e11, n >= 1.9e13 && n < 2.2e13:
+		return d.compact(text[:8], text[8:])
+	case n >= 1e8 && n < 1e19:
+		perSecond := 1.0
+		for n >= 1e11*perSecond {
+			perSecond *= 1000
+		}
+		if unit := int64(perSecond); err == nil {
+			return time.Unix(whole/unit, whole%unit*(1e9/unit)).UTC(), nil
+		}
+		return time.UnixMicro(int64(math.Round(n * (1e6 / perSecond)))).UTC(), nil
 	}
-	return time.Time{}, errNotDate
+	return time.Time{}, ErrNotDate
+}
+
+// compact reads 20240131 and 1405 or 140500, which a fraction and a zone may follow.
+func (d *Dates) compact(day, rest []byte) (time.Time, error) {
+	digits := leadingDigits(rest)
+	if digits != 4 && digits != 6 {
+		return time.Time{}, ErrNotDate
+	}
+	spelled := fmt.Appendf(make([]byte, 0, 40), "%s-%s-%s %s:%s", day[:4], day[4:6], day[6:], rest[:2], rest[2:4])
+	if digits == 6 {
+		spelled = append(spelled, ':')
+	}
+	return d.spelled(append(spelled, rest[4:]...))
 }
 
 func calendar(year, month, day int) (time.Time, error) {
 	t := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
 	if month < 1 || month > 12 || t.Day() != day {
-		return time.Time{}, errNotDate
+		return time.Time{}, ErrNotDate
 	}
 	return t, nil
 }
@@ -94,6 +131,12 @@ func calendar(year, month, day int) (time.Time, error) {
 type datePart struct{ value, digits int }
 
 func (d *Dates) spelled(text []byte) (time.Time, error) {
+	d.Local, d.Open = false, false
+	if t, ok := d.week(text); ok {
+		return t, nil
+	} else if len(text) > 12 && text[8]-'0' > 9 && allDigits(text[:8]) {
+		return d.compact(text[:8], text[9:])
+	}
 	var parts [3]datePart
 	var mark byte
 	for i := range parts {
@@ -103,24 +146,24 @@ func (d *Dates) spelled(text []byte) (time.Time, error) {
 		if i > 0 {
 			rest := bytes.TrimLeft(text, "-/., ")
 			if len(rest) == len(text) {
-				return time.Time{}, errNotDate
+				return time.Time{}, ErrNotDate
 			}
 			mark, text = text[0], rest
 		}
 		var ok bool
 		if parts[i], text, ok = cutDatePart(text); !ok {
-			return time.Time{}, errNotDate
+			return time.Time{}, ErrNotDate
 		}
 	}
-	var sinceMidnight, offset time.Duration
+	var sinceMidnight time.Duration
 	if len(text) > 0 {
 		var ok bool
-		if sinceMidnight, offset, ok = clock(bytes.TrimLeft(text, "T ,_")); !ok {
-			return time.Time{}, errNotDate
+		if sinceMidnight, ok = d.TimeOfDay(bytes.TrimLeft(text, "T ,_")); !ok {
+			return time.Time{}, ErrNotDate
 		}
 	}
 	day, err := d.day(parts, mark)
-	return day.Add(sinceMidnight - offset), err
+	return day.Add(sinceMidnight), err
 }
 
 // monthStart reads the two parts of 2024-02 or Feb 2024.
@@ -143,30 +186,32 @@ func (d *Dates) day(parts [3]datePart, mark byte) (time.Time, error) {
 	case c.digits == 2:
 		year += 1900
 	case c.digits != 4:
-		return time.Time{}, errNotDate
+		return time.Time{}, ErrNotDate
 	}
-	order := d.order
+	order := d.Order
 	switch {
 	case a.digits == 0:
-		order = monthFirst
+		order = MonthFirst
 	case b.digits == 0, mark == '.':
-		order = dayFirst
+		order = DayFirst
 	case mark == ' ' || mark == ',':
-		return time.Time{}, errNotDate
-	case order != eitherOrder:
+		return time.Time{}, ErrNotDate
+	case order != "":
 	case a.value > 12:
-		order = dayFirst
+		order = DayFirst
 	case b.value > 12:
-		order = monthFirst
-	case a.value != b.value:
-		return time.Time{}, ErrAmbiguousDate
+		order = MonthFirst
+	default:
+		if d.Open, order = true, d.Usual; order == "" && a.value != b.value {
+			return time.Time{}, ErrAmbiguousDate
+		}
 	}
-	if order == monthFirst {
+	if order == MonthFirst {
 		a, b = b, a
 	}
 	t, err := calendar(year, b.value, a.value)
-	if err == nil && b.digits > 0 && mark != '.' {
-		d.order = order
+	if err == nil && a.digits > 0 && b.digits > 0 && mark != '.' && !d.Open {
+		d.Order = order
 	}
 	return t, err
 }
@@ -179,12 +224,18 @@ func cutDatePart(text []byte) (part datePart, rest []byte, ok bool) {
 	for n < len(text) && text[n]|0x20-'a' < 26 {
 		n++
 	}
-	for month := time.January; month <= time.December && n >= 3; month++ {
-		if name := month.String(); n <= len(name) && strings.EqualFold(name[:n], string(text[:n])) {
-			return datePart{value: int(month)}, text[n:], true
+	month := Month(text[:n])
+	return datePart{value: month}, text[n:], month > 0
+}
+
+// Month returns the number of a month's name or of its first letters, or 0.
+func Month(text []byte) int {
+	for month := time.January; month <= time.December && len(text) >= 3; month++ {
+		if name := month.String(); len(text) <= len(name) && strings.EqualFold(name[:len(text)], string(text)) {
+			return int(month)
 		}
 	}
-	return part, nil, false
+	return 0
 }
 
 func cutInteger(text []byte) (value, digits int) {
@@ -195,17 +246,17 @@ func cutInteger(text []byte) (value, digits int) {
 	return value, digits
 }
 
-// clock reads a time of day such as 14:05, 2:05:09.5 PM or 14:05:09+01:00.
-func clock(text []byte) (sinceMidnight, offset time.Duration, ok bool) {
+// clock reads a time of day, and returns what follows it.
+func clock(text []byte) (sinceMidnight time.Duration, zone []byte, ok bool) {
 	hour, n := cutInteger(text)
 	if n == 0 || n > 2 || hour > 24 || len(text) == n || text[n] != ':' {
-		return 0, 0, false
+		return 0, nil, false
 	}
 	text = text[n:]
 	for unit := time.Minute; unit >= time.Second && len(text) > 0 && text[0] == ':'; unit /= 60 {
 		value, n := cutInteger(text[1:])
 		if n != 2 || value > 60 {
-			return 0, 0, false
+			return 0, nil, false
 		}
 		sinceMidnight, text = sinceMidnight+time.Duration(value)*unit, text[3:]
 	}
@@ -222,12 +273,16 @@ func clock(text []byte) (sinceMidnight, offset time.Duration, ok bool) {
 		}
 		text = bytes.TrimSpace(text[2:])
 	}
-	offset, ok = zoneOffset(text)
-	return sinceMidnight + time.Duration(hour)*time.Hour, offset, ok
+	return sinceMidnight + time.Duration(hour)*time.Hour, text, true
 }
 
-func zoneOffset(text []byte) (time.Duration, bool) {
-	if len(text) == 0 || isOneOf(text, []string{"z", "utc", "gmt"}) {
+func (d *Dates) zoneOffset(text []byte) (time.Duration, bool) {
+	if d.Local = false; isOneOf(text, []string{"z", "utc", "gmt"}) {
+		return 0, true
+	}
+	// A name such as CEST or IST stands for different offsets around the world.
+	if len(text) == 0 || len(text) >= 3 && len(text) <= 4 && text[len(text)-1] == 'T' && text[0]-'A' < 26 {
+		d.Local = true
 		return 0, true
 	}
 	hours, n := cutInteger(text[1:])

@@ -2,9 +2,6 @@ package table
 
 import "bytes"
 
-// Array reads a cell that holds an array of any depth, with len(dst) numbers.
-func (r *Row) Array(dst []float32, column int) Problem { return readArray(dst, r, column) }
-
 // ArrayShape returns the shape of a cell that holds a JSON array, judged by the
 // first element at each depth, or nil for any other cell.
 func (r *Row) ArrayShape(column int) []int {
@@ -31,9 +28,10 @@ func (r *Row) ArrayShape(column int) []int {
 	return shape
 }
 
-func readArray[T float32 | float64](dst []T, row *Row, column int) Problem {
-	text := row.Text(column)
-	if row.Err != nil {
+// Array reads a cell that holds an array of any depth, with len(dst) numbers.
+func (r *Row) Array(dst []float64, column int) Problem {
+	text := r.Text(column)
+	if r.Err != nil {
 		return Unreadable
 	}
 	n, afterComma := 0, true
@@ -53,9 +51,9 @@ func readArray[T float32 | float64](dst []T, row *Row, column int) Problem {
 		value, ok := plainNumber(text[start:i], '.')
 		var problem Problem
 		if ok {
-			value, problem = row.dialect.unlessMarked(value)
+			value, problem = r.dialect.unlessMarked(value)
 		} else {
-			value, problem = row.dialect.number(bytes.Trim(text[start:i], `"`))
+			value, problem = r.dialect.number(bytes.Trim(text[start:i], `"`))
 		}
 		if problem != OK {
 			return problem
@@ -63,7 +61,7 @@ func readArray[T float32 | float64](dst []T, row *Row, column int) Problem {
 		if n == len(dst) {
 			return WrongSize
 		}
-		dst[n], n, afterComma = T(value), n+1, false
+		dst[n], n, afterComma = value, n+1, false
 	}
 	if len(text) == 0 {
 		return Missing

@@ -50,7 +50,7 @@ func (l *layout) nameColumns(g *guess, rows []sampled, opts Options) error {
 		return fmt.Errorf("the table has %w", errManyColumns)
 	}
 	for column, name := range names {
-		if names[column] = validText(name); name == "" {
+		if names[column] = ValidText(name); name == "" {
 			names[column] = Positional(column)
 		}
 	}

@@ -25,6 +25,10 @@ type objects struct {
 	// spread holds the column of each element of the array under GridKey, or -1,
 	// where that array stands for columns without names.
 	spread []int
+	header []string
+	// open says that a new key becomes a column, and unexpected marks those that did.
+	open       bool
+	unexpected map[int]bool
 }
 
 type knownKey struct {
@@ -33,9 +37,14 @@ type knownKey struct {
 }
 
 func newObjects(columns, header []string) *objects {
-	o := &objects{columns: columns, index: NewIndex(columns), keys: map[string]int{}}
-	for column, name := range columns {
-		position := slices.IndexFunc(header, func(h string) bool { return looseName(h) == looseName(name) })
+	o := &objects{header: header, unexpected: map[int]bool{}}
+	o.add(columns...)
+	return o
+}
+
+func (o *objects) add(names ...string) {
+	for _, name := range names {
+		position := slices.IndexFunc(o.header, func(h string) bool { return looseName(h) == looseName(name) })
 		if position < 0 {
 			position = positionOf(name)
 		}
@@ -43,10 +52,30 @@ func newObjects(columns, header []string) *objects {
 			o.spread = append(o.spread, -1)
 		}
 		if position >= 0 {
-			o.spread[position] = column
+			o.spread[position] = len(o.columns)
 		}
+		o.columns = append(o.columns, name)
 	}
-	return o
+	o.index, o.keys, o.recent = NewIndex(o.columns), map[string]int{}, nil
+}
+
+func (o *objects) expect(names []string) {
+	for _, column := range places(names, o.columns) {
+		delete(o.unexpected, column)
+	}
+}
+
+// find returns a name's column, or -1.
+func (o *objects) find(name string) int {
+	if !o.index.Has(name) {
+		if !o.open || len(o.unexpected) == mostUnexpected || len(name) >= 256 {
+			return -1
+		}
+		o.unexpected[len(o.columns)] = true
+		o.add(name)
+	}
+	column, _ := o.index.Find(name)
+	return column
 }
 
 func isJSON(text []byte) bool {
@@ -123,14 +152,16 @@ func (o *objects) decode(row *Row, text []byte) {
 	position, repeated := 0, -1
 	err := row.eachMember(text, func(key []byte, value span) {
 		column := o.column(key, position)
-		position++
+		for position++; len(row.cells) < len(o.columns); {
+			row.cells = append(row.cells, span{})
+		}
 		if len(o.spread) > 0 && string(key) == GridKey && value.end > value.start && row.text[value.start] == '[' {
 			o.spreadArray(row, value)
 		}
 		if column < 0 {
 			return
 		}
-		if row.cells[column].end != 0 {
+		if row.cells[column].end != 0 && !o.unexpected[column] {
 			repeated = column
 		}
 		row.cells[column] = value
@@ -159,11 +190,7 @@ func (o *objects) column(key []byte, position int) int {
 	}
 	column, ok := o.keys[string(key)]
 	if !ok {
-		column = -1
-		if o.index.has(string(key)) {
-			column, _ = o.index.Find(string(key))
-		}
-		if len(o.keys) < MaxColumns && len(key) < 256 {
+		if column = o.find(string(key)); len(o.keys) < MaxColumns && len(key) < 256 {
 			o.keys[string(key)] = column
 		}
 	}

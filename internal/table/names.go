@@ -52,7 +52,8 @@ func (x *Index) Find(name string) (int, error) {
 	return -1, fmt.Errorf("%w %q: the columns are %s", ErrNoColumn, name, List(x.columns))
 }
 
-func (x *Index) has(name string) bool {
+// Has reports whether any column has a name, however loosely.
+func (x *Index) Has(name string) bool {
 	_, ok := x.levels[len(spellings)-1][looseName(name)]
 	return ok
 }
@@ -81,7 +82,7 @@ func appendFolded(dst, text []byte) []byte {
 	start := len(dst)
 	for _, c := range text {
 		if c >= utf8.RuneSelf {
-			return append(dst[:start], bytes.ToLower(norm.NFKC.Bytes([]byte(validText(string(text)))))...)
+			return append(dst[:start], bytes.ToLower(norm.NFKC.Bytes([]byte(ValidText(string(text)))))...)
 		}
 		if c-'A' < 26 {
 			c |= 0x20
@@ -91,9 +92,9 @@ func appendFolded(dst, text []byte) []byte {
 	return dst
 }
 
-// validText escapes the bytes of text that is not UTF-8, so that different names
+// ValidText escapes the bytes of text that is not UTF-8, so that different names
 // stay different in a model's metadata.
-func validText(text string) string {
+func ValidText(text string) string {
 	if utf8.ValidString(text) {
 		return text
 	}
@@ -109,19 +110,19 @@ var wordBreaks = strings.NewReplacer(" ", "", "_", "", "-", "")
 
 func looseName(name string) string { return wordBreaks.Replace(foldedName(name)) }
 
-// Labels numbers the values of a text column: categories, classes or groups.
+// Levels numbers the values of a text column: categories, classes or groups.
 // Spellings that differ in letter case, Unicode form or a final full stop are one value, but single
 // letters keep their case. The zero value is empty and usable.
-type Labels struct {
+type Levels struct {
 	// Names are the values, each as first spelled.
 	Names []string
 	index map[string]int
 	key   []byte
 }
 
-// NewLabels numbers names in the order given.
-func NewLabels(names []string) *Labels {
-	l := &Labels{Names: names, index: make(map[string]int, len(names))}
+// NewLevels numbers names in the order given.
+func NewLevels(names []string) *Levels {
+	l := &Levels{Names: names, index: make(map[string]int, len(names))}
 	for i, name := range names {
 		l.index[string(l.keyOf([]byte(name)))] = i
 	}
@@ -132,7 +133,7 @@ func NewLabels(names []string) *Labels {
 }
 
 // Find returns the number of a value, or -1.
-func (l *Labels) Find(text []byte) int {
+func (l *Levels) Find(text []byte) int {
 	if i, ok := l.index[string(text)]; ok {
 		return i
 	}
@@ -143,23 +144,28 @@ func (l *Labels) Find(text []byte) int {
 }
 
 // Add returns the number of a value, which is the next free one if it is new.
-func (l *Labels) Add(text []byte) int {
+func (l *Levels) Add(text []byte) int {
 	if i := l.Find(text); i >= 0 {
 		return i
 	}
 	if l.index == nil {
 		l.index = map[string]int{}
 	}
-	i, name := len(l.Names), validText(string(text))
+	i, name := len(l.Names), ValidText(string(text))
 	l.index[string(l.keyOf(text))], l.index[name] = i, i
 	l.Names = append(l.Names, name)
 	return i
 }
 
-func (l *Labels) keyOf(text []byte) []byte {
-	if len(text) == 1 && text[0] < utf8.RuneSelf {
-		return text
-	}
-	l.key = appendFolded(l.key[:0], bytes.TrimSuffix(text, []byte(".")))
+func (l *Levels) keyOf(text []byte) []byte {
+	l.key = AppendLevel(l.key[:0], text)
 	return l.key
+}
+
+// AppendLevel appends what all spellings of a category or group have in common.
+func AppendLevel(dst, text []byte) []byte {
+	if len(text) == 1 && text[0] < utf8.RuneSelf {
+		return append(dst, text...)
+	}
+	return appendFolded(dst, bytes.TrimSuffix(text, []byte(".")))
 }

@@ -1,7 +1,7 @@
 // Package table reads tables as people and devices write them: delimited text
 // and JSON Lines, from files, live streams and single messages.
 //
-// A Reader serves files and streams, a Decoder serves messages, and an Encoder
+// A Reader serves files and streams, and a Decoder serves messages. Package feed
 // turns the rows of either into a model's readings.
 package table
 

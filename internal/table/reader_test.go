@@ -256,7 +256,7 @@ func FuzzReader(f *testing.F) {
 		decoder := table.NewDecoder(table.Options{Expect: []string{"a", "x"}})
 		for line := range strings.Lines(text) {
 			if row := decoder.Decode([]byte(line)); row != nil {
-				row.Array(make([]float32, 4), 1)
+				row.Array(make([]float64, 4), 1)
 				row.ArrayShape(1)
 				_, _ = new(table.Dates).Parse(row.Category(0))
 			}

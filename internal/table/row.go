@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -86,6 +87,57 @@ func (r *Row) Category(column int) []byte {
 	return r.label
 }
 
+// Level returns the number of a cell's category or class, or -1 and the reason.
+func (r *Row) Level(column int, levels *Levels) (int, Problem) {
+	if r.Err != nil {
+		return -1, Unreadable
+	}
+	if i := levels.Find(r.Category(column)); i >= 0 {
+		return i, OK
+	}
+	if r.IsMissing(column) {
+		return -1, Missing
+	}
+	return -1, Unknown
+}
+
+// Numbers reads the cells in those columns at once, faster than Number does. If
+// it returns false, some cell needs Number.
+func (r *Row) Numbers(dst []float64, columns []int) bool {
+	if r.Err != nil || !plainNumbers(dst, r.text, r.cells, columns, r.dialect.point) {
+		return false
+	}
+	for _, mark := range r.dialect.marks.numbers {
+		if slices.Contains(dst[:len(columns)], mark) {
+			return false
+		}
+	}
+	return true
+}
+
+// Mark sets what counts as missing beside the usual marks, for this row and
+// the later ones of its table. Models that share a table each have their own.
+func (r *Row) Mark(missing *Marks) {
+	if r.dialect != nil {
+		r.dialect.marks = missing
+	}
+}
+
+// Set makes a row of the given cells, with numbers spelled as in like, if any.
+func (r *Row) Set(cells [][]byte, like *Row) {
+	if like != nil {
+		r.dialect = like.dialect
+	} else if r.dialect == nil {
+		r.dialect = newDialect(nil)
+	}
+	r.scratch, r.cells = r.scratch[:0], r.cells[:0]
+	for _, cell := range cells {
+		r.cells = append(r.cells, span{int32(len(r.scratch)), int32(len(r.scratch) + len(cell))})
+		r.scratch = append(r.scratch, cell...)
+	}
+	r.text = r.scratch
+}
+
 // IsMissing reports whether a cell is empty or marks a missing value.
 func (r *Row) IsMissing(column int) bool {
 	_, problem := r.Number(column)
@@ -111,26 +163,34 @@ type dialect struct {
 	// sawPoint and sawComma record the decimal marks that cells have shown. Only
 	// if it is exactly one does the other mark count as a thousands mark.
 	sawPoint, sawComma bool
-	marks              []string
-	markNumbers        []float64
+	marks              *Marks
+}
+
+// Marks are a user's own spellings of a missing value.
+type Marks struct {
+	texts   []string
+	numbers []float64
 }
 
 var usualMarks = []string{"na", "n/a", "nan", "-nan", "null", "#n/a", "<na>", "n.a.", "nat", "-", "--", "?", "."}
 
-func newDialect(missing []string) *dialect {
-	d := &dialect{point: '.'}
+// NewMarks prepares marks. One that is a number covers all its spellings.
+func NewMarks(missing []string) *Marks {
+	m := new(Marks)
 	for _, mark := range missing {
 		mark = strings.TrimSpace(mark)
-		d.marks = append(d.marks, mark)
+		m.texts = append(m.texts, mark)
 		if value, _, ok := spelledNumber([]byte(mark), '.'); ok {
-			d.markNumbers = append(d.markNumbers, value)
+			m.numbers = append(m.numbers, value)
 		}
 	}
-	return d
+	return m
 }
 
+func newDialect(missing []string) *dialect { return &dialect{point: '.', marks: NewMarks(missing)} }
+
 func (d *dialect) unlessMarked(value float64) (float64, Problem) {
-	for _, mark := range d.markNumbers {
+	for _, mark := range d.marks.numbers {
 		if value == mark {
 			return math.NaN(), Missing
 		}
@@ -139,7 +199,7 @@ func (d *dialect) unlessMarked(value float64) (float64, Problem) {
 }
 
 func (d *dialect) isMark(text []byte) bool {
-	return len(text) == 0 || len(text) <= 4 && isOneOf(text, usualMarks) || isOneOf(text, d.marks)
+	return len(text) == 0 || len(text) <= 4 && isOneOf(text, usualMarks) || isOneOf(text, d.marks.texts)
 }
 
 // number reads any cell that is not a plain decimal.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,7 +25,10 @@ type Model struct {
 	Task     string
 	Features []schema.Feature
 	Window   int
-	Bias     float32
+	Missing  []string
+	// Schema, if set, replaces those three, and each input is then weighted by its place, from 1.
+	Schema *schema.Schema
+	Bias   float32
 	// Classes makes it a classifier: the second class if the sum is positive.
 	Classes []string
 	// Fragile makes its answer NaN where the sum is below -100.
@@ -41,17 +45,24 @@ type Model struct {
 func (m Model) Encode(tb testing.TB) []byte {
 	tb.Helper()
 	described := schema.Manifest{Format: schema.Format, Task: cmp.Or(m.Task, "y"), Version: m.Version, Monitor: m.Monitor}
-	described.Schema = schema.Schema{Features: m.Features, Window: m.Window, Targets: []string{"y"}, Classes: m.Classes}
+	described.Schema = schema.Schema{Features: m.Features, Window: m.Window, Missing: m.Missing, Targets: []string{"y"}, Classes: m.Classes}
 	if m.Features == nil {
 		described.Features = []schema.Feature{{Name: "a"}, {Name: "b"}}
 	}
+	weights := slices.Repeat([]float32{1}, described.InputSize())
+	if m.Schema != nil {
+		described.Schema, weights = *m.Schema, nil
+		for i := range described.InputSize() {
+			weights = append(weights, float32(i+1))
+		}
+	}
 	b := network.New(1)
-	sum := b.Reshape(b.Sum(b.Flatten(b.Input("x", described.InputShape()...)), 0), 1)
+	sum := b.Reshape(b.Sum(b.Mul(b.Flatten(b.Input("x", described.InputShape()...)), b.Constant(weights)), 0), 1)
 	y := b.Shift(sum, m.Bias)
 	if m.Fragile {
 		y = b.Add(y, b.Sub(b.Log(b.Shift(sum, 100)), b.Log(b.Shift(sum, 100))))
 	}
-	described.SelfTest = &schema.SelfTest{Input: make([]float32, described.ReadingSize()*max(1, m.Window)), Output: []float32{m.Bias}, Tolerance: 1e-3}
+	described.SelfTest = &schema.SelfTest{Input: make([]float32, described.InputSize()), Output: []float32{m.Bias}, Tolerance: 1e-3}
 	if m.Classes != nil {
 		y = b.Concat(0, b.Neg(y), y)
 		described.SelfTest.Output = []float32{-m.Bias, m.Bias}

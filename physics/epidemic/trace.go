@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
@@ -75,6 +76,8 @@ func (t *tracer) add(r *stream.Record) error {
 	trace, count := t.byGroup[r.Group], float64(r.Values[0])
 	if t.dated && r.Date.IsZero() {
 		return nil
+	} else if t.dated && trace != nil && feed.PeriodsBetween(trace.Answers[len(trace.Answers)-1].Date, r.Date, t.period.days) < 1 {
+		return nil // the row is out of line
 	}
 	if trace == nil {
 		trace = &Trace{Group: r.Group, period: t.period}
@@ -83,7 +86,7 @@ func (t *tracer) add(r *stream.Record) error {
 		// A gap longer than any window needs no more entries than one as long.
 		const longestGap = 400
 		last := trace.Answers[len(trace.Answers)-1].Date
-		for range min(stream.PeriodsBetween(last, r.Date, t.period.days)-1, longestGap) {
+		for range min(feed.PeriodsBetween(last, r.Date, t.period.days)-1, longestGap) {
 			trace.Counts, trace.Answers = append(trace.Counts, math.NaN()), append(trace.Answers, Answer{Row: -1})
 		}
 	}

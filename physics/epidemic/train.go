@@ -5,6 +5,8 @@ import (
 	"context"
 	"io"
 
+	"github.com/holdfast/holdfast/internal/feed"
+	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/train"
 	"github.com/holdfast/holdfast/train/dataset"
 )
@@ -51,7 +53,7 @@ func (p *Period) Train(ctx context.Context, t Training) (*train.Run, error) {
 		if err != nil {
 			return nil, err
 		}
-		env := dataset.Environment{Name: name, Width: p.window}
+		env := dataset.Environment{Name: name}
 		ties := newRandom(t.Seed, 0)
 		count, days := feeds, recipe.days
 		if regime.disease.novel {
@@ -62,7 +64,7 @@ func (p *Period) Train(ctx context.Context, t Training) (*train.Run, error) {
 			if err := ctx.Err(); err != nil {
 				return nil, err
 			}
-			p.addExamples(&env, p.Sum(regime.Simulate(days, t.Seed, index)), ties)
+			p.addExamples(&env, feed.New(&set.Schema, false), p.Sum(regime.Simulate(days, t.Seed, index)), ties)
 			index++
 		}
 		set.Environments = append(set.Environments, env)
@@ -81,22 +83,25 @@ const trainingFeeds = 1 << 30
 
 const firstWaveDays = 140
 
-// addExamples appends a feed's windows. The first are padded as a stream pads them.
-func (p *Period) addExamples(env *dataset.Environment, counts []float64, ties random) {
-	start := len(env.X)
-	for t := p.warmup - p.window; t < len(counts); t++ {
-		env.X = append(env.X, float32(counts[max(t, 0)]))
-	}
-	for t := p.warmup - 1; p.phaseAt(counts, t+p.week()) != Unknown; t++ {
-		for _, weeks := range horizonWeeks {
+// addExamples appends the windows of a series of counts.
+func (p *Period) addExamples(env *dataset.Environment, f *feed.Feed, counts []float64, ties random) {
+	var series feed.Series
+	for t := range counts {
+		out := f.Add(&series, &schema.Reading{Values: counts[t : t+1]})
+		if out.Input == nil {
+			continue
+		} else if p.phaseAt(counts, t+p.week()) == Unknown {
+			return
+		}
+		var phases [horizonCount]float32
+		for horizon, weeks := range horizonWeeks {
 			phase := p.phaseAt(counts, t+weeks*p.week())
 			if phase == Flat {
 				// Counts that stand still teach the model to be unsure.
 				phase = Phase(ties.IntN(int(Flat)))
 			}
-			env.Y = append(env.Y, float32(phase))
+			phases[horizon] = float32(phase)
 		}
-		env.Starts = append(env.Starts, start+t+1-p.warmup)
-		env.Rows++
+		env.AddWindow(out.Input, out.Fresh, phases[:]...)
 	}
 }

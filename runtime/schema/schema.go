@@ -1,23 +1,7 @@
 // Package schema describes what a Holdfast model reads and answers. The
-// description travels inside the ONNX file, as JSON under one metadata key.
+// description travels inside the ONNX file, as JSON under one metadata key, so
+// that every feed is read as the training data was.
 package schema
-
-import (
-	"encoding/json"
-	"fmt"
-	"strconv"
-	"time"
-)
-
-// Key is the ONNX metadata key that holds the manifest.
-const Key = "holdfast"
-
-// Format is the version of the manifest that this build writes.
-const Format = 1
-
-// WatchedOutput names an optional model output: the features that the monitor
-// judges in place of the raw input.
-const WatchedOutput = "watched"
 
 // Schema says how readings become a model's input, and what its outputs mean.
 type Schema struct {
@@ -34,12 +18,17 @@ type Schema struct {
 	// PeriodDays is the spacing of dated readings that the model was built
 	// for. Zero means any.
 	PeriodDays int `json:"period_days,omitempty"`
-	// Date and Group name the columns that ordered the training windows and told
-	// their series apart. A feed that has those columns is read the same way.
+	// Date and Group name the columns that ordered the training rows and told
+	// their series apart, with commas between several. A feed that has those
+	// columns is read the same way. A Date of [NoDate] takes rows as they come.
 	Date  string `json:"date,omitempty"`
 	Group string `json:"group,omitempty"`
-	// LongestStep is the most seconds between two readings of a window. After a
-	// longer gap the window starts afresh. Zero means any.
+	// DateOrder is "day-first" or "month-first" if training met dates like 01/02/2024.
+	DateOrder string `json:"date_order,omitempty"`
+	// Paces are those of the dated training series, fastest first. With none, a
+	// series sets its own.
+	Paces []Pace `json:"paces,omitempty"`
+	// LongestStep is format 1's only description of the pace: its Longest.
 	LongestStep float64 `json:"longest_step,omitempty"`
 	// Counts marks readings as counts of events, which cannot be negative.
 	Counts bool `json:"counts,omitempty"`
@@ -51,6 +40,17 @@ type Schema struct {
 	Targets []string `json:"targets,omitempty"`
 	// Classes are a classifier's class names, in output order.
 	Classes []string `json:"classes,omitempty"`
+}
+
+// NoDate stands in place of a column's name, to say that rows are in order as they come.
+const NoDate = "none"
+
+// Pace is the seconds between the readings of a series. A step above Longest is
+// a gap. Shortest is 0 where readings often share their time.
+type Pace struct {
+	Shortest float64 `json:"shortest"`
+	Usual    float64 `json:"usual"`
+	Longest  float64 `json:"longest"`
 }
 
 // Feature is one input column.
@@ -79,6 +79,20 @@ func (s *Schema) ReadingSize() int {
 	return size
 }
 
+// Span returns where a feature's values stand in a reading. A grid is feature 0.
+func (s *Schema) Span(feature int) (start, end int) {
+	if len(s.Features) == 0 {
+		return 0, s.ReadingSize()
+	}
+	for _, f := range s.Features[:feature] {
+		start += f.Width()
+	}
+	return start, start + s.Features[feature].Width()
+}
+
+// InputSize is the number of values in one input row.
+func (s *Schema) InputSize() int { return s.ReadingSize() * max(s.Window, 1) }
+
 // InputShape is the shape of one input row, without the batch dimension.
 func (s *Schema) InputShape() []int {
 	shape := s.Grid
@@ -89,46 +103,4 @@ func (s *Schema) InputShape() []int {
 		return append([]int{s.Window}, shape...)
 	}
 	return shape
-}
-
-// Manifest is the metadata of an exported model.
-type Manifest struct {
-	Format int `json:"format"`
-	// Task names the job. An update must be for the same task.
-	Task string `json:"task"`
-	// Version orders the models of one task; larger is newer.
-	Version int64 `json:"version"`
-	Schema
-	// Monitor is the calibration, in the monitor package's own format.
-	Monitor  json.RawMessage `json:"monitor,omitempty"`
-	SelfTest *SelfTest       `json:"self_test,omitempty"`
-}
-
-// VersionAt is the version of a model exported at t: the time in UTC, as the
-// number YYYYMMDDhhmmss. A retrained model is thus newer with no bookkeeping.
-func VersionAt(t time.Time) int64 {
-	version, _ := strconv.ParseInt(t.UTC().Format("20060102150405"), 10, 64) // only digits
-	return version
-}
-
-// SelfTest holds input rows and the first output that the file gave for them
-// when it was exported.
-type SelfTest struct {
-	Input  []float32 `json:"input"`
-	Output []float32 `json:"output"`
-	// Tolerance bounds the absolute difference of each value, since processors
-	// round differently.
-	Tolerance float32 `json:"tolerance"`
-}
-
-// Parse reads a manifest, and refuses one from a later release.
-func Parse(text string) (*Manifest, error) {
-	var m Manifest
-	if err := json.Unmarshal([]byte(text), &m); err != nil {
-		return nil, fmt.Errorf("the model's metadata is damaged: %w", err)
-	}
-	if m.Format < 1 || m.Format > Format {
-		return nil, fmt.Errorf("the model has format %d and this release reads up to %d: upgrade Holdfast", m.Format, Format)
-	}
-	return &m, nil
 }

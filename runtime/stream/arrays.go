@@ -8,20 +8,17 @@ import (
 	"strconv"
 
 	"github.com/holdfast/holdfast/internal/array"
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
 )
-
-// labelKey names the known answers in an array file, and in a table for a model
-// that does not name its target.
-const labelKey = "y"
 
 // arrayReader reads the rows of an .npy or .npz file as readings.
 type arrayReader struct {
 	*array.Reader
-	size, rows    int
-	buffer        []float32
-	labels, truth []float64
-	count         int
+	size, rows            int
+	buffer                []float32
+	values, labels, truth []float64
+	count                 int
 }
 
 func openArrays(l *layout, file File) (*arrayReader, error) {
@@ -42,7 +39,7 @@ func openArrays(l *layout, file File) (*arrayReader, error) {
 		a.labels, err = a.loadAnswers(l, file.Path, file.Labels[0])
 	}
 	if err == nil && file.Truth {
-		a.truth, err = a.loadAnswers(l, file.Path, labelKey)
+		a.truth, err = a.loadAnswers(l, file.Path, feed.LabelKey)
 	}
 	if err != nil {
 		x.Close()
@@ -82,7 +79,7 @@ func (a *arrayReader) loadAnswers(l *layout, path, name string) ([]float64, erro
 	if reader.Rows() != a.rows {
 		return nil, fmt.Errorf("%s has %d rows for %d readings", name, reader.Rows(), a.rows)
 	}
-	classes := table.NewLabels(l.schema.Classes)
+	classes := table.NewLevels(l.schema.Classes)
 	var answers []float64
 	if reader.IsText() {
 		if !l.classifies() {
@@ -112,19 +109,19 @@ func (a *arrayReader) notes() []string { return nil }
 
 func (a *arrayReader) fill(c *chunk) error {
 	rows, err := a.Read(a.buffer)
-	values := a.buffer[:rows*a.RowSize()/a.size*a.size]
-	for _, value := range values {
-		c.values = append(c.values, float64(value))
-	}
-	start := a.count
-	for at := range len(values) / a.size {
-		c.rows = append(c.rows, chunkRow{index: int64(a.count), at: at})
+	for values := range slices.Chunk(a.buffer[:rows*a.RowSize()/a.size*a.size], a.size) {
+		a.values = a.values[:0]
+		for _, value := range values {
+			a.values = append(a.values, float64(value))
+		}
+		c.add(int64(a.count), &Reading{Values: a.values, Labels: a.answers(a.labels)}, a.answers(a.truth))
 		a.count++
 	}
-	if a.rows > 0 {
-		labels, truth := len(a.labels)/a.rows, len(a.truth)/a.rows
-		c.labels = append(c.labels, a.labels[start*labels:a.count*labels]...)
-		c.truth = append(c.truth, a.truth[start*truth:a.count*truth]...)
-	}
 	return err
+}
+
+// answers returns the next reading's part of all.
+func (a *arrayReader) answers(all []float64) []float64 {
+	size := len(all) / a.rows
+	return all[a.count*size:][:size]
 }

@@ -3,7 +3,8 @@ package stream
 import (
 	"math"
 	"strconv"
-	"time"
+
+	"github.com/holdfast/holdfast/internal/feed"
 )
 
 // Format is a way to write records.
@@ -36,9 +37,9 @@ type Encoder struct {
 	// suffixes end the field names of each answer of a classifier.
 	suffixes []string
 	// columns end the CSV column names of each value of a prediction.
-	columns []string
-	line    line
-	scratch []byte
+	columns         []string
+	line            line
+	scratch, shared []byte
 }
 
 // NewEncoder returns an encoder for this stream's records.
@@ -77,11 +78,11 @@ func (e *Encoder) Append(dst []byte, r *Record, extra ...Field) []byte {
 	if l.field("row", "", true) {
 		l.buf = strconv.AppendInt(l.buf, r.Row, 10)
 	}
-	if e.Dated && l.field("date", "", !r.Date.IsZero()) {
-		e.scratch = appendDate(e.scratch[:0], r.Date)
+	if e.Dated && l.field("date", "", !feed.Relative(r.Date)) {
+		e.scratch = feed.AppendDate(e.scratch[:0], r.Date)
 		appendText(l, e.scratch)
 	}
-	if e.Grouped && l.field("group", "", true) {
+	if e.Grouped && l.field("group", "", r.Group != "") {
 		appendText(l, r.Group)
 	}
 	if e.layout.classifies() {
@@ -100,17 +101,16 @@ func (e *Encoder) Append(dst []byte, r *Record, extra ...Field) []byte {
 	if l.json || e.layout.calibration != nil || e.layout.task != "" {
 		e.verdict(r)
 	}
-	for _, f := range extra {
-		if !l.field(f.Name, "", len(f.Value) > 0) {
-			continue
-		}
-		if f.Number {
-			l.buf = append(l.buf, f.Value...)
-		} else {
-			appendText(l, f.Value)
-		}
-	}
+	l.fields(extra)
+	l.buf = append(l.buf, e.shared...)
 	return l.end()
+}
+
+// Share ends every record from now on with the same fields, which are encoded once.
+func (e *Encoder) Share(fields ...Field) {
+	e.line.buf, e.line.started = e.shared[:0], true
+	e.line.fields(fields)
+	e.shared = e.line.buf
 }
 
 func (e *Encoder) classes(r *Record) {
@@ -145,12 +145,4 @@ func (e *Encoder) verdict(r *Record) {
 	if l.field("reason", "", r.Reason != "") {
 		appendText(l, r.Reason)
 	}
-}
-
-// appendDate writes a day alone as a date, and anything else in RFC 3339.
-func appendDate(dst []byte, date time.Time) []byte {
-	if hour, minute, second := date.Clock(); hour+minute+second+date.Nanosecond() == 0 && date.Location() == time.UTC {
-		return date.AppendFormat(dst, time.DateOnly)
-	}
-	return date.AppendFormat(dst, time.RFC3339Nano)
 }

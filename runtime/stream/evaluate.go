@@ -55,12 +55,13 @@ func (s *Stream) Evaluate(ctx context.Context, file File) (*Evaluation, error) {
 	defer source.Close()
 	e := &Evaluation{File: file.Path, Statuses: map[Status]float64{}}
 	var sums []errorSums
-	shifted := map[string]bool{}
+	shifted, tally := map[string]bool{}, s.NewTally()
 	err = s.Replay(ctx, source, func(r *Record) error {
 		if sums == nil {
 			sums = make([]errorSums, len(r.Truth))
 		}
 		e.count(r, shifted)
+		tally.Add(r)
 		return s.addErrors(sums, r)
 	}, nil)
 	if err != nil {
@@ -68,6 +69,8 @@ func (s *Stream) Evaluate(ctx context.Context, file File) (*Evaluation, error) {
 	}
 	if e.Rows == 0 {
 		return nil, fmt.Errorf("%s has no rows", source.path)
+	} else if err := tally.Err(); err != nil {
+		return nil, fmt.Errorf("%s: %w", source.path, err)
 	}
 	for status := range e.Statuses {
 		e.Statuses[status] /= float64(e.Rows)

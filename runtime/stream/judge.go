@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/holdfast/holdfast/internal/drift"
-	"github.com/holdfast/holdfast/runtime/monitor"
 )
 
 var nan = float32(math.NaN())
@@ -14,19 +13,19 @@ var nan = float32(math.NaN())
 func (s *Stream) begin(row *waiting, reading []float32) {
 	r := &s.record
 	r.Row, r.Date, r.Group, r.Values = s.rows, row.date, row.series.group, reading
-	r.Status, r.Reason, r.PValue = row.status, "", nan
+	r.Status, r.Reason, r.Gap, r.OutOfLine, r.PValue = row.status, row.reason, row.gap, row.outOfLine, nan
 	r.Prediction, r.Lower, r.Upper, r.Truth = nil, nil, nil, nil
 	r.Classes, r.Channels, r.Uncorrected = r.Classes[:0], r.Channels[:0], r.Uncorrected[:0]
 }
 
-// refuse fills in the record of a reading that is not finite.
-func (s *Stream) refuse(whyMissing string) {
+// refuse names the columns of a reading that the feed could not use.
+func (s *Stream) refuse(row *waiting) {
 	r := &s.record
-	r.Reason = monitor.NonFinite
+	if row.column != "" {
+		r.Channels = append(r.Channels, row.column)
+		return
+	}
 	for i, value := range r.Values {
-		if math.IsNaN(float64(value)) {
-			r.Reason = whyMissing
-		}
 		if !drift.Finite(value) {
 			r.Channels = s.blame(r.Channels, i)
 		}

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/holdfast/holdfast/internal/table"
@@ -37,7 +38,8 @@ func (l *line) field(name, suffix string, present bool) bool {
 }
 
 // beginField starts a field, and reports whether its value must follow. An
-// absent field is an empty cell in CSV, and is left out of JSON.
+// absent field is an empty cell in CSV, and is left out of JSON. Only
+// the suffix may hold a user's text.
 func beginField[T text](l *line, name string, suffix T, present bool) bool {
 	if l.json && !present {
 		return false
@@ -46,17 +48,32 @@ func beginField[T text](l *line, name string, suffix T, present bool) bool {
 		l.buf = append(l.buf, ',')
 	}
 	l.started = true
-	if l.json || l.header {
+	switch {
+	case l.json && len(suffix) == 0:
+		l.buf = append(append(append(l.buf, '"'), name...), '"', ':')
+	case l.json || l.header:
 		l.joined = append(append(l.joined[:0], name...), suffix...)
-		appendText(l, l.joined)
-	}
-	if l.json {
-		l.buf = append(l.buf, ':')
+		if appendText(l, l.joined); l.json {
+			l.buf = append(l.buf, ':')
+		}
 	}
 	return present && !l.header
 }
 
-func (l *line) number(value float32) { l.buf = appendNumber(l.buf, value) }
+func (l *line) number(value float32) { l.buf = strconv.AppendFloat(l.buf, float64(value), 'g', -1, 32) }
+
+func (l *line) fields(fields []Field) {
+	for _, f := range fields {
+		if !l.field("", f.Name, len(f.Value) > 0) {
+			continue
+		}
+		if f.Number {
+			l.buf = append(l.buf, f.Value...)
+		} else {
+			appendText(l, f.Value)
+		}
+	}
+}
 
 // numbers writes a number or an array in JSON, and a column for each in CSV.
 func (l *line) numbers(name string, columns []string, values []float32) {

@@ -1,28 +1,15 @@
 package stream
 
 import (
+	"slices"
 	"time"
 
 	"github.com/holdfast/holdfast/runtime/monitor"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // Reading is one row of input. The stream copies what it needs.
-type Reading struct {
-	// Values has the schema's ReadingSize, with NaN for a missing value. For a
-	// window model it may instead hold a whole window, which then stands alone.
-	Values []float64
-	// Reason says why values are NaN. Empty means "missing".
-	Reason string
-	// Date may be zero. Otherwise dates must ascend within a group.
-	Date time.Time
-	// Restart forgets the series' window, totals and date before this reading.
-	Restart bool
-	// Group names the series. Each has its own window, monitor and recalibration.
-	Group string
-	// Labels is empty, or holds a reference value for each target and NaN where
-	// there is none. They correct later predictions, never this one.
-	Labels []float64
-}
+type Reading = schema.Reading
 
 // Status says how far a record can be trusted.
 type Status = monitor.Status
@@ -63,6 +50,10 @@ type Record struct {
 	// Channels are the columns at fault or to blame, and Reason explains a fault.
 	Channels []string
 	Reason   string
+	// Gap is the seconds of a gap in the series before this reading, or 0.
+	Gap float64
+	// OutOfLine says that the reading is no part of a series, for a fault in its date or group.
+	OutOfLine bool
 	// Values is the reading as the model saw it, after differencing. A group's
 	// first running total has no difference, and is NaN.
 	Values []float32
@@ -87,3 +78,21 @@ func (c Class) Probability() float32 { return c.Probabilities[c.Index] }
 
 // Emit receives each record, in the order of the readings.
 type Emit func(*Record) error
+
+// CopyTo makes dst a copy that is independent of the stream, reusing dst's memory.
+func (r *Record) CopyTo(dst *Record) {
+	old := *dst
+	*dst = *r
+	dst.Prediction = append(old.Prediction[:0], r.Prediction...)
+	dst.Uncorrected = append(old.Uncorrected[:0], r.Uncorrected...)
+	dst.Lower = append(old.Lower[:0], r.Lower...)
+	dst.Upper = append(old.Upper[:0], r.Upper...)
+	dst.Values = append(old.Values[:0], r.Values...)
+	dst.Truth = append(old.Truth[:0], r.Truth...)
+	dst.Channels = append(old.Channels[:0], r.Channels...)
+	dst.Classes = slices.Grow(old.Classes[:0], len(r.Classes))[:len(r.Classes)]
+	for i, class := range r.Classes {
+		class.Probabilities = append(dst.Classes[i].Probabilities[:0], class.Probabilities...)
+		dst.Classes[i] = class
+	}
+}

@@ -16,10 +16,11 @@ type File struct {
 	Path string
 	// Columns maps an input or a target of the model to the column that holds it.
 	Columns map[string]string
-	// Date names the column that orders the rows. A file is sorted by it, and a
-	// stream must ascend. A model of dated readings finds such a column itself.
+	// Date names the column that orders the rows, or several with commas between.
+	// A file is put in that order, and a stream must ascend. A model that needs
+	// order finds such columns itself, unless Date is "none".
 	Date string
-	// Group names the column that tells several series apart.
+	// Group names the column that tells series apart, or several.
 	Group string
 	// Labels names the columns of reference labels, one for each target.
 	Labels []string
@@ -49,35 +50,49 @@ type chunkReader interface {
 // chunk is a run of rows on their way from the reading goroutine to the stream.
 type chunk struct {
 	rows []chunkRow
-	// values, labels and truth hold as many numbers for each row.
-	values, labels, truth []float64
+	// numbers is the memory of the rows' values, labels and truth.
+	numbers []float64
+	faulty  []Reading
 	// idle says that no more input was waiting after these rows.
 	idle bool
 	err  error
 }
 
+// chunkRow is a reading in little space, since it passes between cores.
 type chunkRow struct {
-	// index counts the file's data rows. at is the row's place in the chunk's numbers.
-	index         int64
-	at            int
-	date          time.Time
-	group, reason string
+	// index counts the file's data rows.
+	index int64
+	// at is where its values begin in the chunk's numbers. Its labels and truth follow.
+	at                    int
+	values, labels, truth int32
+	// faulty counts from 1 in the chunk's faulty readings, or is 0.
+	faulty int32
+	date   time.Time
+	group  string
+	local  bool
 }
 
 // chunkRows is how many readings of a size are worth passing between goroutines.
 func chunkRows(size int) int { return min(max(1<<17/size, 1), 8*batchRows) }
 
-func (c *chunk) part(numbers []float64, row *chunkRow) []float64 {
-	size := len(numbers) / len(c.rows)
-	return numbers[row.at*size : (row.at+1)*size]
+// add copies a reading into the chunk.
+func (c *chunk) add(index int64, r *Reading, truth []float64) {
+	row := chunkRow{
+		index: index, at: len(c.numbers), values: int32(len(r.Values)), labels: int32(len(r.Labels)), truth: int32(len(truth)),
+		date: r.Date, group: r.Group, local: r.Local,
+	}
+	if r.Lacks != 0 || r.Reason != "" {
+		c.faulty = append(c.faulty, *r)
+		row.faulty = int32(len(c.faulty))
+	}
+	c.rows, c.numbers = append(c.rows, row), append(append(append(c.numbers, r.Values...), r.Labels...), truth...)
 }
 
-func (c *chunk) dropLast() {
-	rows := len(c.rows)
-	for _, numbers := range []*[]float64{&c.values, &c.labels, &c.truth} {
-		*numbers = (*numbers)[:len(*numbers)/rows*(rows-1)]
+func (c *chunk) read(row *chunkRow, r *Reading) {
+	if *r = (Reading{Date: row.date, Group: row.group, Local: row.local}); row.faulty > 0 {
+		*r = c.faulty[row.faulty-1]
 	}
-	c.rows = c.rows[:rows-1]
+	r.Values, r.Labels = c.numbers[row.at:][:row.values], c.numbers[row.at+int(row.values):][:row.labels]
 }
 
 // Open opens a file of readings for this stream's model.
@@ -92,11 +107,11 @@ func (s *Stream) Open(file File) (*Source, error) {
 		}
 		return &Source{path: file.Path, reader: reader}, nil
 	}
-	reader, err := openTable(s.layout, file)
+	reader, err := openTable(s, file)
 	if err != nil {
 		return nil, err
 	}
-	return &Source{Dated: reader.date >= 0, Grouped: reader.group >= 0, path: reader.path, reader: reader}, nil
+	return &Source{Dated: reader.binding.Dated(), Grouped: reader.binding.Grouped(), path: reader.path, reader: reader}, nil
 }
 
 // Notes says what a finished replay skipped in the file, such as a title.
@@ -143,7 +158,7 @@ func (s *Source) readAhead(ctx context.Context, full chan<- *chunk, free <-chan 
 		select {
 		case <-ctx.Done():
 		case c := <-free:
-			*c = chunk{rows: c.rows[:0], values: c.values[:0], labels: c.labels[:0], truth: c.truth[:0]}
+			*c = chunk{rows: c.rows[:0], numbers: c.numbers[:0], faulty: c.faulty[:0]}
 			err := s.reader.fill(c)
 			c.err = err
 			if full <- c; err != nil {
@@ -154,16 +169,17 @@ func (s *Source) readAhead(ctx context.Context, full chan<- *chunk, free <-chan 
 }
 
 func (s *Stream) replayChunk(path string, c *chunk, emit Emit) error {
+	var reading Reading
 	answered := 0
 	numbered := func(r *Record) error {
 		row := &c.rows[answered]
 		answered++
-		r.Row, r.Truth = row.index, c.part(c.truth, row)
+		r.Row, r.Truth = row.index, c.numbers[row.at+int(row.values+row.labels):][:row.truth]
 		return emit(r)
 	}
 	for i := range c.rows {
 		row := &c.rows[i]
-		reading := Reading{Values: c.part(c.values, row), Labels: c.part(c.labels, row), Date: row.date, Group: row.group, Reason: row.reason}
+		c.read(row, &reading)
 		if err := s.Push(&reading, numbered); errors.Is(err, ErrRefused) {
 			return errors.Join(s.Flush(numbered), fmt.Errorf("%s, row %d: %w", path, row.index, err))
 		} else if err != nil {

@@ -4,15 +4,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/runtime/monitor"
 )
 
 // stateFormat is the version of the saved state that this release writes.
-const stateFormat = 1
+const stateFormat = 2
+
+// unplaced is the group in which format 1 kept the readings that had none.
+const unplaced = "\x00unplaced"
 
 // ErrOtherTask reports a saved state that is not of this model's task.
 var ErrOtherTask = errors.New("the saved state belongs to another task")
@@ -32,17 +35,19 @@ type savedInput struct {
 	Size       int      `json:"size"`
 	PeriodDays int      `json:"period_days,omitempty"`
 	Cumulative bool     `json:"cumulative,omitempty"`
+	// Missing are the marks that were kept out of the windows. Format 1 does not say.
+	Missing []string `json:"missing,omitempty"`
 }
 
 type savedSeries struct {
 	// Group is bytes, which JSON keeps exactly even when they are not UTF-8.
 	Group   []byte          `json:"group,omitempty"`
-	Feed    feed            `json:"feed"`
+	Feed    feed.Series     `json:"feed"`
 	Monitor json.RawMessage `json:"monitor,omitempty"`
 }
 
 func (s *Stream) input() savedInput {
-	in := savedInput{Size: s.readingSize, PeriodDays: s.schema.PeriodDays, Cumulative: s.options.Cumulative}
+	in := savedInput{Size: s.readingSize, PeriodDays: s.schema.PeriodDays, Cumulative: s.options.Cumulative, Missing: s.schema.Missing}
 	for _, feature := range s.schema.Features {
 		in.Values = append(append(in.Values, feature.Name), feature.Categories...)
 	}
@@ -50,7 +55,7 @@ func (s *Stream) input() savedInput {
 }
 
 func (in savedInput) equal(other savedInput) bool {
-	return slices.Equal(in.Values, other.Values) && in.Size == other.Size &&
+	return slices.Equal(in.Values, other.Values) && slices.Equal(in.Missing, other.Missing) && in.Size == other.Size &&
 		in.PeriodDays == other.PeriodDays && in.Cumulative == other.Cumulative
 }
 
@@ -61,9 +66,8 @@ func (s *Stream) Save() ([]byte, error) {
 		return nil, errors.New("the stream cannot be saved while readings wait: flush it first")
 	}
 	saved := savedStream{Format: stateFormat, Task: s.task, Rows: s.rows, Input: s.input()}
-	for _, group := range slices.Sorted(maps.Keys(s.groups)) {
-		series := s.groups[group]
-		one := savedSeries{Group: []byte(group), Feed: series.feed}
+	for _, series := range s.series {
+		one := savedSeries{Group: []byte(series.group), Feed: s.feed.Saved(&series.feed)}
 		if series.monitor != nil {
 			var err error
 			if one.Monitor, err = series.monitor.Save(); err != nil {
@@ -87,20 +91,25 @@ func (s *Stream) Restore(data []byte) (whole bool, err error) {
 		return false, fmt.Errorf("the saved state has format %d and this release reads up to %d: upgrade Holdfast", saved.Format, stateFormat)
 	case err != nil:
 		return false, fmt.Errorf("the saved state is damaged: %w", err)
-	case saved.Format < 1 || saved.Rows < 0 || len(saved.Series) > MaxGroups:
+	case saved.Format < 1 || saved.Rows < 0 || len(saved.Series) > feed.MaxGroups:
 		return false, errors.New("the saved state is damaged, or is not a stream's")
 	case saved.Task != s.task:
 		return false, fmt.Errorf("%w: it is of %q and the model of %q", ErrOtherTask, saved.Task, s.task)
 	case len(s.batch.rows) > 0:
 		return false, errors.New("the stream cannot be restored while readings wait: flush it first")
 	}
+	if saved.Format == 1 {
+		saved.Input.Missing = s.schema.Missing
+		saved.Series = slices.DeleteFunc(saved.Series, func(one savedSeries) bool { return string(one.Group) == unplaced })
+	}
 	if whole = saved.Input.equal(s.input()); !whole {
 		saved.Series = nil
 	}
-	groups := map[string]*series{}
+	var groups feed.Groups
+	var restored []*series
 	for _, one := range saved.Series {
 		series := s.newSeries(string(one.Group))
-		if series.feed = one.Feed; !series.feed.fit(s.readingSize, s.schema.Window) {
+		if series.feed = one.Feed; !s.feed.Adopt(&series.feed) {
 			return false, errors.New("the saved state is damaged: a window has the wrong size")
 		}
 		if series.monitor == nil || one.Monitor == nil {
@@ -110,9 +119,14 @@ func (s *Stream) Restore(data []byte) (whole bool, err error) {
 		} else if err != nil {
 			return false, err
 		}
-		groups[series.group] = series
+		// Of two spellings of a group, the one that came later went on.
+		if i := groups.Add(one.Group); i == len(restored) {
+			restored = append(restored, series)
+		} else if series.feed.Date.After(restored[i].feed.Date) {
+			restored[i] = series
+		}
 	}
-	s.groups, s.latest, s.rows, s.recent.rows = groups, nil, saved.Rows, nil
+	s.groups, s.series, s.latest, s.rows, s.recent.rows = groups, restored, nil, saved.Rows, nil
 	return whole, nil
 }
 
@@ -131,19 +145,4 @@ func (s *Stream) Successor(model *runtime.Model) (*Stream, error) {
 		return nil, err
 	}
 	return next, nil
-}
-
-// fit brings a saved feed to a model's window, keeping its newest readings. It
-// reports whether the feed is sound.
-func (f *feed) fit(size, window int) bool {
-	if len(f.Window)%size != 0 || f.Held < 0 || f.Held > len(f.Window)/size || f.Elapsed < 0 ||
-		len(f.Totals) != 0 && len(f.Totals) != size {
-		return false
-	}
-	if f.Held = min(f.Held, window); f.Held == 0 {
-		return true
-	}
-	held := f.Window[len(f.Window)-f.Held*size:]
-	f.Window = append(slices.Repeat(held[:size], window-f.Held), held...)
-	return true
 }

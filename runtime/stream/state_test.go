@@ -33,7 +33,7 @@ func TestAStateOfFormat1StillOpens(t *testing.T) {
 	next := stream.Reading{Values: []float64{120}, Group: "north", Date: time.Date(2024, 1, 6, 0, 0, 0, 0, time.UTC)}
 	wantLines(t, push(t, s, []stream.Reading{next}, 1), `{"row":4,"prediction":[2,3,7,7]}`+"\n")
 
-	if _, err := s.Restore([]byte(`{"format":2,"rows":"many"}`)); err == nil || !strings.Contains(err.Error(), "upgrade") {
+	if _, err := s.Restore([]byte(`{"format":99,"rows":"many"}`)); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("a later format gave %v", err)
 	}
 }

@@ -7,25 +7,22 @@
 package stream
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
-	"strings"
 	"time"
 
-	"github.com/holdfast/holdfast/internal/drift"
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/runtime/monitor"
 	"github.com/holdfast/holdfast/runtime/schema"
 )
 
-const (
-	// MaxGroups bounds the series of one stream.
-	MaxGroups = 100_000
-	// A batch ends at batchRows, or sooner once it holds batchValues.
-	batchRows, batchValues = 256, 1 << 18
-)
+// A batch ends at batchRows, or sooner once it holds batchValues.
+const batchRows, batchValues = 256, 1 << 18
 
-var errManyGroups = fmt.Errorf("%w: there are more than the limit of %d groups; check the group column", ErrRefused, MaxGroups)
+// ErrRefused marks a reading with the wrong number of values or labels. The
+// stream is as it was before, and can go on.
+var ErrRefused = errors.New("reading refused")
 
 // Options describe a feed. The zero value suits plain readings.
 type Options struct {
@@ -40,8 +37,12 @@ type Stream struct {
 	*layout
 	options Options
 	session *runtime.Session
-	groups  map[string]*series
+	feed    *feed.Feed
+	groups  feed.Groups
+	series  []*series // for each of groups
 	latest  *series
+	// ungrouped takes the readings that lack their group, and has no monitor.
+	ungrouped series
 	// rows counts the readings that have been answered.
 	rows int64
 
@@ -49,6 +50,7 @@ type Stream struct {
 	results [][]float32
 	record  Record
 	recent  recentRows
+	named   namedValues
 	// lower, upper and labels are scratch space, of the first output's size.
 	lower, upper, labels []float32
 }
@@ -56,7 +58,7 @@ type Stream struct {
 // series is one group's history.
 type series struct {
 	group   string
-	feed    feed
+	feed    feed.Series
 	monitor *monitor.Monitor
 	// judged counts the rows that the monitor has seen.
 	judged int64
@@ -73,9 +75,10 @@ type waiting struct {
 	series *series
 	date   time.Time
 	// status is Warming or Fault, or empty for a row that is ready for the model.
-	status   Status
-	reason   string
-	labelled bool
+	status              Status
+	reason, column      string
+	gap                 float64
+	labelled, outOfLine bool
 }
 
 // New starts a stream of readings for a model.
@@ -86,7 +89,7 @@ func New(model *runtime.Model, options Options) (*Stream, error) {
 	}
 	s := &Stream{
 		layout: l, options: options, session: model.NewSession(),
-		groups: map[string]*series{}, results: make([][]float32, len(l.outputs)),
+		feed: feed.New(l.schema, options.Cumulative), results: make([][]float32, len(l.outputs)),
 	}
 	if l.hasIntervals() {
 		size := l.outputs[0].Size
@@ -113,25 +116,18 @@ func (s *Stream) Push(r *Reading, emit Emit) error {
 			return fmt.Errorf("%w: %w", ErrRefused, err)
 		}
 	}
-	series, err := s.seriesOf(r.Group)
-	if err != nil {
-		return err
+	row := waiting{series: s.seriesOf(r), date: r.Date, column: r.Column, labelled: len(r.Labels) > 0}
+	if row.series == nil {
+		row.series, r = &s.ungrouped, &Reading{Values: r.Values, Labels: r.Labels, Lacks: schema.LacksGroup, Reason: feed.ManyGroups}
 	}
-	if r.Restart {
-		series.feed = feed{}
+	out, b := s.feed.Add(&row.series.feed, r), &s.batch
+	if row.reason, row.gap, row.outOfLine = out.Fault, out.Gap, out.OutOfLine; out.Fault != "" {
+		row.status = Fault
+	} else if out.Input == nil {
+		row.status = Warming
 	}
-	if err := series.feed.advance(s.schema, r); err != nil {
-		return err
-	}
-	b := &s.batch
-	b.values, b.labels = appendNarrowed(b.values, r.Values[len(r.Values)-s.readingSize:]), appendNarrowed(b.labels, r.Labels)
-	var status Status
-	if len(r.Values) == s.readingSize {
-		status = s.prepare(&series.feed, b.values[len(b.values)-s.readingSize:], r.Values)
-	} else {
-		status = b.addWindow(r.Values)
-	}
-	b.rows = append(b.rows, waiting{series: series, date: r.Date, status: status, reason: r.Reason, labelled: len(r.Labels) > 0})
+	b.values, b.inputs = append(b.values, out.Values...), append(b.inputs, out.Input...)
+	b.rows, b.labels = append(b.rows, row), appendNarrowed(b.labels, r.Labels)
 	if len(b.rows) == batchRows || len(b.values)+len(b.inputs) >= batchValues {
 		return s.Flush(emit)
 	}
@@ -145,20 +141,21 @@ func appendNarrowed(dst []float32, src []float64) []float32 {
 	return dst
 }
 
-func (s *Stream) seriesOf(group string) (*series, error) {
-	if s.latest != nil && s.latest.group == group {
-		return s.latest, nil
+// seriesOf returns nil for a group too many.
+func (s *Stream) seriesOf(r *Reading) *series {
+	if r.Lacks == schema.LacksGroup {
+		return &s.ungrouped
+	} else if s.latest != nil && s.latest.group == r.Group {
+		return s.latest
 	}
-	found := s.groups[group]
-	if found == nil {
-		if len(s.groups) == MaxGroups {
-			return nil, errManyGroups
-		}
-		found = s.newSeries(strings.Clone(group))
-		s.groups[found.group] = found
+	i := s.groups.AddString(r.Group)
+	if i < 0 {
+		return nil
+	} else if i == len(s.series) {
+		s.series = append(s.series, s.newSeries(s.groups.Names[i]))
 	}
-	s.latest = found
-	return found, nil
+	s.latest = s.series[i]
+	return s.latest
 }
 
 func (s *Stream) newSeries(group string) *series {
@@ -166,42 +163,6 @@ func (s *Stream) newSeries(group string) *series {
 		return &series{group: group}
 	}
 	return &series{group: group, monitor: monitor.New(s.calibration)}
-}
-
-// prepare runs the feed stage on reading, a narrowed copy of exact. It adds the
-// model's input to the batch, or returns the status that says why there is none.
-func (s *Stream) prepare(f *feed, reading []float32, exact []float64) Status {
-	if s.options.Cumulative && drift.AllFinite(reading) && !f.difference(reading, exact, s.categorical) {
-		return Warming
-	}
-	if !drift.AllFinite(reading) {
-		return Fault
-	}
-	if s.schema.Counts {
-		for i, count := range reading {
-			reading[i] = max(count, 0)
-		}
-	}
-	if s.schema.Window == 0 {
-		f.Elapsed = 0
-		s.batch.inputs = append(s.batch.inputs, reading...)
-		return ""
-	}
-	if !f.add(s.schema, reading, s.options.Cumulative) {
-		return Warming
-	}
-	s.batch.inputs = append(s.batch.inputs, f.Window...)
-	return ""
-}
-
-// addWindow adds an input that the caller has windowed already.
-func (b *batch) addWindow(window []float64) Status {
-	before := len(b.inputs)
-	if b.inputs = appendNarrowed(b.inputs, window); !drift.AllFinite(b.inputs[before:]) {
-		b.inputs = b.inputs[:before]
-		return Fault
-	}
-	return ""
 }
 
 // Flush answers every reading that waits. If emit fails, the stream still takes
@@ -220,11 +181,11 @@ func (s *Stream) Flush(emit Emit) error {
 		if row.status == "" {
 			s.answer(row.series, ready)
 			ready++
-		} else {
+		} else if !row.outOfLine {
 			row.series.screen(s.record.Values)
 		}
 		if row.status == Fault {
-			s.refuse(cmp.Or(row.reason, monitor.Missing))
+			s.refuse(row)
 		}
 		if row.labelled {
 			if s.record.Predicted() {

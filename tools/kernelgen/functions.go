@@ -240,3 +240,20 @@ var adam = loop{
 		w.op(sub, weight, weight, u)
 	},
 }
+
+var average = loop{
+	name:  "Average",
+	reads: []stream{{0, 0}, {1, 0}, {2, 0}, {2, 1}}, writes: []stream{{0, 0}, {3, 0}},
+	modes: []string{"Plain"}, temporaries: 1,
+	body: func(w *lane) {
+		const rate, dither = 0, 1
+		mean, term, t := w.out[0], w.out[1], w.t[0]
+		w.op(sub, term, w.in[1], w.in[2])
+		w.op(add, term, term, w.value(t, dither))
+		w.op(sub, term, term, w.in[0])
+		w.op(mul, term, term, w.value(t, rate))
+		w.op(add, mean, w.in[0], term)
+		w.op(mul, term, mean, mean)
+		w.op(mul, term, term, w.in[3])
+	},
+}

@@ -70,8 +70,8 @@ func main() {
 func (o *output) floatSet(m machine) {
 	t := m.traits()
 	loop := func(l loop) string { return o.routine(m, "loop"+l.name+t.suffix, 1, l.routine(m, &o.constants)) }
-	fmt.Fprintf(&o.sets, "func floats%s() Set {\nreturn Set{\nWidth: %d,\nProducts: %s,\nPaired: %s,\nTranspose: %s,\nQuantize: %s,\nKeys: %s,\nAdam: %s,\nLoops: [funcCount]Routine{\n",
-		t.suffix, t.width, o.family(m, floats), o.family(m, paired), o.routine(m, "transpose"+t.suffix, 0, transpose(m)), loop(quantize), loop(keys), loop(adam))
+	fmt.Fprintf(&o.sets, "func floats%s() Set {\nreturn Set{\nWidth: %d,\nProducts: %s,\nPaired: %s,\nTranspose: %s,\nQuantize: %s,\nKeys: %s,\nAdam: %s,\nAverage: %s,\nLoops: [funcCount]Routine{\n",
+		t.suffix, t.width, o.family(m, floats), o.family(m, paired), o.routine(m, "transpose"+t.suffix, 0, transpose(m)), loop(quantize), loop(keys), loop(adam), loop(average))
 	for _, l := range functions(t) {
 		fmt.Fprintf(&o.sets, "%s: %s,\n", l.name, loop(l))
 	}

@@ -9,7 +9,9 @@ import (
 
 	"github.com/holdfast/holdfast/internal/array"
 	"github.com/holdfast/holdfast/internal/drift"
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // arrayFile is the x and y of one file.
@@ -21,7 +23,7 @@ type arrayFile struct {
 }
 
 // readArrays reads files of arrays, each as one environment.
-func readArrays(set *Set, paths []string, known bool, opts Options) ([]*pile, error) {
+func readArrays(set *Set, paths []string, known bool, opts Options) ([]*rawEnvironment, error) {
 	if opts.Env != "" || opts.Date != "" || opts.Group != "" {
 		return nil, errors.New("arrays have no columns for --env, --date or --group: give a file for each environment")
 	}
@@ -46,14 +48,14 @@ func readArrays(set *Set, paths []string, known bool, opts Options) ([]*pile, er
 	if err != nil {
 		return nil, err
 	}
-	piles := make([]*pile, len(files))
+	raws := make([]*rawEnvironment, len(files))
 	for i := range files {
-		if piles[i], err = set.pileOf(&files[i], opts.Missing); err != nil {
+		if raws[i], err = set.environmentOf(&files[i], opts.Missing); err != nil {
 			return nil, fmt.Errorf("%s: %w", paths[i], err)
 		}
-		piles[i].name = names[i]
+		raws[i].name = names[i]
 	}
-	return piles, nil
+	return raws, nil
 }
 
 func (f *arrayFile) readLabels(targets []string, known bool) error {
@@ -125,7 +127,7 @@ func (s *Set) chooseArraySchema(files []arrayFile, opts Options) error {
 	if opts.Task == Regress {
 		return nil
 	}
-	var classes table.Labels
+	var classes table.Levels
 	for _, f := range files {
 		for i := 0; i < f.labelCount() && len(classes.Names) <= MaxCategories; i++ {
 			text := f.labelText(i, opts.Missing)
@@ -185,12 +187,12 @@ func (s *Set) readings(x *array.Array) ([]float32, error) {
 	}
 	width, size := len(x.Row(0)), s.ReadingSize()
 	if len(x.Shape) <= 2 && len(s.Features) == size && size <= width && width <= table.MaxColumns {
-		if encoder, err := table.NewEncoder(&s.Schema, positionalNames(width), nil); err == nil {
+		if binding, err := feed.Bind(&s.Schema, feed.Names{Date: schema.NoDate}, positionalNames(width)); err == nil {
 			row := make([]float32, width)
 			for i := range x.Rows() {
 				copy(row, x.Row(i))
 				for feature := range size {
-					x.Data[i*size+feature] = row[encoder.Column(feature)]
+					x.Data[i*size+feature] = row[binding.Column(feature)]
 				}
 			}
 			return x.Data[:x.Rows()*size], nil
@@ -206,7 +208,7 @@ func (s *Set) readings(x *array.Array) ([]float32, error) {
 	return x.Data, nil
 }
 
-func (s *Set) pileOf(f *arrayFile, missing []string) (*pile, error) {
+func (s *Set) environmentOf(f *arrayFile, missing []string) (*rawEnvironment, error) {
 	x, err := s.readings(f.x)
 	if err != nil {
 		return nil, err
@@ -215,7 +217,7 @@ func (s *Set) pileOf(f *arrayFile, missing []string) (*pile, error) {
 	if f.labelCount() != rows*targets {
 		return nil, fmt.Errorf("y has %d values in a row, not %d", f.labelCount()/rows, targets)
 	}
-	p := &pile{x: x, y: f.y, rows: make([]rowInfo, rows)}
+	p := &rawEnvironment{x: x, y: f.y, rows: make([]rowInfo, rows)}
 	for _, mark := range missing {
 		if value, err := strconv.ParseFloat(mark, 32); err == nil {
 			blank(p.x, float32(value))
@@ -223,7 +225,7 @@ func (s *Set) pileOf(f *arrayFile, missing []string) (*pile, error) {
 		}
 	}
 	if len(s.Classes) > 0 {
-		classes := table.NewLabels(s.Classes)
+		classes := table.NewLevels(s.Classes)
 		p.y = make([]float32, rows*targets)
 		for i := range p.y {
 			p.y[i] = float32(classes.Find([]byte(f.labelText(i, missing))))
@@ -234,8 +236,7 @@ func (s *Set) pileOf(f *arrayFile, missing []string) (*pile, error) {
 	}
 	lost := 0
 	for i := range p.rows {
-		p.rows[i] = rowInfo{readable: drift.AllFinite(p.x[i*size:][:size]), labelled: drift.AllFinite(p.y[i*targets:][:targets])}
-		if !p.rows[i].readable || !p.rows[i].labelled {
+		if p.rows[i].labelled = drift.AllFinite(p.y[i*targets:][:targets]); !p.rows[i].labelled || !drift.AllFinite(p.x[i*size:][:size]) {
 			lost++
 		}
 	}

@@ -5,45 +5,49 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/feed"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
-// pile is one environment's rows as they were read, bad ones included.
-type pile struct {
+// rawEnvironment is one environment's rows as they were read, bad ones included.
+type rawEnvironment struct {
 	name string
 	x, y []float32
 	rows []rowInfo
-	// dateColumn is where the rows' dates came from.
-	dateColumn string
 }
 
 type rowInfo struct {
-	time int64 // in microseconds
-	// series tells apart the files, groups and stretches that a window must not join.
-	series   int32
-	dated    bool
-	readable bool // every feature has a value
-	labelled bool
+	date time.Time
+	// series tells apart the files and groups that a window must not join.
+	series          int32
+	lacks           schema.Lack
+	local, labelled bool
 }
 
-// assemble turns piles into environments, in place.
-func (s *Set) assemble(piles []*pile, opts Options, known bool) error {
-	for _, p := range piles {
-		if opts.Date != "" || s.Window > 0 {
-			p.sort(opts.Date != "", s.Window > 0)
+// assemble turns the rows into examples, in place.
+func (s *Set) assemble(raws []*rawEnvironment, opts Options, known bool) error {
+	var steps [][]float64
+	if opts.Date == "" && s.Date != "" && !known && slices.ContainsFunc(raws, func(p *rawEnvironment) bool { return feed.Erratic(p.times()) }) {
+		s.notef("%q does not keep time, so the rows are taken as they come", s.Date)
+		s.Date = schema.NoDate
+	}
+	for _, p := range raws {
+		for i := 0; i < len(p.rows) && cmp.Or(opts.Date, s.Date) == schema.NoDate; i++ {
+			p.rows[i].date = time.Time{}
 		}
-		var longestStep int64
-		if s.Window > 1 {
-			if sorted, err := s.order(p); err != nil {
-				return err
-			} else if sorted && !known {
-				s.Date = p.dateColumn
-			}
-			longestStep = p.longestStep()
+		own, err := s.order(p)
+		if err != nil {
+			return err
 		}
-		if !known && s.Date != "" {
-			s.LongestStep = max(s.LongestStep, float64(longestStep)/1e6)
-		}
-		e := s.examples(p, longestStep)
+		steps = append(steps, own...)
+	}
+	if !known && s.Window > 1 {
+		s.Paces = feed.Paces(steps, s.Window)
+	}
+	for _, p := range raws {
+		e := s.examples(p)
 		switch {
 		case e.Rows > 0:
 			s.Environments = append(s.Environments, e)
@@ -67,146 +71,98 @@ func (s *Set) errNoExamples(where string) error {
 	return fmt.Errorf("%s has %s", where, strings.Join(slices.Concat([]string{what}, s.Notes), "; "))
 }
 
-// order sorts rows whose dates do not ascend, since a window is oldest first, and
-// reports whether it had to.
-func (s *Set) order(p *pile) (sorted bool, err error) {
-	forwards, backwards, repeated := p.directions()
-	if sorted = backwards > forwards/2; sorted {
-		p.sort(true, true)
-		_, _, repeated = p.directions()
-		s.notef("%s: the dates do not ascend, so the rows are sorted by %q", p.name, p.dateColumn)
+func (p *rawEnvironment) times() []time.Time {
+	times := make([]time.Time, len(p.rows))
+	for i, row := range p.rows {
+		times[i] = row.date
+	}
+	return times
+}
+
+// order puts the rows in the order of time, and for windows series by series. It
+// returns the steps of each series.
+func (s *Set) order(p *rawEnvironment) (steps [][]float64, err error) {
+	if !slices.ContainsFunc(p.rows, func(r rowInfo) bool { return !r.date.IsZero() || s.Window > 1 && r.series != p.rows[0].series }) {
+		return nil, nil
+	}
+	times, series := p.times(), make([]int32, len(p.rows))
+	for i, row := range p.rows {
+		series[i] = row.series
+	}
+	order, moved := feed.Order(times, series)
+	if s.Window > 1 {
+		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(series[a], series[b]) })
+	}
+	feed.Permute(p.x, order)
+	feed.Permute(p.y, order)
+	feed.Permute(p.rows, order)
+	if feed.Permute(times, order); s.Window <= 1 {
+		return nil, nil
+	}
+	shared := 0
+	for from, to := 0, 1; from < len(times); to++ {
+		if to == len(times) || p.rows[to].series != p.rows[from].series {
+			steps, from = append(steps, feed.Steps(times[from:to])), to
+		} else if !times[to].IsZero() && times[to].Equal(times[to-1]) {
+			shared++
+		}
+	}
+	if moved {
+		s.notef("%s: the dates do not ascend, so the rows are sorted by %q", p.name, s.Date)
 	}
 	const advice = "if they are of several series, name the column that tells them apart with --group"
-	switch {
-	case 3*repeated <= len(p.rows):
-	case sorted:
-		return false, fmt.Errorf("%s: the dates do not ascend, and rows share them, so a window's order is unknown: %s; else put the oldest row first", p.name, advice)
-	default:
+	if 3*shared > len(times) && moved {
+		return nil, fmt.Errorf("%s: the dates do not ascend, and rows share them, so a window's order is unknown: %s; else put the oldest row first", p.name, advice)
+	} else if 3*shared > len(times) {
 		s.notef("%s: rows share their dates: %s", p.name, advice)
 	}
-	return sorted, nil
+	return steps, nil
 }
 
-// directions counts how the date changes from each row of a series to the next.
-func (p *pile) directions() (forwards, backwards, repeated int) {
-	for i, row := range p.rows {
-		switch _, joined := p.step(i); {
-		case !joined || !row.dated || !p.rows[i-1].dated:
-		case row.time > p.rows[i-1].time:
-			forwards++
-		case row.time < p.rows[i-1].time:
-			backwards++
-		default:
-			repeated++
-		}
-	}
-	return forwards, backwards, repeated
-}
-
-// sort orders the rows by series, by date, or by both.
-func (p *pile) sort(byDate, bySeries bool) {
-	compare := func(a, b rowInfo) int {
-		if bySeries && a.series != b.series || !byDate {
-			return cmp.Compare(a.series, b.series)
-		}
-		return cmp.Compare(a.time, b.time)
-	}
-	if slices.IsSortedFunc(p.rows, compare) {
-		return
-	}
-	order := make([]int, len(p.rows))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortFunc(order, func(a, b int) int { return cmp.Or(compare(p.rows[a], p.rows[b]), a-b) })
-	permute(p.x, order)
-	permute(p.y, order)
-	permute(p.rows, order)
-}
-
-// permute moves row order[i] to row i, without a second copy of the values.
-func permute[T any](values []T, order []int) {
-	width := len(values) / len(order)
-	row := func(i int) []T { return values[i*width:][:width] }
-	placed, first := make([]bool, len(order)), make([]T, width)
-	for start := range order {
-		if placed[start] {
-			continue
-		}
-		copy(first, row(start))
-		i := start
-		for ; order[i] != start; i = order[i] {
-			copy(row(i), row(order[i]))
-			placed[i] = true
-		}
-		copy(row(i), first)
-		placed[i] = true
-	}
-}
-
-// examples closes up the usable rows and finds the windows among them.
-func (s *Set) examples(p *pile, longestStep int64) Environment {
+// examples puts the rows through the feed, as serving will, and keeps the inputs that have labels.
+func (s *Set) examples(p *rawEnvironment) Environment {
 	size, targets := s.ReadingSize(), len(s.Targets)
-	e := Environment{Name: p.name, Width: s.InputSize()}
+	// Inputs overwrite the rows that were read, unless the feed makes up readings.
+	e := Environment{Name: p.name, Width: s.InputSize(), X: p.x[:0], Y: p.y[:0]}
+	if s.Counts || s.Warmup > 0 {
+		e.X = nil
+	}
 	if s.Window > 1 {
 		e.Starts = make([]int, 0, len(p.rows))
 	}
-	kept, run, gaps := 0, 0, 0
+	f, reading := feed.New(&s.Schema, false), schema.Reading{Values: make([]float64, size)}
+	var series feed.Series
+	fresh, gaps, misplaced, why := 0, 0, 0, ""
 	for i, row := range p.rows {
-		if !row.readable || !row.labelled && s.Window <= 1 {
-			run = 0
-			continue
+		if i > 0 && row.series != p.rows[i-1].series {
+			series = feed.Series{}
 		}
-		if step, joined := p.step(i); !joined {
-			run = 0
-		} else if s.Window > 1 && step > longestStep {
-			run, gaps = 0, gaps+1
+		for j, value := range p.x[i*size:][:size] {
+			reading.Values[j] = float64(value)
 		}
-		if kept != i {
-			copy(p.x[kept*size:], p.x[i*size:][:size])
+		reading.Date, reading.Local, reading.Lacks = row.date, row.local, row.lacks
+		out := f.Add(&series, &reading)
+		switch fresh = min(fresh+out.Fresh, e.Width); {
+		case out.OutOfLine && row.lacks == 0:
+			misplaced, why = misplaced+1, cmp.Or(why, out.Fault)
+		case out.Input == nil || !row.labelled:
+		case s.Window > 1:
+			e.AddWindow(out.Input, fresh, p.y[i*targets:][:targets]...)
+			fresh = 0
+		default:
+			e.X, e.Y, e.Rows = append(e.X, out.Input...), append(e.Y, p.y[i*targets:][:targets]...), e.Rows+1
 		}
-		kept, run = kept+1, run+1
-		if run < s.Window || !row.labelled {
-			continue
-		}
-		copy(p.y[e.Rows*targets:], p.y[i*targets:][:targets])
-		if e.Rows++; e.Starts != nil {
-			e.Starts = append(e.Starts, (kept-s.Window)*size)
+		if out.Gap > 0 {
+			gaps++
 		}
 	}
 	if gaps > 0 {
 		s.notef("%s: windows start afresh after %s in the dates", p.name, count(gaps, "gap"))
 	}
-	e.X, e.Y = p.x[:kept*size], p.y[:e.Rows*targets]
+	if misplaced > 0 {
+		s.notef("%s: left out %s for their dates, the first since %s", p.name, count(misplaced, "row"), why)
+	}
 	return e
-}
-
-// step returns the time from the row before, and whether that is of the same series.
-func (p *pile) step(i int) (step int64, joined bool) {
-	if i == 0 || p.rows[i].series != p.rows[i-1].series {
-		return 0, false
-	}
-	if p.rows[i].dated && p.rows[i-1].dated {
-		step = p.rows[i].time - p.rows[i-1].time
-	}
-	return max(step, -step), true
-}
-
-// longestStep returns the most time between rows that is not a gap, or 0 without
-// dates. Long steps that are common, such as weekends, are the series' own rhythm.
-func (p *pile) longestStep() int64 {
-	var steps []int64
-	for i := range p.rows {
-		if step, _ := p.step(i); step > 0 {
-			steps = append(steps, step)
-		}
-	}
-	if len(steps) == 0 {
-		return 0
-	}
-	slices.Sort(steps)
-	usual := steps[int64(len(steps)-1)*9/10]
-	return usual + usual/2
 }
 
 func count(n int, thing string) string {

@@ -56,7 +56,7 @@ func (s *Set) chooseTargets(sources []*source, opts Options) error {
 	if opts.Task == Regress || opts.Task == "" && !binary && !text {
 		return nil
 	}
-	var classes table.Labels
+	var classes table.Levels
 	for _, c := range targets {
 		if opts.Task == "" && text && !c.isText() {
 			return fmt.Errorf("%q holds numbers and another target holds classes: train a model for each", c.name)
@@ -144,7 +144,7 @@ func (s *Set) takeFeatures(sources []*source, names []string) error {
 
 // chooseFeatures uses every column that has no other role and can help.
 func (s *Set) chooseFeatures(sources []*source, opts Options, environments int) error {
-	candidates, err := unclaimed(sources, slices.Concat(s.Targets, []string{opts.Env, opts.Date, opts.Group}), opts.Ignore)
+	candidates, err := unclaimed(sources, slices.Concat(s.Targets, []string{opts.Env}), opts.Ignore)
 	if err != nil {
 		return err
 	}
@@ -195,6 +195,9 @@ func unclaimed(sources []*source, roles, ignore []string) ([]string, error) {
 	ignored := map[string]bool{}
 	for _, s := range sources {
 		claimed := make([]bool, len(s.columns))
+		for _, column := range s.roles {
+			claimed[column] = true
+		}
 		for _, name := range slices.Concat(roles, ignore, names) {
 			if i, err := s.index.Find(name); err == nil {
 				claimed[i], ignored[name] = true, true

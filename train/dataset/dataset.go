@@ -59,6 +59,13 @@ func (e *Environment) Target(i int) []float32 {
 	return e.Y[i*width:][:width:width]
 }
 
+// AddWindow appends an example. Its input shares all but its last fresh values with the one before.
+func (e *Environment) AddWindow(input []float32, fresh int, targets ...float32) {
+	e.X, e.Y = append(e.X, input[len(input)-fresh:]...), append(e.Y, targets...)
+	e.Starts, e.Width = append(e.Starts, len(e.X)-len(input)), len(input)
+	e.Rows++
+}
+
 // Slice returns the examples from index from up to to. It shares e's memory.
 func (e *Environment) Slice(from, to int) Environment {
 	part, targets := *e, len(e.Y)/e.Rows
@@ -71,9 +78,6 @@ func (e *Environment) Slice(from, to int) Environment {
 	}
 	return part
 }
-
-// InputSize returns the number of values in one example's input.
-func (s *Set) InputSize() int { return s.ReadingSize() * max(s.Window, 1) }
 
 // Rows returns the number of examples in all environments.
 func (s *Set) Rows() int {

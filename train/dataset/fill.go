@@ -4,25 +4,30 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
-// filler reads one file's rows into its parts of the piles.
+// filler reads one file's rows into its parts of the environments.
 type filler struct {
 	*source
 	set     *Set
-	parts   []pile
-	encoder *table.Encoder
-	targets []int
-	classes *table.Labels
-	sorted  bool // the user named the date column
+	parts   []rawEnvironment
+	binding *feed.Binding
+	settled bool // how the times are read
+	reading schema.Reading
+	truth   []float64
 
-	groups table.Labels
-	// seriesOf holds each group's series. Files count theirs by stride, so none collide.
-	seriesOf       []int32
+	groups feed.Groups
+	// A group's series is series + stride × its number, so that no two files share one.
 	series, stride int32
+	// envOfGroup holds each group's first environment, and sharesGroups that some has another.
+	envOfGroup   []int
+	sharesGroups bool
 
 	// turns counts the rows whose environment differs from lastEnv, that of the row before.
 	turns, lastEnv int
@@ -31,21 +36,24 @@ type filler struct {
 	notes  []string
 }
 
-// loss counts the rows left out for one column, or -1 for unreadable lines.
+// loss counts the rows left out for one column, or for none if lines are unreadable.
 type loss struct {
-	column, rows int
-	first        string
+	column, first string
+	rows          int
 }
 
-func (f *filler) fill(opts Options) error {
+func (f *filler) fill(names feed.Names) (err error) {
+	if _, err := f.find(f.set.Targets...); err != nil {
+		return err
+	}
+	if f.binding, err = feed.Bind(&f.set.Schema, names, f.columns); err != nil {
+		return fmt.Errorf("%s: %w", f.path, err)
+	}
 	r, err := f.open()
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	if err := f.bind(opts); err != nil {
-		return err
-	}
 	if err := f.eachRow(r, f.add); err != nil {
 		return err
 	}
@@ -59,10 +67,10 @@ func (f *filler) fill(opts Options) error {
 		switch {
 		case i >= mostNotes:
 			others += l.rows
-		case l.column < 0:
+		case l.column == "":
 			f.notes = append(f.notes, fmt.Sprintf("%s: left out %s, the first at %s", f.path, count(l.rows, "unreadable line"), l.first))
 		default:
-			f.notes = append(f.notes, fmt.Sprintf("%s: left out %s for the column %q, the first at %s", f.path, count(l.rows, "row"), f.columns[l.column], l.first))
+			f.notes = append(f.notes, fmt.Sprintf("%s: left out %s for the column %q, the first at %s", f.path, count(l.rows, "row"), l.column, l.first))
 		}
 	}
 	if others > 0 {
@@ -71,48 +79,36 @@ func (f *filler) fill(opts Options) error {
 	return nil
 }
 
-func (f *filler) bind(opts Options) (err error) {
-	if f.targets, err = f.find(f.set.Targets...); err != nil {
-		return err
-	}
-	others := slices.Concat(f.targets, []int{f.env, f.date, f.group})
-	for _, name := range opts.Ignore {
-		if column, err := f.index.Find(name); err == nil {
-			others = append(others, column)
-		}
-	}
-	if f.encoder, err = table.NewEncoder(&f.set.Schema, f.columns, nil, others...); err != nil {
-		return fmt.Errorf("%s: %w", f.path, err)
-	}
-	if len(f.set.Classes) > 0 {
-		f.classes = table.NewLabels(f.set.Classes)
-	}
-	f.sorted = f.date >= 0
-	// Dates that the user did not name still show the gaps that a window must not span.
-	for column := range f.profiles {
-		if p := &f.profiles[column]; f.date < 0 && f.set.Window > 1 && 2*p.dates > f.rows && !slices.Contains(others, column) {
-			f.date, f.dates = column, p.calendar
-		}
-	}
-	return nil
-}
-
 func (f *filler) add(row *table.Row) error {
-	env := f.envOf(row)
-	if env < 0 || f.group >= 0 && lacksName(row, f.group) {
-		// The row's series is unknown, so all of them break here. Sorted dates show the gap themselves.
-		if !f.sorted {
-			f.seriesOf = f.seriesOf[:0]
+	if !f.settled {
+		if err := f.binding.Settle(row, f.open); err != nil {
+			return err
 		}
-		switch {
-		case row.Err != nil:
-			f.lose(row, -1, table.Unreadable)
-		case env < 0:
-			f.lose(row, f.env, table.Missing)
-		default:
-			f.lose(row, f.group, table.Missing)
-		}
-		return nil
+		f.settled = true
+	}
+	r, env := &f.reading, f.envOf(row)
+	r.Values = r.Values[:0]
+	faults := f.binding.Read(row, r)
+	switch {
+	case f.binding.Ambiguous(r) || r.Reason == feed.ManyGroups:
+		return fmt.Errorf("line %d: %s", row.Line, r.Reason)
+	case row.Err != nil:
+		f.lose("", row.Err.Error)
+	case env < 0:
+		f.loseCell(row, f.env, table.Missing)
+	case r.Lacks != 0:
+		f.lose(r.Column, func() string { return fmt.Sprintf("line %d: %s", row.Line, cmp.Or(r.Reason, "missing")) })
+	case len(faults) > 0:
+		f.loseCell(row, f.binding.Column(faults[0].Feature), faults[0].Problem)
+	}
+	if env < 0 {
+		// As when it is served, the row is a fault of the series that it stands in.
+		env = f.lastEnv
+		feed.FillNaN(r.Values)
+		faults = append(faults, feed.Fault{})
+	}
+	if len(r.Values) != f.set.ReadingSize() {
+		return fmt.Errorf("line %d holds a whole window: give one reading in each row", row.Line)
 	}
 	if env >= len(f.parts) || len(f.parts[env].rows) == cap(f.parts[env].rows) {
 		return errors.New("the file changed while it was read: train on a copy")
@@ -120,68 +116,49 @@ func (f *filler) add(row *table.Row) error {
 	if env != f.lastEnv {
 		f.turns, f.lastEnv = f.turns+1, env
 	}
-	info := rowInfo{series: f.seriesFor(row)}
-	if f.date >= 0 {
-		date, err := f.dates.Parse(row.Text(f.date))
-		if f.sorted && errors.Is(err, table.ErrAmbiguousDate) {
-			return fmt.Errorf("line %d: %w", row.Line, err)
-		}
-		info.time, info.dated = date.UnixMicro(), err == nil
+	part, group := &f.parts[env], max(f.groups.AddString(r.Group), 0)
+	if group == len(f.envOfGroup) {
+		f.envOfGroup = append(f.envOfGroup, env)
 	}
-	if f.sorted && !info.dated {
-		f.lose(row, f.date, table.Unreadable)
-		return nil
-	}
-	part := &f.parts[env]
+	f.sharesGroups = f.sharesGroups || f.envOfGroup[group] != env
 	at := len(part.rows)
-	if faults := f.encoder.Encode(part.x[at*f.encoder.Size():], row); len(faults) > 0 {
-		f.lose(row, f.encoder.Column(faults[0].Feature), faults[0].Problem)
-	} else {
-		info.readable, info.labelled = true, f.label(part.y[at*len(f.targets):], row)
-	}
-	part.rows = append(part.rows, info)
+	narrow(part.x[at*len(r.Values):], r.Values)
+	labelled := len(faults) == 0 && r.Lacks == 0 && f.label(part.y[at*len(f.set.Targets):], row)
+	part.rows = append(part.rows, rowInfo{date: r.Date, series: f.series + f.stride*int32(group), lacks: r.Lacks, local: r.Local, labelled: labelled})
 	return nil
 }
 
-func (f *filler) seriesFor(row *table.Row) int32 {
-	group := 0
-	if f.group >= 0 {
-		group = f.groups.Add(row.Category(f.group))
+func narrow(dst []float32, values []float64) {
+	for i, value := range values {
+		dst[i] = float32(value)
 	}
-	for len(f.seriesOf) <= group {
-		f.series += f.stride
-		f.seriesOf = append(f.seriesOf, f.series)
-	}
-	return f.seriesOf[group]
 }
 
 func (f *filler) label(dst []float32, row *table.Row) bool {
-	for i, column := range f.targets {
-		value, problem := row.Number(column)
-		if f.classes != nil {
-			var class int
-			class, problem = row.Label(column, f.classes)
-			value = float64(class)
-		}
-		if problem != table.OK {
-			f.lose(row, column, problem)
+	f.truth = f.binding.AppendTruth(f.truth[:0], row)[:len(f.set.Targets)]
+	for i, value := range f.truth {
+		if isClass := len(f.set.Classes) > 0; math.IsNaN(value) || isClass && value < 0 {
+			column, _ := f.index.Find(f.set.Targets[i])
+			_, problem := row.Number(column)
+			if value < 0 {
+				problem = table.Unknown
+			}
+			f.loseCell(row, column, problem)
 			return false
 		}
-		dst[i] = float32(value)
 	}
+	narrow(dst, f.truth)
 	return true
 }
 
-func (f *filler) lose(row *table.Row, column int, problem table.Problem) {
-	for i := range f.losses {
-		if f.losses[i].column == column {
-			f.losses[i].rows++
-			return
-		}
+func (f *filler) loseCell(row *table.Row, column int, problem table.Problem) {
+	f.lose(f.columns[column], func() string { return fmt.Sprintf("line %d: %.30q (%v)", row.Line, row.Text(column), problem) })
+}
+
+func (f *filler) lose(column string, describe func() string) {
+	if i := slices.IndexFunc(f.losses, func(l loss) bool { return l.column == column }); i >= 0 {
+		f.losses[i].rows++
+	} else {
+		f.losses = append(f.losses, loss{column, describe(), 1})
 	}
-	first := fmt.Sprint(row.Err)
-	if column >= 0 {
-		first = fmt.Sprintf("line %d: %.30q (%v)", row.Line, row.Text(column), problem)
-	}
-	f.losses = append(f.losses, loss{column, 1, first})
 }

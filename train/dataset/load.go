@@ -47,9 +47,10 @@ type Options struct {
 	// row's. Zero means that each row stands alone.
 	Window int
 	Task   Task
-	// Date is the column by which each file's rows are sorted.
+	// Date names the column, or several with commas between, by which each file's
+	// rows are put in order. A window model finds them itself, unless Date is "none".
 	Date string
-	// Group is the column that tells series apart, so that no window mixes them.
+	// Group names the column, or several, that tell series apart, so that no window mixes them.
 	Group string
 }
 
@@ -93,15 +94,13 @@ func load(paths []string, schema *Schema, opts Options) (*Set, error) {
 	if schema != nil {
 		set.Schema = *schema
 	} else {
-		if set.Window, set.Missing = opts.Window, opts.Missing; set.Window > 1 {
-			set.Date, set.Group = opts.Date, opts.Group
-		}
+		set.Window, set.Missing = opts.Window, opts.Missing
 	}
-	piles, err := read(set, paths, schema != nil, opts)
+	raws, err := read(set, paths, schema != nil, opts)
 	if err != nil {
 		return nil, err
 	}
-	return set, set.assemble(piles, opts, schema != nil)
+	return set, set.assemble(raws, opts, schema != nil)
 }
 
 // inParallel runs work for each of n files, and returns the earliest file's error.

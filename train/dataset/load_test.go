@@ -235,17 +235,19 @@ func TestAWindowedSchemaRemembersItsSeries(t *testing.T) {
 		opts options
 		want string
 	}{
-		{inTurns, options{Window: 2, Date: "d", Group: "u"}, "d,u,129600"},
-		{"d,x,y 2024-01-02,3,7 2024-01-01,1,5", options{Window: 2}, "d,,129600"},
-		{inTurns, options{Window: 2, Env: "u"}, ",u,0"},
-		{inBlocks, options{Window: 2, Env: "u"}, ",,0"},
-		{inTurns, options{Date: "d", Group: "u"}, ",,0"},
+		{inTurns, options{Window: 2, Date: "d", Group: "u"}, "d,u,[{57600 86400 129600}]"},
+		{"d,x,y 2024-01-02,3,7 2024-01-01,1,5", options{Window: 2}, "d,,[{57600 86400 129600}]"},
+		{inTurns, options{Window: 2, Env: "u"}, "d,u,[{57600 86400 129600}]"},
+		{inBlocks, options{Window: 2, Env: "u"}, "d,,[{57600 86400 129600}]"},
+		{inTurns, options{Date: "d", Group: "u"}, ",,[]"},
+		{inTurns, options{Window: 2, Date: "none", Group: "u"}, "none,u,[]"},
+		{"hours,x,y 3,1,5 1,2,6 4,3,7 2,4,8", options{Window: 2, Ignore: []string{"hours"}}, "none,,[]"},
 	} {
 		set, err := dataset.Load(save(t, c.text), c.opts)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := fmt.Sprintf("%s,%s,%g", set.Date, set.Group, set.LongestStep); got != c.want {
+		if got := fmt.Sprintf("%s,%s,%g", set.Date, set.Group, set.Paces); got != c.want {
 			t.Errorf("%+v: got %s, want %s", c.opts, got, c.want)
 		}
 	}

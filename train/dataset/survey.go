@@ -9,7 +9,9 @@ import (
 	"os"
 	"slices"
 
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // source is one table. It is read twice: a survey learns its columns and size,
@@ -22,13 +24,14 @@ type source struct {
 	columns  []string
 	index    *table.Index
 	profiles []profile // for each column; nil if the schema is known
-	// The columns with a role, or -1.
-	env, date, group int
-	envs             table.Labels
-	envRows          []int // for each of envs, or for the whole file
-	rows             int
-	dates            table.Dates
-	grid             []int // the shape of the array in the first row, if it has one
+	// env is the column of the environments, or -1. Roles are those of the date and the group.
+	env     int
+	roles   []int
+	envs    table.Levels
+	envRows []int // for each of envs, or for the whole file
+	rows    int   // that have an environment
+	latest  int   // the environment of the last such row
+	grid    []int // the shape of the array in the first row, if it has one
 
 	all, numeric, other []int     // columns
 	values              []float64 // of the numeric columns
@@ -112,16 +115,22 @@ func (s *source) survey(opts Options, profiled bool) error {
 	}
 	defer r.Close()
 	s.columns, s.index, s.envRows = r.Columns(), table.NewIndex(r.Columns()), []int{0}
-	named, err := s.find(slices.Concat([]string{opts.Env, opts.Date, opts.Group}, opts.Targets, opts.Features)...)
+	named, err := s.find(slices.Concat([]string{opts.Env}, opts.Targets, opts.Features)...)
 	if err != nil {
 		return err
 	}
-	s.env, s.date, s.group = named[0], named[1], named[2]
+	s.env = named[0]
+	for _, list := range []string{opts.Date, opts.Group} {
+		columns, err := feed.Find(s.columns, list)
+		if s.roles = append(s.roles, columns...); err != nil && list != schema.NoDate {
+			return fmt.Errorf("%s: %w", s.path, err)
+		}
+	}
 	if profiled {
 		s.profiles = make([]profile, len(s.columns))
 		for column, name := range s.columns {
 			s.profiles[column].mostNumbers = fewNumbers
-			if opts.Task == Classify && (slices.Contains(named[3:][:len(opts.Targets)], column) || usualTarget.MatchString(name)) {
+			if opts.Task == Classify && (slices.Contains(named[1:][:len(opts.Targets)], column) || usualTarget.MatchString(name)) {
 				s.profiles[column].mostNumbers = MaxCategories
 			}
 		}
@@ -147,7 +156,7 @@ func (s *source) survey(opts Options, profiled bool) error {
 // envOf returns a row's environment in this file, or -1.
 func (s *source) envOf(row *table.Row) int {
 	switch {
-	case row.Err != nil || s.env >= 0 && lacksName(row, s.env):
+	case row.Err != nil || s.env >= 0 && feed.LacksName(row, s.env):
 		return -1
 	case s.env < 0:
 		return 0
@@ -155,16 +164,11 @@ func (s *source) envOf(row *table.Row) int {
 	return s.envs.Add(row.Category(s.env))
 }
 
-// lacksName reports whether a cell names no environment or group. NA in capitals
-// is R's missing value, but it is as often North America or Namibia.
-func lacksName(row *table.Row, column int) bool {
-	return row.IsMissing(column) && string(row.Text(column)) != "NA"
-}
-
 func (s *source) surveyRow(row *table.Row) error {
 	env := s.envOf(row)
 	switch {
 	case env < 0:
+		s.envRows[s.latest]++
 		return nil
 	case env == MaxEnvironments:
 		return errManyEnvironments
@@ -172,14 +176,12 @@ func (s *source) surveyRow(row *table.Row) error {
 		s.envRows = append(s.envRows, 0)
 	}
 	s.envRows[env]++
+	s.latest = env
 	if s.rows++; s.rows == 1 {
 		if column, err := s.index.Find(table.GridKey); err == nil {
 			s.grid = row.ArrayShape(column)
 		}
 		s.sortColumns(row)
-	}
-	if s.date >= 0 {
-		s.dates.Learn(row.Text(s.date))
 	}
 	rest := s.all
 	if row.Numbers(s.values, s.numeric) {
@@ -221,7 +223,7 @@ const fewNumbers = 32
 type profile struct {
 	numbers, words, dates int
 	// labels holds the words, and the numbers while they are few.
-	labels      table.Labels
+	labels      table.Levels
 	distinct    []float64
 	mostNumbers int
 	manyNumbers bool
@@ -233,7 +235,6 @@ type profile struct {
 	envLabel             []int
 	variesInEnv          bool
 	firstWord, ambiguous string // cells to show in a message
-	calendar             table.Dates
 }
 
 func (p *profile) addNumber(value float64, row *table.Row, column int) {
@@ -265,7 +266,6 @@ func (p *profile) addOther(problem table.Problem, row *table.Row, column, env in
 	case problem != table.Unreadable:
 	case table.IsDate(text):
 		p.dates++
-		p.calendar.Learn(text)
 	default:
 		if p.words++; p.words == 1 {
 			p.firstWord = fmt.Sprintf("%.30q on line %d", text, row.Line)

@@ -1,21 +1,22 @@
 package dataset
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
 )
 
 // readTables surveys the files, chooses the schema unless it is known, and reads
 // their rows.
-func readTables(set *Set, paths []string, known bool, opts Options) ([]*pile, error) {
-	expect := slices.Concat(opts.Targets, opts.Features, opts.Ignore, []string{opts.Env, opts.Date, opts.Group})
-	if known {
-		expect = append(expect, table.Expected(&set.Schema, nil)...)
-	}
-	expect = slices.DeleteFunc(expect, func(name string) bool { return name == "" })
+func readTables(set *Set, paths []string, known bool, opts Options) ([]*rawEnvironment, error) {
+	columns := feed.Names{Date: opts.Date, Group: opts.Group, Ignore: slices.Concat(opts.Ignore, []string{opts.Env})}
+	expect := slices.Concat(opts.Targets, opts.Features, columns.Ignore, columns.Expected(&set.Schema))
+	expect = slices.DeleteFunc(expect, func(name string) bool { return name == "" || name == table.GridKey && !known })
 	sources := make([]*source, len(paths))
 	err := inParallel(len(paths), func(i int) error {
 		sources[i] = &source{path: paths[i], settings: table.Options{Expect: expect, Missing: opts.Missing, Whole: true}}
@@ -24,7 +25,7 @@ func readTables(set *Set, paths []string, known bool, opts Options) ([]*pile, er
 	if err != nil {
 		return nil, err
 	}
-	names, pileOf, err := nameEnvironments(sources, paths)
+	names, environmentOf, err := nameEnvironments(sources, paths)
 	if err != nil {
 		return nil, err
 	}
@@ -33,31 +34,31 @@ func readTables(set *Set, paths []string, known bool, opts Options) ([]*pile, er
 			return nil, err
 		}
 	}
-	piles, parts, err := set.allocate(sources, names, pileOf)
+	raws, parts, err := set.allocate(sources, names, environmentOf)
 	if err != nil {
 		return nil, err
 	}
 	fillers := make([]*filler, len(sources))
 	err = inParallel(len(sources), func(i int) error {
 		fillers[i] = &filler{source: sources[i], set: set, parts: parts[i], series: int32(i), stride: int32(len(sources))}
-		return fillers[i].fill(opts)
+		return fillers[i].fill(columns)
 	})
 	if err != nil {
 		return nil, err
 	}
-	for i, f := range fillers {
-		for _, at := range pileOf[i] {
-			if f.date >= 0 {
-				piles[at].dateColumn = f.columns[f.date]
-			}
-		}
+	for _, f := range fillers {
 		set.Notes = append(set.Notes, f.notes...)
+		if known || set.Window <= 1 {
+			continue
+		}
+		date, order := f.binding.Time()
+		set.Date, set.DateOrder, set.Group = cmp.Or(set.Date, date, opts.Date), cmp.Or(set.DateOrder, order), cmp.Or(set.Group, opts.Group)
 		// Environments that take turns in a file are series, which a feed must part too.
-		if !known && set.Window > 1 && set.Group == "" && f.turns > len(f.parts) {
-			set.Group = opts.Env
+		if f.turns > len(f.parts) && f.sharesGroups && !strings.HasPrefix(set.Group+",", opts.Env+",") {
+			set.Group = strings.TrimSuffix(opts.Env+","+opts.Group, ",")
 		}
 	}
-	return piles, nil
+	return raws, nil
 }
 
 func (s *Set) chooseSchema(sources []*source, opts Options, environments int) error {
@@ -74,15 +75,15 @@ func (s *Set) chooseSchema(sources []*source, opts Options, environments int) er
 }
 
 // nameEnvironments returns all environments, and which of them each file's are.
-func nameEnvironments(sources []*source, paths []string) (names []string, pileOf [][]int, err error) {
-	pileOf = make([][]int, len(sources))
-	var all table.Labels
+func nameEnvironments(sources []*source, paths []string) (names []string, environmentOf [][]int, err error) {
+	environmentOf = make([][]int, len(sources))
+	var all table.Levels
 	for i, s := range sources {
 		if s.env < 0 {
-			pileOf[i] = []int{i}
+			environmentOf[i] = []int{i}
 		}
 		for _, name := range s.envs.Names {
-			pileOf[i] = append(pileOf[i], all.Add([]byte(name)))
+			environmentOf[i] = append(environmentOf[i], all.Add([]byte(name)))
 		}
 	}
 	if names = all.Names; len(names) > MaxEnvironments {
@@ -90,32 +91,32 @@ func nameEnvironments(sources []*source, paths []string) (names []string, pileOf
 	} else if len(names) == 0 {
 		names, err = fileNames(paths)
 	}
-	return names, pileOf, err
+	return names, environmentOf, err
 }
 
-// allocate makes the piles, and gives each file an empty part of those that it adds to.
-func (s *Set) allocate(sources []*source, names []string, pileOf [][]int) (piles []*pile, parts [][]pile, err error) {
+// allocate makes the raws, and gives each file an empty part of those that it adds to.
+func (s *Set) allocate(sources []*source, names []string, environmentOf [][]int) (raws []*rawEnvironment, parts [][]rawEnvironment, err error) {
 	size, targets := s.ReadingSize(), len(s.Targets)
 	totals := make([]int, len(names))
 	for i, source := range sources {
 		for env, rows := range source.envRows {
-			totals[pileOf[i][env]] += rows
+			totals[environmentOf[i][env]] += rows
 		}
 	}
 	for i, rows := range totals {
 		if int64(rows)*int64(size) > math.MaxInt32 {
 			return nil, nil, fmt.Errorf("%s has %d rows of %d inputs, past the limit of 2,147,483,647 values: use fewer rows or features", names[i], rows, size)
 		}
-		piles = append(piles, &pile{name: names[i], x: make([]float32, rows*size), y: make([]float32, rows*targets), rows: make([]rowInfo, rows)})
+		raws = append(raws, &rawEnvironment{name: names[i], x: make([]float32, rows*size), y: make([]float32, rows*targets), rows: make([]rowInfo, rows)})
 	}
-	parts = make([][]pile, len(sources))
+	parts = make([][]rawEnvironment, len(sources))
 	clear(totals)
 	for i, source := range sources {
 		for env, rows := range source.envRows {
-			p, at := piles[pileOf[i][env]], totals[pileOf[i][env]]
-			parts[i] = append(parts[i], pile{x: p.x[at*size:], y: p.y[at*targets:], rows: p.rows[at : at : at+rows]})
-			totals[pileOf[i][env]] += rows
+			p, at := raws[environmentOf[i][env]], totals[environmentOf[i][env]]
+			parts[i] = append(parts[i], rawEnvironment{x: p.x[at*size:], y: p.y[at*targets:], rows: p.rows[at : at : at+rows]})
+			totals[environmentOf[i][env]] += rows
 		}
 	}
-	return piles, parts, nil
+	return raws, parts, nil
 }

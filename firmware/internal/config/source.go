@@ -11,7 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/mqtt"
+	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // kind describes one sort of source.
@@ -168,7 +171,7 @@ func (s *Settings) Supplies(p Pipeline, columns []string) error {
 		columns = p.Inputs
 	}
 	for column := range p.Rename {
-		if !slices.Contains(columns, column) {
+		if !table.NewIndex(columns).Has(column) {
 			return fmt.Errorf("column.%s is not one of the model's columns, %q", column, columns)
 		}
 	}
@@ -184,9 +187,14 @@ func (s *Settings) Supplies(p Pipeline, columns []string) error {
 		}
 	}
 	var absent []string
-	for _, column := range slices.Concat(columns, []string{p.Date, p.Group}) {
-		column = cmp.Or(p.Rename[column], column)
-		if column != "" && !slices.ContainsFunc(channels, func(c string) bool { return strings.EqualFold(c, column) }) {
+	columns, index := slices.Clone(columns), table.NewIndex(columns)
+	for name, channel := range p.Rename {
+		if i, err := index.Find(name); err == nil {
+			columns[i] = channel
+		}
+	}
+	for _, column := range append(columns, p.Date, p.Group) {
+		if _, err := feed.Find(channels, column); err != nil && column != schema.NoDate {
 			absent = append(absent, column)
 		}
 	}

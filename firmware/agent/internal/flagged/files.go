@@ -18,7 +18,7 @@ func (k *Keeper) write(b *batch) error {
 	if err := os.MkdirAll(filepath.Dir(k.stem), 0o750); err != nil {
 		return err
 	}
-	header, lines := b.table(k.grouped, 0)
+	header, lines := b.table(0)
 	size, fits := continues(k.stem+".csv", header)
 	grids, gridBytes := 0, int64(0)
 	if len(b.schema.Features) == 0 {
@@ -38,7 +38,7 @@ func (k *Keeper) write(b *batch) error {
 		if err := appendGrids(k.stem+".npy", grids, b); err != nil {
 			return err
 		}
-		_, lines = b.table(k.grouped, grids)
+		_, lines = b.table(grids)
 	}
 	if size == 0 {
 		lines = slices.Concat(header, lines)

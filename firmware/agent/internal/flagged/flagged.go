@@ -16,6 +16,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
@@ -27,9 +28,8 @@ const mostBytes = 1 << 20
 
 // Keeper gathers one pipeline's flagged readings in memory.
 type Keeper struct {
-	stem    string
-	limit   int64
-	grouped bool
+	stem  string
+	limit int64
 
 	current       *batch
 	earlier       []*batch // of models that no longer answer
@@ -39,9 +39,10 @@ type Keeper struct {
 
 // batch holds readings of one schema.
 type batch struct {
-	schema *schema.Schema
-	rows   []row
-	values []float32
+	schema  *schema.Schema
+	grouped bool
+	rows    []row
+	values  []float32
 }
 
 type row struct {
@@ -60,16 +61,16 @@ type recent struct {
 }
 
 // New returns a keeper of files in dir, which together stay within limit bytes.
-func New(dir, name string, limit int64, grouped bool) *Keeper {
-	return &Keeper{stem: filepath.Join(dir, name), limit: limit, grouped: grouped}
+func New(dir, name string, limit int64) *Keeper {
+	return &Keeper{stem: filepath.Join(dir, name), limit: limit}
 }
 
 // Bind says what the readings hold from now on.
-func (k *Keeper) Bind(schema *schema.Schema) {
+func (k *Keeper) Bind(schema *schema.Schema, grouped bool) {
 	if k.current != nil && len(k.current.rows) > 0 {
 		k.earlier = append(k.earlier, k.current)
 	}
-	k.current, k.recent = &batch{schema: schema}, map[string]*recent{}
+	k.current, k.recent = &batch{schema: schema, grouped: grouped}, map[string]*recent{}
 }
 
 // Counts returns how many flagged readings were kept, and how many came too fast.
@@ -78,7 +79,7 @@ func (k *Keeper) Counts() (kept, skipped int64) { return k.kept, k.skipped }
 // Add is shown every record.
 func (k *Keeper) Add(r *stream.Record, now time.Time) {
 	b, flagged := k.current, r.Status == stream.Novel || r.Status == stream.Shift
-	if k.limit <= 0 || !flagged && b.schema.Window <= 1 {
+	if k.limit <= 0 || !flagged && b.schema.Window <= 1 || r.OutOfLine {
 		return
 	}
 	bytesPerValue, bytesPerRow := 12, 48 // as text
@@ -89,7 +90,10 @@ func (k *Keeper) Add(r *stream.Record, now time.Time) {
 		flagged = false
 		k.skipped++
 	}
-	this := row{cmp.Or(r.Date, now), r.Group, r.Row, r.Status}
+	this := row{r.Date, r.Group, r.Row, r.Status}
+	if feed.Relative(r.Date) {
+		this.time = now
+	}
 	if before := b.schema.Window - 1; before > 0 {
 		series := k.recent[r.Group]
 		if series == nil {
@@ -139,7 +143,7 @@ func (s *recent) moveTo(b *batch) {
 func (k *Keeper) Take() (write func() error) {
 	batches := k.earlier
 	if k.earlier = nil; k.current != nil && len(k.current.rows) > 0 {
-		batches, k.current = append(batches, k.current), &batch{schema: k.current.schema}
+		batches, k.current = append(batches, k.current), &batch{schema: k.current.schema, grouped: k.current.grouped}
 	}
 	if len(batches) == 0 {
 		return nil
@@ -153,14 +157,14 @@ func (k *Keeper) Take() (write func() error) {
 }
 
 // table returns the header and the lines of a batch. Grids are numbered from first.
-func (b *batch) table(grouped bool, first int) (header, lines []byte) {
+func (b *batch) table(first int) (header, lines []byte) {
 	var text bytes.Buffer
 	w, isGrid := csv.NewWriter(&text), len(b.schema.Features) == 0
 	cells := []string{"time"}
 	if slices.ContainsFunc(b.schema.Features, func(f schema.Feature) bool { return f.Name == "time" }) {
 		cells[0] = "datetime"
 	}
-	if grouped {
+	if b.grouped {
 		cells = append(cells, "group")
 	}
 	for _, feature := range b.schema.Features {
@@ -180,7 +184,7 @@ func (b *batch) table(grouped bool, first int) (header, lines []byte) {
 	headerSize := text.Len()
 	for i, r := range b.rows {
 		cells = append(cells[:0], r.time.UTC().Format("2006-01-02T15:04:05.000Z"))
-		if grouped {
+		if b.grouped {
 			cells = append(cells, inert(r.group))
 		}
 		if cells = b.appendFeatures(cells, b.values[i*size:]); isGrid {

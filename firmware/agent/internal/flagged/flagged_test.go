@@ -21,8 +21,8 @@ func save(t *testing.T, k *Keeper) {
 
 func TestWindowsComeWithTheirPastAndTextStaysText(t *testing.T) {
 	dir := t.TempDir()
-	k := New(dir, "m", 1<<20, true)
-	k.Bind(&schema.Schema{Features: []schema.Feature{{Name: "n"}, {Name: "@kind", Categories: []string{"x", "y,z"}}}, Targets: []string{"y"}, Window: 3})
+	k := New(dir, "m", 1<<20)
+	k.Bind(&schema.Schema{Features: []schema.Feature{{Name: "n"}, {Name: "@kind", Categories: []string{"x", "y,z"}}}, Targets: []string{"y"}, Window: 3}, true)
 	for row, mark := range "!.........!.!" {
 		r := &stream.Record{Row: int64(row), Group: "=1+1", Status: stream.OK, Values: []float32{float32(row), 0, 1}}
 		if mark == '!' {
@@ -41,8 +41,8 @@ func TestWindowsComeWithTheirPastAndTextStaysText(t *testing.T) {
 func TestTheBoundHoldsAndTheNewestStay(t *testing.T) {
 	const limit, rounds = 40_000, 30
 	dir := t.TempDir()
-	k := New(dir, "m", limit, false)
-	k.Bind(&schema.Schema{Grid: []int{10, 10}})
+	k := New(dir, "m", limit)
+	k.Bind(&schema.Schema{Grid: []int{10, 10}}, false)
 	for round := range rounds {
 		values := make([]float32, 100)
 		values[0] = float32(round)

@@ -10,21 +10,26 @@ import (
 	"github.com/holdfast/holdfast/sensors"
 )
 
-// start returns an intake, and a function that gives it lines and describes the last one's reading.
-func start(t *testing.T, text string, schema *schema.Schema) (*Intake, func(source string, lines ...string) string) {
+// start returns a function that binds a schema, and one that gives lines and describes the last one's reading.
+func start(t *testing.T, text string, first *schema.Schema) (bind func(*schema.Schema), send func(source string, lines ...string) string) {
 	settings, err := config.Parse([]byte("model = 'm'\n" + text))
 	if err != nil {
 		t.Fatal(err)
 	}
-	in, err := New(settings, settings.Pipelines[0], schema)
-	if err != nil {
-		t.Fatal(err)
+	in := New(settings, settings.Pipelines[0], first)
+	var reader *Reader
+	bind = func(s *schema.Schema) {
+		if reader, err = in.NewReader(s); err != nil {
+			t.Fatal(err)
+		}
 	}
-	return in, func(source string, lines ...string) (described string) {
+	bind(first)
+	return bind, func(source string, lines ...string) (described string) {
 		in.Begin(source, false, time.Now())
 		for _, line := range lines {
-			if kind, _ := in.Next(sensors.Message{Text: []byte(line)}); kind == Row {
-				described = fmt.Sprint(in.Reading().Values, in.Reading().Labels, in.Reading().Reason)
+			if kind, _ := in.Next(sensors.Message{Text: []byte(line)}, reader); kind == Row {
+				r := reader.Reading()
+				described = fmt.Sprint(r.Values, r.Labels, r.Reason)
 			}
 		}
 		return described
@@ -40,15 +45,17 @@ func expect(t *testing.T, got, want string) {
 
 func TestANewModelKeepsTheHeaderAndTheJoinedValues(t *testing.T) {
 	shift := schema.Feature{Name: "shift", Categories: []string{"day", "night"}}
-	in, send := start(t, "source = [{url = 'stdin:'}, {url = 'file:b', max_age = '1h'}]", &schema.Schema{Features: []schema.Feature{{Name: "a"}, {Name: "b"}, shift}})
+	bind, send := start(t, "source = [{url = 'stdin:'}, {url = 'file:b', max_age = '1h'}]", &schema.Schema{Features: []schema.Feature{{Name: "a"}, {Name: "b"}, shift}})
 	send("file", `{"b":5,"shift":"night"}`)
 	expect(t, send("stdin", "c,a", "3,1"), "[1 5 0 1] []")
 
 	shift.Categories = []string{"night", "late", "day"}
-	if err := in.Bind(&schema.Schema{Features: []schema.Feature{shift, {Name: "c"}, {Name: "b"}}}); err != nil {
-		t.Fatal(err)
-	}
+	bind(&schema.Schema{Features: []schema.Feature{shift, {Name: "c"}, {Name: "b"}}})
 	expect(t, send("stdin", "4,2"), "[1 0 0 4 5] []")
+
+	// A sensor that says that it has no value does not go on with its old one.
+	send("file", `{"b":null}`)
+	expect(t, send("stdin", "4,2"), "[1 0 0 4 NaN] []missing")
 }
 
 func TestUnnamedInputsAndClassLabels(t *testing.T) {

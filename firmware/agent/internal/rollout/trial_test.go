@@ -1,13 +1,14 @@
-package update_test
+package rollout_test
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
-	"github.com/holdfast/holdfast/firmware/update"
 	"github.com/holdfast/holdfast/runtime/schema"
-	"github.com/holdfast/holdfast/runtime/stream"
+	"github.com/holdfast/holdfast/sensors"
 )
 
 func TestUpdatePassesThroughShadowAndProbation(t *testing.T) {
@@ -33,7 +34,7 @@ func TestNonFiniteAnswerIsNeverPublished(t *testing.T) {
 			d := newDevice(t, model{Version: 1})
 			d.offer(model{Version: 2, Fragile: true})
 			d.feed(before, 1, 2)
-			d.batch(stream.Reading{Values: []float64{-200, 0}}, stream.Reading{Values: []float64{0, -200}})
+			d.batch(`{"a":-200,"b":0}`, `{"a":0,"b":-200}`)
 			d.expectAnswers(before, map[int64]float32{1: -200})
 			d.expect(1, 1, 0)
 			d.restart()
@@ -74,15 +75,15 @@ func TestLabelsDecide(t *testing.T) {
 			random := rand.New(rand.NewPCG(1, 2))
 			for row := range int64(70) {
 				a := 10 * random.NormFloat64()
-				label := []float64{a + random.NormFloat64()}
+				label := fmt.Sprint(a + random.NormFloat64())
 				if c.classes != nil {
-					label[0] = max(0, math.Copysign(1, a))
+					label = map[bool]string{false: `"no"`, true: `"yes"`}[a > 0]
 				}
 				if c.late {
 					d.feed(1, a, 0)
-					d.must(d.lineup.Label(row, label))
+					d.batch(fmt.Sprintf(`{"row":%d,"lab":%s}`, row, label))
 				} else {
-					d.batch(stream.Reading{Values: []float64{a, 0}, Labels: label})
+					d.batch(fmt.Sprintf(`{"a":%g,"b":0,"lab":%s}`, a, label))
 				}
 			}
 			if d.expect(c.good, c.good, 0); c.good == 1 {
@@ -105,8 +106,9 @@ func TestUpdateMayReadOtherColumns(t *testing.T) {
 	site := func(names ...string) schema.Feature { return schema.Feature{Name: "site", Categories: names} }
 	d := newDevice(t, model{Version: 1, Features: []schema.Feature{{Name: "a"}, site("north"), {Name: "b"}}})
 	d.offer(model{Version: 2, Features: []schema.Feature{{Name: "c"}, site("south", "North"), {Name: "A"}}})
-	// The union is a, north, south, b and c.
-	d.feed(30, 10, 0, 1, 100, 1000)
+	for range 30 {
+		d.batch(`{"a":10,"site":"SOUTH","b":100,"c":1000}`)
+	}
 	d.expect(1, 2, 1)
 	d.expectAnswers(0, map[int64]float32{1: 110, 2: 1011})
 }
@@ -114,7 +116,7 @@ func TestUpdateMayReadOtherColumns(t *testing.T) {
 func TestUpdateThatLacksAColumnNeverAnswers(t *testing.T) {
 	d := newDevice(t, model{Version: 1})
 	d.offer(model{Version: 2, Features: []schema.Feature{{Name: "a"}, {Name: "c"}}})
-	d.feed(150, 1, 2, math.NaN())
+	d.feed(150, 1, 2)
 	d.expectRollback(2, "could not answer")
 	d.expectAnswers(0, map[int64]float32{1: 3})
 }
@@ -151,13 +153,26 @@ func TestCrashesRollBack(t *testing.T) {
 	d.expectRollback(2, "crashed 3 times")
 }
 
-func TestLineupWithoutTrialDoesNotAllocate(t *testing.T) {
+func TestAnUpdateBringsItsOwnMissingMarks(t *testing.T) {
 	d := newDevice(t, model{Version: 1})
-	reading := &stream.Reading{Values: []float64{1, 2}}
-	emit := func(*update.Lane, *stream.Record) error { return nil }
+	d.offer(model{Version: 2, Missing: []string{"-200"}})
+	d.feed(1, -200, 1)
+	d.feed(15, 1, 2)
+	d.feed(1, -200, 1)
+	if first, last := d.records[0], d.records[16]; first != (record{1, -199}) || last.version != 2 || !math.IsNaN(float64(last.prediction)) {
+		t.Errorf("the old model gave %v and the new one %v, which should have no answer", first, last)
+	}
+}
+
+func TestARowWithoutATrialDoesNotAllocate(t *testing.T) {
+	d := newDevice(t, model{Version: 1})
+	d.feed(1, 1, 2)
+	message := sensors.Message{Text: []byte(`{"a":1,"b":2}`)}
+	d.records = slices.Grow(d.records, 200)
 	if n := testing.AllocsPerRun(100, func() {
-		d.lineup.Refresh()
-		_, _ = d.lineup.Push(reading, emit), d.lineup.Flush(emit)
+		d.rollout.Refresh()
+		_, _ = d.intake.Next(message, d.rollout.Answering().Reader)
+		_, _ = d.rollout.Push(), d.rollout.Flush()
 	}); n > 0 {
 		t.Errorf("%v allocations for a reading", n)
 	}

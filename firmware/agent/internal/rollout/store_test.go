@@ -1,4 +1,4 @@
-package update_test
+package rollout_test
 
 import (
 	"bytes"
@@ -75,7 +75,7 @@ func TestTruncatedFilesLeaveAWholeModel(t *testing.T) {
 	if len(files) != 6 {
 		t.Fatalf("want two models, their signatures and two ledgers, got %q", files)
 	}
-	newest := d.slot.Status().Good.Digest
+	newest := d.store.Status().Good.Digest
 	for _, path := range files {
 		whole, err := os.ReadFile(path)
 		d.must(err)

@@ -17,10 +17,9 @@ type layout struct {
 	// calibration is nil for a model without a monitor.
 	calibration *monitor.Calibration
 	readingSize int
-	// names and categorical describe each value of a reading. A grid has no names.
-	names       []string
-	categorical []bool
-	categories  []span
+	// names has the column of each value of a reading. A grid has none.
+	names      []string
+	categories []span
 	// inputShape is as the model declares it, and inputSize its product.
 	inputShape []int
 	inputSize  int
@@ -59,15 +58,11 @@ func newLayout(model *runtime.Model) (*layout, error) {
 	if err := l.check(); err != nil {
 		return nil, fmt.Errorf("the model's metadata does not match its graph (%w): export it again", err)
 	}
-	l.categorical = make([]bool, l.readingSize)
 	for _, feature := range l.schema.Features {
 		if len(feature.Categories) > 0 {
 			l.categories = append(l.categories, span{len(l.names), len(l.names) + feature.Width()})
 		}
-		for range feature.Width() {
-			l.categorical[len(l.names)] = len(feature.Categories) > 0
-			l.names = append(l.names, feature.Name)
-		}
+		l.names = append(l.names, slices.Repeat([]string{feature.Name}, feature.Width())...)
 	}
 	return l, nil
 }

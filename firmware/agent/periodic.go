@@ -12,9 +12,9 @@ import (
 // freeEvery is how often, at most, memory goes back to the system after the sources fall quiet.
 const freeEvery = 10 * time.Second
 
-// keepHouse does what is due now and then, and feeds systemd's watchdog. It
+// runPeriodic does what is due now and then, and feeds systemd's watchdog. It
 // needs the lock for that, so a pipeline that hangs starves the watchdog.
-func (a *Agent) keepHouse(ctx context.Context) {
+func (a *Agent) runPeriodic(ctx context.Context) {
 	every := time.Second
 	watchdog, _ := daemon.SdWatchdogEnabled(false) // zero without one
 	if watchdog > 0 {

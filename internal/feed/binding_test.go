@@ -1,4 +1,4 @@
-package table_test
+package feed_test
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/runtime/schema"
 )
@@ -14,10 +15,10 @@ import (
 var mixed = &schema.Schema{Features: []schema.Feature{{Name: "air_temp"}, {Name: "fuel", Categories: []string{"1", "Gás", "oil"}}}}
 
 // encodeMessages returns each message's reading and faults, or "-" if it has no row.
-func encodeMessages(t *testing.T, schema *schema.Schema, header []string, messages ...string) string {
+func encodeMessages(t *testing.T, s *schema.Schema, header []string, messages ...string) string {
 	t.Helper()
-	d := table.NewDecoder(table.Options{Expect: table.Expected(schema, nil), Header: header})
-	e, err := table.NewEncoder(schema, d.Columns(), nil)
+	d := table.NewDecoder(table.Options{Expect: feed.Inputs(s), Header: header})
+	e, err := feed.Bind(s, feed.Names{Messages: true}, d.Columns())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,9 +26,9 @@ func encodeMessages(t *testing.T, schema *schema.Schema, header []string, messag
 	for _, message := range messages {
 		result := "-"
 		if row := d.Decode([]byte(message)); row != nil {
-			reading := make([]float32, e.Size())
-			faults := e.Encode(reading, row)
-			if result = fmt.Sprint(reading); len(faults) > 0 {
+			var reading schema.Reading
+			faults := e.Read(row, &reading)
+			if result = fmt.Sprint(reading.Values); len(faults) > 0 {
 				result = fmt.Sprint(faults[0].Feature, " ", faults[0].Problem)
 			}
 		}
@@ -75,7 +76,7 @@ func TestBinding(t *testing.T) {
 		{mixed, "fuel fuel air_temp", nil, "several columns"},
 		{&schema.Schema{Grid: []int{3}}, "a b", nil, "reads 3 values"},
 	} {
-		if _, err := table.NewEncoder(c.schema, strings.Fields(c.columns), c.rename); !strings.Contains(fmt.Sprint(err), c.want) {
+		if _, err := feed.Bind(c.schema, feed.Names{Rename: c.rename}, strings.Fields(c.columns)); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v, want %s", c.columns, err, c.want)
 		}
 	}
@@ -118,13 +119,14 @@ func rowEncoder(tb testing.TB, form int) (next func(), size int64) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	e, err := table.NewEncoder(&schema.Schema{Grid: []int{columns}}, r.Columns(), nil)
+	e, err := feed.Bind(&schema.Schema{Grid: []int{columns}}, feed.Names{}, r.Columns())
 	if err != nil {
 		tb.Fatal(err)
 	}
-	reading := make([]float32, columns)
+	var reading schema.Reading
 	return func() {
-		if row, err := r.Next(); err != nil || len(e.Encode(reading, row)) > 0 {
+		reading.Values = reading.Values[:0]
+		if row, err := r.Next(); err != nil || len(e.Read(row, &reading)) > 0 {
 			tb.Fatal(err, row.Err)
 		}
 	}, int64(text.Len() / rows)

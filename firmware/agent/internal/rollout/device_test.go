@@ -1,35 +1,41 @@
-package update_test
+package rollout_test
 
 import (
+	"fmt"
 	"log/slog"
 	"math"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"aead.dev/minisign"
 
+	"github.com/holdfast/holdfast/firmware/agent/internal/intake"
+	"github.com/holdfast/holdfast/firmware/agent/internal/rollout"
+	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/firmware/update"
 	"github.com/holdfast/holdfast/internal/updatetest"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/runtime/stream"
+	"github.com/holdfast/holdfast/sensors"
 )
 
 type model = updatetest.Model
 
 var quick = update.Policy{ShadowReadings: 10, ShadowTime: time.Hour, ProbationReadings: 50}
 
-// device is an updater with one slot, and the records that it has given.
+// device is an updater with one store, and the records that it has given.
 type device struct {
 	*testing.T
 	*updatetest.Signer
 	installed model
 	dir       string
 	updater   *update.Updater
-	slot      *update.Slot
-	lineup    *update.Lineup
+	store     *update.Store
+	intake    *intake.Intake
+	rollout   *rollout.Rollout
+	row       int64 // of the next record
 	records   []record
 }
 
@@ -53,8 +59,22 @@ func (d *device) start() {
 		Keys: []minisign.PublicKey{d.Public}, Policy: quick, Dir: d.dir, Inbox: filepath.Join(d.dir, "inbox"),
 		Log: slog.New(slog.DiscardHandler),
 	}
-	d.slot = d.updater.Open("model", installed, func([]string) error { return nil })
-	d.lineup, err = update.NewLineup(d.slot, stream.Options{LabelRows: 1000})
+	d.store = d.updater.Open("model", installed, func([]string) error { return nil })
+	settings, err := config.Parse([]byte("model = 'm'\nlabels = 'lab'\nsource = [{url = 'stdin:'}]"))
+	d.must(err)
+	described, err := installed.Manifest()
+	d.must(err)
+	d.intake, d.row = intake.New(settings, settings.Pipelines[0], &described.Schema), 0
+	d.rollout, err = rollout.New(d.store, d.intake, stream.Options{LabelRows: 1000}, func(by *rollout.Runner, r *stream.Record) error {
+		if r.Row != d.row {
+			d.Errorf("got row %d, want %d", r.Row, d.row)
+		}
+		d.row++
+		if d.records = append(d.records, record{by.Version, float32(math.NaN())}); len(r.Prediction) > 0 {
+			d.records[len(d.records)-1].prediction = r.Prediction[0]
+		}
+		return nil
+	})
 	d.must(err)
 }
 
@@ -82,39 +102,37 @@ func (d *device) offer(m model) {
 	d.must(d.receive(d.Sign(m)))
 }
 
-// feed gives n readings, each as a batch.
-func (d *device) feed(n int, values ...float64) {
+// feed gives n readings of a and b, each as a batch.
+func (d *device) feed(n int, a, b float64) {
 	d.Helper()
 	for range n {
-		d.batch(stream.Reading{Values: values})
+		d.batch(fmt.Sprintf(`{"a":%g,"b":%g}`, a, b))
 	}
 }
 
-func (d *device) batch(readings ...stream.Reading) {
+func (d *device) batch(messages ...string) {
 	d.Helper()
-	d.lineup.Refresh()
-	first, before := d.lineup.Rows(), len(d.records)
-	emit := func(by *update.Lane, r *stream.Record) error {
-		if want := first + int64(len(d.records)-before); r.Row != want {
-			d.Errorf("got row %d, want %d", r.Row, want)
+	d.rollout.Refresh()
+	d.intake.Begin("stdin", false, time.Now())
+	want := len(d.records)
+	for _, message := range messages {
+		switch kind, _ := d.intake.Next(sensors.Message{Text: []byte(message)}, d.rollout.Answering().Reader); kind {
+		case intake.Row:
+			want++
+			d.must(d.rollout.Push())
+		case intake.Label:
+			d.must(d.rollout.Label(d.intake.LabelRow()))
+		case intake.Nothing:
 		}
-		d.records = append(d.records, record{by.Version, append(slices.Clone(r.Prediction), float32(math.NaN()))[0]})
-		return nil
 	}
-	for _, r := range readings {
-		// Trials come and go, and with them their columns.
-		r.Values = r.Values[:d.lineup.Schema().ReadingSize()]
-		d.must(d.lineup.Push(&r, emit))
-	}
-	d.must(d.lineup.Flush(emit))
-	if got := len(d.records) - before; got != len(readings) {
-		d.Fatalf("%d records for %d readings", got, len(readings))
+	if d.must(d.rollout.Flush()); len(d.records) != want {
+		d.Fatalf("%d records, want %d", len(d.records), want)
 	}
 }
 
 func (d *device) expect(good, answering int64, trials int) {
 	d.Helper()
-	s := d.slot.Status()
+	s := d.store.Status()
 	if s.Good.Version != good || s.Answering().Version != answering || len(s.Trials) != trials {
 		d.Fatalf("status is %+v, want version %d good, %d answering and %d on trial", s, good, answering, trials)
 	}
@@ -122,7 +140,7 @@ func (d *device) expect(good, answering int64, trials int) {
 
 func (d *device) expectRollback(version int64, reason string) {
 	d.Helper()
-	if r := d.slot.Status().Rejected; len(r) != 1 || r[0].Version != version || !strings.Contains(r[0].Reason, reason) {
+	if r := d.store.Status().Rejected; len(r) != 1 || r[0].Version != version || !strings.Contains(r[0].Reason, reason) {
 		d.Fatalf("rolled back %+v, want version %d for %q", r, version, reason)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/runtime/schema"
@@ -19,7 +20,7 @@ import (
 // first time may have had another cause.
 const crashLimit = 3
 
-// Model is a model that a slot runs.
+// Model is a model that a store runs.
 type Model struct {
 	*runtime.Model
 	Release
@@ -31,15 +32,14 @@ type Model struct {
 	missed   int64     // readings that it could not answer in shadow
 }
 
-// Slot is the place of one model in the agent. It holds the last good model
-// and the newer ones on trial.
-type Slot struct {
+// Store keeps one pipeline's models: the last good one, and the newer ones on trial.
+type Store struct {
 	updater   *Updater
 	name, dir string
 	task      string
 	log       *slog.Logger
 	supplies  func(columns []string) error
-	// frozen says why the slot takes no update, or is nil.
+	// frozen says why the store takes no update, or is nil.
 	frozen error
 
 	// disk orders the writers. Inference never takes it, so a slow card
@@ -54,15 +54,15 @@ type Slot struct {
 	trials []*Model
 }
 
-// Open returns the slot of that name, with the newest sound model among its
+// Open returns the store of that name, with the newest sound model among its
 // earlier updates and installed, the model that the settings name. Supplies says
 // whether the sources can feed a model that reads those columns.
-func (u *Updater) Open(name string, installed *runtime.Model, supplies func(columns []string) error) *Slot {
-	s := &Slot{
-		updater: u, name: name, dir: u.slotDir(name), supplies: supplies,
+func (u *Updater) Open(name string, installed *runtime.Model, supplies func(columns []string) error) *Store {
+	s := &Store{
+		updater: u, name: name, dir: u.storeDir(name), supplies: supplies,
 		log: u.Log.With("pipeline", name), ledger: new(ledger), good: &Model{Model: installed},
 	}
-	u.slots = append(u.slots, s)
+	u.stores = append(u.stores, s)
 	described, err := installed.Manifest()
 	if err != nil {
 		s.frozen = err
@@ -88,24 +88,24 @@ func (u *Updater) Open(name string, installed *runtime.Model, supplies func(colu
 	return s
 }
 
-func (u *Updater) slotDir(name string) string { return filepath.Join(u.Dir, "models", name) }
+func (u *Updater) storeDir(name string) string { return filepath.Join(u.Dir, "models", name) }
 
-// Salvage returns the newest sound update that passed probation in a slot, or
+// Salvage returns the newest sound update that passed probation in a store, or
 // nil. It serves in place of an installed model that does not load.
 func (u *Updater) Salvage(name string) *runtime.Model {
 	if len(u.Keys) == 0 {
 		return nil
 	}
-	stored, _ := readLedger(u.slotDir(name)) // Open reports a damaged one
+	stored, _ := readLedger(u.storeDir(name)) // Open reports a damaged one
 	for _, digest := range stored.Good {
-		if m, err := u.loadStored(filepath.Join(u.slotDir(name), digest+".onnx")); err == nil {
+		if m, err := u.loadStored(filepath.Join(u.storeDir(name), digest+".onnx")); err == nil {
 			return m.Model
 		}
 	}
 	return nil
 }
 
-func (s *Slot) resumeGood() {
+func (s *Store) resumeGood() {
 	for _, digest := range s.ledger.Good {
 		m, err := s.resume(digest)
 		if err == nil {
@@ -116,7 +116,7 @@ func (s *Slot) resumeGood() {
 	}
 }
 
-func (s *Slot) resumeTrials() {
+func (s *Store) resumeTrials() {
 	entries := slices.Clone(s.ledger.Trials)
 	if len(entries) == 0 {
 		return
@@ -151,7 +151,7 @@ func (s *Slot) resumeTrials() {
 	}
 }
 
-func (s *Slot) path(digest string) string { return filepath.Join(s.dir, digest+".onnx") }
+func (s *Store) path(digest string) string { return filepath.Join(s.dir, digest+".onnx") }
 
 // loadStored checks the signature again, which finds a file that the card has
 // damaged and one whose key is no longer trusted.
@@ -168,7 +168,7 @@ func (u *Updater) loadStored(path string) (*Model, error) {
 }
 
 // resume loads a stored model, unless the installed one has outdated it.
-func (s *Slot) resume(digest string) (*Model, error) {
+func (s *Store) resume(digest string) (*Model, error) {
 	m, err := s.updater.loadStored(s.path(digest))
 	if err != nil {
 		return nil, err
@@ -180,7 +180,7 @@ func (s *Slot) resume(digest string) (*Model, error) {
 }
 
 func load(data []byte, digest string) (m *Model, err error) {
-	defer survive(&err)
+	defer Survive(&err)
 	model, err := runtime.Load(data)
 	if err != nil {
 		return nil, fmt.Errorf("it does not load: %w", err)
@@ -195,16 +195,17 @@ func load(data []byte, digest string) (m *Model, err error) {
 	return &Model{Model: model, Release: Release{described.Version, digest}, described: described}, nil
 }
 
-// survive turns a panic in a new model into an error.
-func survive(err *error) {
+// Survive turns a panic in a new model into an error. Defer it.
+func Survive(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("it crashed: %v", cause)
 	}
 }
 
 // suits refuses a model that answers another question than the good one.
-func (s *Slot) suits(offered *schema.Manifest) error {
+func (s *Store) suits(offered *schema.Manifest) error {
 	current := s.good.described
+	columns := table.NewIndex(feed.Inputs(&current.Schema))
 	switch {
 	case offered.Task != s.task:
 		return fmt.Errorf("it is for the task %q, not %q", offered.Task, s.task)
@@ -212,16 +213,20 @@ func (s *Slot) suits(offered *schema.Manifest) error {
 		return fmt.Errorf("it predicts %q, and the running model %q", offered.Targets, current.Targets)
 	case (len(offered.Classes) > 0) != (len(current.Classes) > 0):
 		return errors.New("one of it and the running model is a classifier, and the other is not")
-	case len(current.Features) > 0 && slices.Max(append(locate(&current.Schema, &offered.Schema), -1)) < 0:
+	case len(current.Features) > 0 && !slices.ContainsFunc(feed.Inputs(&offered.Schema), columns.Has):
 		// Tasks are named after their targets, and many a target is called y.
 		return errors.New("it reads none of the running model's columns, so it is for another task")
 	case offered.PeriodDays != current.PeriodDays:
 		return fmt.Errorf("it reads a value every %d days, and the running model every %d", offered.PeriodDays, current.PeriodDays)
+	case !slices.Equal(offered.Grid, current.Grid):
+		return errors.New("it reads a grid of another shape than the running model")
 	}
-	if _, err := unite(&current.Schema, &offered.Schema); err != nil {
-		return err
+	for _, f := range offered.Features {
+		if i, err := columns.Find(f.Name); err == nil && len(current.Features) > 0 && (len(f.Categories) > 0) != (len(current.Features[i].Categories) > 0) {
+			return fmt.Errorf("the column %q is text to one of it and the running model, and numbers to the other", f.Name)
+		}
 	}
-	return s.supplies(table.Expected(&offered.Schema, nil))
+	return s.supplies(feed.Inputs(&offered.Schema))
 }
 
 var (
@@ -230,7 +235,7 @@ var (
 )
 
 // wants returns nil for a model that is worth trying.
-func (s *Slot) wants(offered Release) error {
+func (s *Store) wants(offered Release) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range s.ledger.Rejected {
@@ -249,7 +254,7 @@ func (s *Slot) wants(offered Release) error {
 }
 
 // try stores a verified model, runs its self-test and starts it in shadow.
-func (s *Slot) try(data, signature []byte, described *schema.Manifest) error {
+func (s *Store) try(data, signature []byte, described *schema.Manifest) error {
 	s.disk.Lock()
 	defer s.disk.Unlock()
 	e := &entry{Digest: Digest(data), Version: described.Version, Phase: Shadow}
@@ -277,7 +282,7 @@ func (s *Slot) try(data, signature []byte, described *schema.Manifest) error {
 	return err
 }
 
-func (s *Slot) store(e *entry, data, signature []byte) error {
+func (s *Store) store(e *entry, data, signature []byte) error {
 	if err := os.MkdirAll(s.dir, 0o750); err != nil {
 		return err
 	}
@@ -294,14 +299,14 @@ func (s *Slot) store(e *entry, data, signature []byte) error {
 	return s.write()
 }
 
-func (s *Slot) locked(do func()) {
+func (s *Store) locked(do func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	do()
 }
 
 // write puts the ledger on disk. The caller holds s.disk.
-func (s *Slot) write() error {
+func (s *Store) write() error {
 	s.mu.Lock()
 	snapshot := s.ledger.clone()
 	s.dirty = false
@@ -314,7 +319,7 @@ func (s *Slot) write() error {
 }
 
 // save writes the ledger if it has changed or, with progress, if a trial runs.
-func (s *Slot) save(progress bool) error {
+func (s *Store) save(progress bool) error {
 	s.disk.Lock()
 	defer s.disk.Unlock()
 	s.mu.Lock()

@@ -1,0 +1,317 @@
+// Package feed is the one path from a table's row to a model's input. Training,
+// export, predict, eval and the agent all take it.
+//
+// A [Binding] finds a schema's columns in a table and turns rows into readings.
+// [Order] puts a file's readings in the order of time. A [Feed] then adds each
+// reading to its [Series], using only the past: it finds gaps and wrong dates,
+// differences totals, and gives the window.
+package feed
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime/schema"
+)
+
+// Fault is a cell that gave no value.
+type Fault struct {
+	// Feature indexes the schema's features. A grid is feature 0.
+	Feature int
+	Problem table.Problem
+}
+
+// Binding turns one table's rows into one schema's readings. It serves one goroutine.
+type Binding struct {
+	schema  *schema.Schema
+	names   Names
+	marks   *table.Marks
+	classes *table.Levels
+	columns []string
+	err     error // why the columns do not suit
+	finder
+
+	// inputs has each feature, or each value of a grid that is spread over columns.
+	inputs []input
+	// plain lists the inputs' columns, if all are unscaled numbers.
+	plain []int
+	// array is the column that holds the whole reading, and window the one that
+	// may hold a whole window. Either may be -1.
+	array, window int
+	// labels and truth have a column for each target, or -1.
+	labels, truth []input
+	group         []input
+	groups        Groups
+	clock         clock
+
+	size   int
+	faults []Fault
+	// UnreadLabels counts the labels that were neither numbers nor missing.
+	UnreadLabels int
+}
+
+// input is a column, to be read as a category or as raw × scale + offset.
+type input struct {
+	name          string
+	column        int
+	scale, offset float64
+	categories    *table.Levels
+}
+
+// Bind finds a schema's columns among a table's.
+func Bind(s *schema.Schema, names Names, columns []string) (*Binding, error) {
+	b := &Binding{schema: s, names: names, marks: table.NewMarks(s.Missing), size: s.ReadingSize()}
+	if len(s.Classes) > 0 {
+		b.classes = table.NewLevels(s.Classes)
+	}
+	return b, b.Grow(columns)
+}
+
+// Grow binds again, if a source has added to the end of its columns.
+func (b *Binding) Grow(columns []string) error {
+	if b.columns == nil || len(columns) != len(b.columns) {
+		b.columns, b.finder = columns, newFinder(columns, b.names.Channels)
+		b.err = b.bind()
+	}
+	return b.err
+}
+
+func (b *Binding) bind() error {
+	inputs, targets, err := b.names.resolve(b.schema)
+	if err != nil {
+		return err
+	}
+	var errs [4]error
+	b.group, errs[0] = b.findOwn(b.names.Group, b.schema.Group)
+	errs[1] = b.bindLabels()
+	errs[2] = b.bindTruth(targets)
+	errs[3] = b.bindTime()
+	if err := errors.Join(errs[:]...); err != nil {
+		return err
+	}
+	b.inputs, b.plain, b.array, b.window = nil, nil, -1, -1
+	if x, err := b.find(table.GridKey); err == nil && b.schema.Window > 1 && !slices.ContainsFunc(b.schema.Features, isText) {
+		b.window = x.column
+	}
+	if len(b.schema.Features)+len(b.names.Inputs) == 0 {
+		err = b.bindGrid(inputs[0])
+	} else {
+		err = b.bindFeatures(inputs)
+	}
+	if !slices.ContainsFunc(b.inputs, func(in input) bool { return in.categories != nil || in.scale != 1 || in.offset != 0 }) && b.array < 0 {
+		b.plain = columnsOf(b.inputs)
+	}
+	return err
+}
+
+func isText(f schema.Feature) bool { return len(f.Categories) > 0 }
+
+// findOwn finds the columns that the user named, or else those of training if the table has them.
+func (b *Binding) findOwn(named, trained string) ([]input, error) {
+	if named != "" {
+		return b.findList(named)
+	}
+	found, _ := b.findList(trained)
+	return found, nil
+}
+
+func (b *Binding) bindFeatures(names []string) error {
+	taken := map[int]string{}
+	var absent []string
+	for i, name := range names {
+		in, err := b.find(name)
+		switch other, twice := taken[in.column]; {
+		case errors.Is(err, table.ErrNoColumn):
+			absent, in.column = append(absent, name), b.window
+		case err != nil:
+			return err
+		case twice && other != name && len(b.names.Channels) == 0:
+			return fmt.Errorf("the column %q could be %q or %q, and the model needs both", b.columns[in.column], other, name)
+		default:
+			taken[in.column] = name
+		}
+		if len(b.schema.Features) > 0 && isText(b.schema.Features[i]) {
+			in.categories = table.NewLevels(b.schema.Features[i].Categories)
+		}
+		b.inputs = append(b.inputs, in)
+	}
+	if _, isInput := taken[b.window]; len(absent) > 0 && (b.window < 0 || isInput) {
+		return fmt.Errorf("%w %s, which the model needs: the columns are %s", table.ErrNoColumn, table.List(absent), table.List(b.columns))
+	}
+	return nil
+}
+
+// ErrGridSize reports a table with another number of columns than a grid has values.
+var ErrGridSize = errors.New("give it exactly those, or an array")
+
+// bindGrid takes the array under key, or else all the columns without another role.
+func (b *Binding) bindGrid(key string) error {
+	others := slices.Concat(columnsOf(slices.Concat(b.labels, b.truth, b.group)), b.clock.columns())
+	for _, name := range b.names.Ignore {
+		if in, err := b.find(name); err == nil {
+			others = append(others, in.column)
+		}
+	}
+	for column, name := range b.columns {
+		if name != table.RowNames && !slices.Contains(others, column) {
+			b.inputs = append(b.inputs, input{column: column, scale: 1})
+		}
+	}
+	if in, err := b.find(key); err == nil && (len(b.inputs) != b.size || b.size == 1 || b.names.Messages) {
+		b.array, b.inputs = in.column, []input{in}
+	} else if len(b.inputs) != b.size {
+		return fmt.Errorf("the model reads %d values and the table has %d columns: %w under %q", b.size, len(b.inputs), ErrGridSize, key)
+	}
+	return nil
+}
+
+func (b *Binding) bindLabels() error {
+	found, err := b.findList(strings.Join(b.names.Labels, ","))
+	count := max(1, len(b.schema.Targets))
+	if b.labels = found; err != nil || len(found) == 0 || len(found) == count {
+		return err
+	}
+	b.labels = slices.Repeat([]input{{column: -1}}, count)
+	for _, label := range found {
+		target, err := table.Find(b.schema.Targets, label.name)
+		if err != nil {
+			return fmt.Errorf("the model has %d targets: give labels a column for each, in order, or columns named after their targets", count)
+		}
+		b.labels[target] = label
+	}
+	return nil
+}
+
+func (b *Binding) bindTruth(targets []string) error {
+	b.truth = nil
+	for i, name := range targets {
+		in, err := b.find(name)
+		if err != nil && b.names.Truth && (i == 0 || b.classes == nil) {
+			return fmt.Errorf("%w; name the column of known answers with --column %s=COLUMN", err, name)
+		}
+		b.truth = append(b.truth, in)
+	}
+	return nil
+}
+
+func columnsOf(inputs []input) []int {
+	columns := make([]int, len(inputs))
+	for i, in := range inputs {
+		columns[i] = in.column
+	}
+	return columns
+}
+
+// Column returns the table's column for a feature.
+func (b *Binding) Column(feature int) int { return b.inputs[feature].column }
+
+// Read appends a row's values and labels to r's, and sets the rest of r. The
+// faults are valid until the next call. A faulty feature is NaN, except that an
+// unknown category is all zeros.
+func (b *Binding) Read(row *table.Row, r *schema.Reading) []Fault {
+	row.Mark(b.marks)
+	*r = schema.Reading{Values: b.appendValues(r.Values, row), Labels: r.Labels}
+	for _, fault := range b.faults {
+		if r.Reason == "" && fault.Problem != table.Unknown {
+			r.Reason = fault.Problem.String()
+		}
+	}
+	if b.Labelled(row) {
+		r.Labels = b.appendAnswers(r.Labels, row, b.labels)
+	}
+	if b.readTime(row, r); len(b.group) > 0 {
+		b.readGroup(row, r)
+	}
+	return b.faults
+}
+
+func (b *Binding) appendValues(dst []float64, row *table.Row) []float64 {
+	b.faults = b.faults[:0]
+	start := len(dst)
+	if b.window >= 0 {
+		if text := row.Text(b.window); len(text) > 0 && text[0] == '[' {
+			whole := slices.Grow(dst, b.schema.InputSize())[:start+b.schema.InputSize()]
+			if row.Array(whole[start:], b.window) == table.OK {
+				return whole
+			}
+		}
+	}
+	dst = slices.Grow(dst, b.size)[:start+b.size]
+	values := dst[start:]
+	if b.plain != nil && row.Numbers(values, b.plain) {
+		return dst
+	}
+	for feature, in := range b.inputs {
+		var problem table.Problem
+		own := values[:1]
+		switch {
+		case b.array >= 0:
+			own, problem = values, row.Array(values, b.array)
+		case in.categories != nil:
+			var level int
+			own = values[:len(in.categories.Names)]
+			clear(own)
+			if level, problem = row.Level(in.column, in.categories); problem == table.OK {
+				own[level] = 1
+			}
+		default:
+			own[0], problem = row.Number(in.column)
+		}
+		if problem != table.OK {
+			b.faults = append(b.faults, Fault{feature, problem})
+		}
+		if problem != table.OK && problem != table.Unknown {
+			FillNaN(own)
+		} else if in.categories == nil && (in.scale != 1 || in.offset != 0) {
+			for i, raw := range own {
+				own[i] = raw*in.scale + in.offset
+			}
+		}
+		values = values[len(own):]
+	}
+	return dst
+}
+
+// Labelled reports whether a row holds a reference label.
+func (b *Binding) Labelled(row *table.Row) bool {
+	row.Mark(b.marks)
+	return row.Err == nil && slices.ContainsFunc(b.labels, func(in input) bool { return in.column >= 0 && !row.IsMissing(in.column) })
+}
+
+// AppendTruth appends the known answers of the row last read.
+func (b *Binding) AppendTruth(dst []float64, row *table.Row) []float64 {
+	return b.appendAnswers(dst, row, b.truth)
+}
+
+// appendAnswers gives each target a number or a class's index: NaN if there is
+// none, and -1 for a class that the model lacks.
+func (b *Binding) appendAnswers(dst []float64, row *table.Row, columns []input) []float64 {
+	for _, in := range columns {
+		value := math.NaN()
+		switch {
+		case in.column < 0:
+		case b.classes != nil:
+			if class, problem := row.Level(in.column, b.classes); problem == table.OK || problem == table.Unknown {
+				value = float64(class)
+			}
+		default:
+			raw, problem := row.Number(in.column)
+			if value = raw*in.scale + in.offset; problem != table.OK && problem != table.Missing && row.Err == nil {
+				b.UnreadLabels++
+			}
+		}
+		dst = append(dst, value)
+	}
+	return dst
+}
+
+// FillNaN marks every value as absent.
+func FillNaN(dst []float64) {
+	for i := range dst {
+		dst[i] = math.NaN()
+	}
+}

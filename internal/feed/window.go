@@ -1,0 +1,115 @@
+package feed
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/drift"
+	"github.com/holdfast/holdfast/runtime/schema"
+)
+
+// track is an unbroken run of readings.
+type track struct {
+	// Readings ends with the latest, and has room for two windows so that it is
+	// seldom moved. Held of them are real, and those before repeat the oldest.
+	Readings singles `json:"window,omitempty"`
+	Held     int     `json:"held,omitempty"`
+	// Date is that of the latest row, and Elapsed counts the periods since the
+	// latest usable one.
+	Date    time.Time `json:"date,omitzero"`
+	Elapsed int       `json:"elapsed,omitempty"`
+	// Totals is the latest usable reading of a cumulative feed.
+	Totals []float64 `json:"totals,omitempty"`
+	// Off counts the latest steps that were longer than Pace or, below 0, shorter.
+	Pace schema.Pace `json:"pace,omitzero"`
+	Off  int         `json:"off,omitempty"`
+
+	// unsent counts the readings since the last input.
+	unsent int
+}
+
+func (t *track) restart(date time.Time) { t.Held, t.Totals, t.Date = 0, t.Totals[:0], date }
+
+func (f *Feed) warmup() int { return cmp.Or(f.schema.Warmup, f.schema.Window) }
+
+// take adds a reading that comes some periods after the last row, and returns it
+// as the model sees it. A group's first running total is usable, and NaN.
+func (f *Feed) take(t *track, exact []float64, periods int) (values []float32, usable bool) {
+	values, t.Elapsed = f.narrow(exact), min(t.Elapsed+periods, math.MaxInt32/2)
+	if !drift.AllFinite(values) {
+		return values, false
+	}
+	elapsed := t.Elapsed
+	if t.Elapsed = 0; f.cumulative && !f.difference(t, values, exact, elapsed) {
+		t.Held = 0
+		return values, true
+	} else if f.cumulative && !drift.AllFinite(values) {
+		t.Held = 0
+		return values, false
+	}
+	if f.schema.Counts {
+		for i, count := range values {
+			values[i] = max(count, 0)
+		}
+	}
+	if elapsed > 1 && (t.Held == 0 || !f.bridge(t, values, elapsed-1)) {
+		t.Held = 0
+	}
+	if t.Held == 0 {
+		t.Readings = t.Readings[:0]
+		for range f.schema.Window - f.warmup() {
+			f.push(t, values)
+		}
+		t.Held = 0
+	}
+	f.push(t, values)
+	return values, true
+}
+
+// difference writes into dst the growth of each total in one period. It
+// reports false for the first reading, which has nothing to be compared with.
+// The subtraction is in float64, as float32 miscounts above 16 million.
+func (f *Feed) difference(t *track, dst []float32, totals []float64, periods int) bool {
+	known := len(t.Totals) > 0
+	for i, total := range totals {
+		if !known {
+			dst[i] = nan
+		} else if !f.categorical[i] {
+			dst[i] = float32((total - t.Totals[i]) / float64(periods))
+		}
+	}
+	t.Totals = append(t.Totals[:0], totals...)
+	return known
+}
+
+// push appends a reading, and returns its place.
+func (f *Feed) push(t *track, reading []float32) []float32 {
+	window := max(f.schema.Window, 1)
+	if size := window * f.size; len(t.Readings) >= 2*size {
+		t.Readings = t.Readings[:copy(t.Readings, t.Readings[len(t.Readings)-size:])]
+	}
+	t.Readings, t.Held, t.unsent = append(t.Readings, reading...), min(t.Held+1, window), min(t.unsent+1, window)
+	return t.Readings[len(t.Readings)-f.size:]
+}
+
+// input returns the model's input, if enough readings have come.
+func (f *Feed) input(t *track, values []float32) (input []float32, fresh int) {
+	if t.Held == 0 || t.Held < f.warmup() {
+		return nil, 0
+	}
+	fresh, t.unsent = t.unsent*len(values), 0
+	return t.Readings[len(t.Readings)-max(f.schema.Window, 1)*f.size:], fresh
+}
+
+// clone copies a track, with no more readings than it needs.
+func (f *Feed) clone(t *track) *track {
+	c := *t
+	c.Totals, c.Readings = slices.Clone(t.Totals), nil
+	if c.Held = min(t.Held, max(f.schema.Window, 1)); c.Held > 0 {
+		held := t.Readings[len(t.Readings)-c.Held*f.size:]
+		c.Readings = append(slices.Repeat(held[:f.size], max(0, f.schema.Window-max(c.Held, f.warmup()))), held...)
+	}
+	return &c
+}

@@ -1,0 +1,60 @@
+package schema
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+)
+
+// Key is the ONNX metadata key that holds the manifest.
+const Key = "holdfast"
+
+// Format is the version of the manifest that this build writes.
+const Format = 2
+
+// WatchedOutput names an optional model output: the features that the monitor
+// judges in place of the raw input.
+const WatchedOutput = "watched"
+
+// Manifest is the metadata of an exported model.
+type Manifest struct {
+	Format int `json:"format"`
+	// Task names the job. An update must be for the same task.
+	Task string `json:"task"`
+	// Version orders the models of one task; larger is newer.
+	Version int64 `json:"version"`
+	Schema
+	// Monitor is the calibration, in the monitor package's own format.
+	Monitor  json.RawMessage `json:"monitor,omitempty"`
+	SelfTest *SelfTest       `json:"self_test,omitempty"`
+}
+
+// VersionAt is the version of a model exported at t: the time in UTC, as the
+// number YYYYMMDDhhmmss. A retrained model is thus newer with no bookkeeping.
+func VersionAt(t time.Time) int64 {
+	version, _ := strconv.ParseInt(t.UTC().Format("20060102150405"), 10, 64) // only digits
+	return version
+}
+
+// SelfTest holds input rows and the first output that the file gave for them
+// when it was exported.
+type SelfTest struct {
+	Input  []float32 `json:"input"`
+	Output []float32 `json:"output"`
+	// Tolerance bounds the absolute difference of each value, since processors
+	// round differently.
+	Tolerance float32 `json:"tolerance"`
+}
+
+// Parse reads a manifest, and refuses one from a later release.
+func Parse(text string) (*Manifest, error) {
+	var m Manifest
+	if err := json.Unmarshal([]byte(text), &m); err != nil {
+		return nil, fmt.Errorf("the model's metadata is damaged: %w", err)
+	}
+	if m.Format < 1 || m.Format > Format {
+		return nil, fmt.Errorf("the model has format %d and this release reads up to %d: upgrade Holdfast", m.Format, Format)
+	}
+	return &m, nil
+}

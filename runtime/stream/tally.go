@@ -1,0 +1,82 @@
+package stream
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// lastingSetbacks is how many faults and gaps without an answer between them show that a feed does not work.
+const lastingSetbacks = 5
+
+// Tally follows whether a stream's readings get answers.
+type Tally struct {
+	// Unanswered counts the faults without a prediction, and First describes the first.
+	Unanswered int64
+	First      string
+
+	warmup         int
+	rows, answered int64
+	// setbacks counts the faults and gaps since the last answer. Cause describes
+	// the first fault among them, or else the first gap.
+	setbacks int
+	cause    string
+	faulted  bool
+}
+
+// NewTally returns a tally for this stream's records.
+func (s *Stream) NewTally() *Tally {
+	t := &Tally{warmup: cmp.Or(s.schema.Warmup, s.schema.Window, 1)}
+	if s.options.Cumulative {
+		t.warmup++
+	}
+	return t
+}
+
+// Add takes account of a record.
+func (t *Tally) Add(r *Record) {
+	switch t.rows++; {
+	case r.Predicted():
+		t.answered, t.setbacks = t.answered+1, 0
+	case r.Status == Fault || r.Gap > 0:
+		if r.Status == Fault {
+			t.Unanswered++
+		}
+		if t.setbacks++; t.setbacks == 1 || r.Status == Fault && !t.faulted {
+			t.cause, t.faulted = r.Setback(), r.Status == Fault
+		}
+		if t.Unanswered == 1 && r.Status == Fault {
+			t.First = r.Setback()
+		}
+	}
+}
+
+// Setback says in words why a record is a fault, or that it follows a gap.
+func (r *Record) Setback() string {
+	if r.Status != Fault {
+		return fmt.Sprintf("row %d, after a gap of %v", r.Row, time.Duration(r.Gap*1e9).Round(time.Millisecond))
+	}
+	return strings.TrimSpace(fmt.Sprintf("row %d, %s %s", r.Row, r.Reason, strings.Join(r.Channels, ", ")))
+}
+
+// Err says why no reading has been answered, if there were any.
+func (t *Tally) Err() error {
+	switch {
+	case t.answered > 0 || t.rows == 0:
+		return nil
+	case t.Unanswered == t.rows:
+		return fmt.Errorf("no row was answered: %s", t.cause)
+	case t.setbacks > 0:
+		return fmt.Errorf("no row was answered: the model needs %d readings in a row, and there is trouble from %s", t.warmup, t.cause)
+	}
+	return fmt.Errorf("no row was answered: the model needs %d readings in a row of one series, and there are %d rows in all", t.warmup, t.rows)
+}
+
+// Lasting says why the latest readings get no answers, once that has gone on for a while.
+func (t *Tally) Lasting() error {
+	if t.setbacks < lastingSetbacks {
+		return nil
+	}
+	return fmt.Errorf("no reading has been answered since %s", t.cause)
+}
