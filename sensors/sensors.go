@@ -37,6 +37,8 @@ type Batch struct {
 // Message is one reading, or a line such as a header.
 type Message struct {
 	Text []byte
+	// Topic tells senders apart. It is set only by a subscription with a wildcard.
+	Topic string
 	// TooLong marks a message past the size limit. It has no text.
 	TooLong bool
 	// Redelivered marks a message that may have been handled before a crash.

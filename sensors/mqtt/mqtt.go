@@ -9,6 +9,7 @@ package mqtt
 import (
 	"cmp"
 	"context"
+	"strings"
 	"sync"
 
 	"github.com/holdfast/holdfast/internal/mqtt"
@@ -80,7 +81,7 @@ func (s *Source) receive(ctx context.Context, conn *mqtt.Conn, deliver sensors.D
 		messages = messages[:0]
 		for size := 0; len(received) > 0 && (received[0].ID != 0) == repeatable && size < batchBytes; received = received[1:] {
 			if m := received[0]; !repeatable || latest.add(m) {
-				messages, size = appendMessages(messages, m), size+len(m.Payload)
+				messages, size = s.appendMessages(messages, m), size+len(m.Payload)
 			}
 		}
 		batch := sensors.Batch{Messages: messages}
@@ -93,13 +94,16 @@ func (s *Source) receive(ctx context.Context, conn *mqtt.Conn, deliver sensors.D
 	}
 }
 
-func appendMessages(dst []sensors.Message, m mqtt.Message) []sensors.Message {
+func (s *Source) appendMessages(dst []sensors.Message, m mqtt.Message) []sensors.Message {
 	start := len(dst)
 	if dst = lines.Split(dst, m.Payload); m.TooLarge {
 		dst = append(dst, sensors.Message{TooLong: true})
 	}
+	if !strings.ContainsAny(s.broker.Topic, "+#") {
+		m.Topic = ""
+	}
 	for i := start; i < len(dst); i++ {
-		dst[i].Redelivered = m.Redelivered
+		dst[i].Topic, dst[i].Redelivered = m.Topic, m.Redelivered
 	}
 	return dst
 }

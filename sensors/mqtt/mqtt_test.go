@@ -111,3 +111,15 @@ func TestTLSAndPassword(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAWildcardNamesTopics(t *testing.T) {
+	for filter, want := range map[string]string{"plant/+": "plant/a", "#": "plant/a", "plant/a": ""} {
+		broker := mqtttest.Start(t)
+		tap := start(t, broker.URL(filter), Credentials{}, nil)
+		tap.Await(false)
+		publish(t, broker, reading("1\n2"))
+		if got := tap.Next().Messages; len(got) != 2 || got[0].Topic != want || got[1].Topic != want {
+			t.Errorf("through %s: got %+v, want the topic %q", filter, got, want)
+		}
+	}
+}
