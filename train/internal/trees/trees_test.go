@@ -61,7 +61,7 @@ func randomTask(r *rand.Rand, x table, outputs int, classes bool) Task {
 	return task
 }
 
-func boost(t *testing.T, o Boosting, task Task) *Boosted {
+func boost(t testing.TB, o Boosting, task Task) *Boosted {
 	t.Helper()
 	b, err := o.Fit(t.Context(), task)
 	if err != nil {
@@ -70,7 +70,7 @@ func boost(t *testing.T, o Boosting, task Task) *Boosted {
 	return b
 }
 
-func forest(t *testing.T, o Forest, task Task) *Ensemble {
+func forest(t testing.TB, o Forest, task Task) *Ensemble {
 	t.Helper()
 	e, err := o.Fit(t.Context(), task)
 	if err != nil {

@@ -1,0 +1,20 @@
+//go:build !purego
+
+package trees
+
+import "golang.org/x/sys/cpu"
+
+// prefetchRows is how far ahead accumulateAVX2 asks for a row.
+const prefetchRows = 24 //nolint:unused // read by the assembly
+
+func init() {
+	if cpu.X86.HasAVX2 {
+		kernel = kernels{accumulateAVX2, subtractAVX2, scanAVX2, extentAVX2, sumUpToAVX2}
+	}
+}
+
+func accumulateAVX2(histogram []binSums, table []uint8, stride int, columns, rows []int32, stats []sums)
+func subtractAVX2(dst, src []binSums)
+func scanAVX2(best *laneBest, start *binSums, histogram []binSums, c *criterion)
+func extentAVX2(low, high *[extentLanes]uint8, table []uint8, stride int, rows []int32)
+func sumUpToAVX2(dst *binSums, limits *[lanes]int32, table []uint8, stride int, rows []int32, stats []sums)
