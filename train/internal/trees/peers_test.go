@@ -22,7 +22,7 @@ func BenchmarkRequest(b *testing.B) {
 	}
 	text := os.Getenv("HOLDFAST_TREES_REQUEST")
 	if text == "" {
-		b.Skip("run by make bench-trees")
+		b.Skip("run by make bench-trees-training")
 	}
 	if err := json.Unmarshal([]byte(text), &request); err != nil {
 		b.Fatal(err)
