@@ -59,6 +59,7 @@ TABLES = {
     "bike_dc": lambda: real("bike_dc"),
     "temp_forecast": lambda: real("temp_forecast"),
     "elec2": lambda: real("elec2", classify=True),
+    "wearable_older": lambda: real("wearable_older", classify=True),
 }
 
 
@@ -78,8 +79,9 @@ def holdfast(folder, x, train, classes, **learner):
 def boosting(folder, x, y, train, classes):
     # LightGBM grows a tree for each class in a round; Holdfast grows one for all.
     trees = TREES * classes if classes > 2 else TREES
+    l2 = classes / (1 - 1 / classes) if classes else 1  # in rows, where LightGBM counts hessians
     seconds, scores = holdfast(folder, x, train, classes, Boosting=dict(
-        Trees=trees, Leaves=LEAVES, MinLeaf=20, ColumnShare=1, RowShare=1, Rate=0.1 * TREES / trees, L2=1))
+        Trees=trees, Leaves=LEAVES, MinLeaf=20, ColumnShare=1, RowShare=1, Rate=0.1, L2=l2))
     if classes:
         scores = np.exp(scores.reshape(-1, classes).astype(float))
         scores /= scores.sum(1, keepdims=True)

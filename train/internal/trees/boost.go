@@ -52,8 +52,8 @@ type Boosting struct {
 // DefaultBoosting returns settings that suit most tables.
 func DefaultBoosting() Boosting {
 	return Boosting{
-		Shape: Shape{Trees: 200, Leaves: 16, MinLeaf: 20, ColumnShare: 0.5, MaxBytes: 500_000},
-		Rate:  0.08, L2: 1, RowShare: 0.5, Patience: 30,
+		Shape: Shape{Trees: 200, Leaves: 16, MinLeaf: 12, ColumnShare: 0.5, MaxBytes: 500_000},
+		Rate:  0.05, L2: 20, RowShare: 0.5, Patience: 30,
 	}
 }
 
@@ -141,7 +141,11 @@ func newBooster(d *dataset, o Boosting, random *rand.PCG) *booster {
 		g = newGradients(d.train, d.outputs, random)
 		b.loss = multinomial{d, g, make([]float64, d.outputs)}
 	}
-	b.grower = newGrower(d, g, o.Shape, o.L2, o.RandomCuts, random)
+	l2 := o.L2
+	if d.labels != nil {
+		l2 *= (1 - 1/float64(d.outputs)) / 2 // a row's hessian when all classes are equally likely
+	}
+	b.grower = newGrower(d, g, o.Shape, l2, o.RandomCuts, random)
 	b.base, b.scores = make([]float32, d.outputs), d.initial
 	if d.initial != nil {
 		return b

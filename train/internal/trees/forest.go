@@ -15,7 +15,7 @@ type Forest struct {
 
 // DefaultForest returns settings that suit most tables.
 func DefaultForest() Forest {
-	return Forest{Shape{Trees: 48, Leaves: 256, MinLeaf: 5, ColumnShare: 0.5, MaxBytes: 600_000}, 20_000}
+	return Forest{Shape{Trees: 48, Leaves: 256, MinLeaf: 5, ColumnShare: 0.75, MaxBytes: 600_000}, 20_000}
 }
 
 // Fit returns an ensemble that gives targets, or the classes' probabilities.

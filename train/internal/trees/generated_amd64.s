@@ -539,3 +539,51 @@ next:
 	VEXTRACTI128 $1, Y5, 112(DI)
 	VZEROUPPER
 	RET
+
+TEXT ·sumAVX2(SB), NOSPLIT, $0-56
+	MOVQ rows_base+8(FP), SI
+	MOVQ rows_len+16(FP), CX
+	MOVQ stats_base+32(FP), DX
+	VPXOR X0, X0, X0
+	JMP next
+	PCALIGN $32
+row:
+	MOVL (SI)(CX*4), AX
+	ADDQ AX, AX
+	VPADDD (DX)(AX*8), X0, X0
+next:
+	DECQ CX
+	JGE row
+	MOVQ dst+0(FP), DI
+	VMOVDQU X0, (DI)
+	RET
+
+// AX and BX count the rows kept and the others.
+TEXT ·divideAVX2(SB), NOSPLIT, $0-88
+	MOVQ rows_base+0(FP), DI
+	MOVQ rows_len+8(FP), CX
+	MOVQ others_base+24(FP), R8
+	MOVQ column_base+48(FP), R9
+	MOVBLZX shift+72(FP), R10
+	MOVBLZX limit+73(FP), R11
+	MOVQ DI, SI
+	XORL AX, AX
+	XORL BX, BX
+	JMP next
+	PCALIGN $32
+row:
+	MOVL (SI), DX
+	MOVBLZX (R9)(DX*1), R12
+	MOVL DX, (DI)(AX*4)
+	MOVL DX, (R8)(BX*4)
+	SUBL R10, R12
+	CMPB R11, R12
+	SBBQ R12, R12
+	SUBQ R12, BX
+	LEAQ 1(AX)(R12*1), AX
+	ADDQ $4, SI
+next:
+	DECQ CX
+	JGE row
+	MOVQ AX, ret+80(FP)
+	RET

@@ -71,30 +71,32 @@ func round(v float64) int32 { return int32(math.Float64bits(v + 3<<51)) }
 // project takes one step of subspace iteration, on some of the rows, from random directions.
 func (g *gradients) project(rows []int32) {
 	const steeringRows = 1024
-	from, to := make([][2]float64, g.width), make([][2]float64, g.width)
+	from, to := make([][2]float32, g.width), make([][2]float64, g.width)
 	for k := range from {
-		from[k] = [2]float64{g.random.NormFloat64(), g.random.NormFloat64()}
+		from[k] = [2]float32{float32(g.random.NormFloat64()), float32(g.random.NormFloat64())}
 	}
 	step := len(rows)/steeringRows + 1
 	for i := g.random.IntN(step); i < len(rows); i += step {
 		residuals := g.row(rows[i])
 		a, b := dot(residuals, from)
 		for k, r := range residuals {
-			to[k][0] += a * float64(r)
-			to[k][1] += b * float64(r)
+			to[k][0] += float64(a) * float64(r)
+			to[k][1] += float64(b) * float64(r)
 		}
 	}
 	orthonormalize(to)
+	for k, d := range to {
+		from[k] = [2]float32{float32(d[0]), float32(d[1])}
+	}
 	for _, row := range rows {
-		a, b := dot(g.row(row), to)
-		g.projected[2*int(row)], g.projected[2*int(row)+1] = float32(a), float32(b)
+		g.projected[2*int(row)], g.projected[2*int(row)+1] = dot(g.row(row), from)
 	}
 }
 
-func dot(values []float32, directions [][2]float64) (a, b float64) {
+func dot(values []float32, directions [][2]float32) (a, b float32) {
 	for k, v := range values {
-		a += float64(v) * directions[k][0]
-		b += float64(v) * directions[k][1]
+		a += v * directions[k][0]
+		b += v * directions[k][1]
 	}
 	return a, b
 }

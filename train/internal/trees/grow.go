@@ -49,6 +49,7 @@ type grower struct {
 	nodes  []node
 	leaves []leaf
 	spare  []int32
+	total  sums // a kernel's result, here so that it is not allocated
 }
 
 func newGrower(d *dataset, g *gradients, s Shape, l2 float64, randomCuts bool, random *rand.PCG) *grower {
@@ -88,12 +89,9 @@ func (g *grower) grow(ctx context.Context, rows []int32) (tree, error) {
 	return tree{nodes: slices.Clone(g.nodes)}, ctx.Err()
 }
 
-func (g *grower) sum(rows []int32) (total sums) {
-	stats := g.stats
-	for _, row := range rows {
-		total = total.plus(stats[row])
-	}
-	return total
+func (g *grower) sum(rows []int32) sums {
+	kernel.sum(&g.total, rows, g.stats)
+	return g.total
 }
 
 // fixedL2 is the penalty in the hessians' units. It is never zero, since it is

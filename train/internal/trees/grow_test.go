@@ -26,7 +26,7 @@ func searchSplit(x table, task Task, rows []int32, o Boosting) (best float64, st
 	for c, edges := range task.X.edges {
 		for _, edge := range append(edges, infinity) {
 			for _, missingLeft := range []bool{false, true} {
-				if left, right := divide(x, rows, c, edge, missingLeft); min(len(left), len(right)) >= o.MinLeaf {
+				if left, right := divideRaw(x, rows, c, edge, missingLeft); min(len(left), len(right)) >= o.MinLeaf {
 					a, _ := term(left)
 					b, _ := term(right)
 					best = max(best, a+b-own)
@@ -37,7 +37,7 @@ func searchSplit(x table, task Task, rows []int32, o Boosting) (best float64, st
 	return best, step
 }
 
-func divide(x table, rows []int32, column int, threshold float32, missingLeft bool) (left, right []int32) {
+func divideRaw(x table, rows []int32, column int, threshold float32, missingLeft bool) (left, right []int32) {
 	for _, row := range rows {
 		if v := x[row][column]; v <= threshold || v != v && missingLeft {
 			left = append(left, row)
@@ -69,7 +69,7 @@ func TestSplitsMatchABruteForceSearch(t *testing.T) {
 				if math.Abs(float64(n.gain)-best) > 1e-3*best {
 					t.Errorf("seed %d: node %d gains %v, not %v", seed, id, n.gain, best)
 				}
-				left, right := divide(x, rows, int(n.column), n.threshold, n.missingLeft)
+				left, right := divideRaw(x, rows, int(n.column), n.threshold, n.missingLeft)
 				visit(n.left, left)
 				visit(n.left+1, right)
 				return
@@ -128,5 +128,13 @@ func TestBinsAgreeWithThresholds(t *testing.T) {
 	}
 	if got := len(m.edges[3]) + 1; got != len(odd)-2 {
 		t.Errorf("%d bins for %d distinct values", got, len(odd)-2)
+	}
+}
+
+func TestExp(t *testing.T) {
+	for x := float32(-100); x < 100; x += 0.0137 {
+		if got, want := float64(exp(x)), math.Exp(float64(min(max(x, -64), 64))); math.Abs(got/want-1) > 1e-5 {
+			t.Fatalf("exp(%v) is %v, not %v", x, got, want)
+		}
 	}
 }

@@ -54,10 +54,12 @@ type kernels struct {
 	scan       func(best *laneBest, start *binSums, histogram []binSums, c *criterion)
 	extent     func(low, high *[extentLanes]uint8, table []uint8, stride int, rows []int32)
 	sumUpTo    func(dst *binSums, limits *[lanes]int32, table []uint8, stride int, rows []int32, stats []sums)
+	sum        func(dst *sums, rows []int32, stats []sums)
+	divide     func(rows, others []int32, column []uint8, shift, limit uint8) int
 }
 
 var (
-	portable = kernels{accumulate, subtract, scan, extent, sumUpTo}
+	portable = kernels{accumulate, subtract, scan, extent, sumUpTo, sum, divide}
 	// kernel is the fastest set that this processor runs.
 	kernel = portable
 )
@@ -114,11 +116,29 @@ func sumUpTo(dst *binSums, limits *[lanes]int32, table []uint8, stride int, rows
 		if limit < 0 {
 			continue
 		}
-		var sum sums
+		var total sums
 		for _, row := range rows {
 			s, keep := stats[row], ^((limit - int32(table[int(row)*stride+lane])) >> 31)
-			sum = sum.plus(sums{s.count & keep, s.hessian & keep, s.gradient0 & keep, s.gradient1 & keep})
+			total = total.plus(sums{s.count & keep, s.hessian & keep, s.gradient0 & keep, s.gradient1 & keep})
 		}
-		dst[lane] = sum
+		dst[lane] = total
 	}
+}
+
+func sum(dst *sums, rows []int32, stats []sums) {
+	var total sums
+	for _, row := range rows {
+		total = total.plus(stats[row])
+	}
+	*dst = total
+}
+
+// divide keeps and counts the rows whose bin less shift is at most limit, and
+// moves the rest to others. It overwrites what follows both lists.
+func divide(rows, others []int32, column []uint8, shift, limit uint8) (kept int) {
+	for i, row := range rows {
+		rows[kept], others[i-kept] = row, row
+		kept += 1 + int((int32(limit)-int32(column[row]-shift))>>31)
+	}
+	return kept
 }

@@ -1,9 +1,6 @@
 package trees
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // loss is what boosting minimises. Scores have the dataset's outputs in each row.
 type loss interface {
@@ -103,13 +100,19 @@ func (l multinomial) step(dst []float64, rows []int32, l2 float64) {
 	}
 	// The classes move at once, so each takes less than its own step (Friedman, 2001).
 	shrink := float64(l.width-1) / float64(l.width)
+	l2 *= 2 / float64(l.width) // one class's part of a row's hessian
 	for k := range dst {
 		dst[k] = clampLogit(shrink * dst[k] / (max(l.curvature[k], 0) + l2 + math.SmallestNonzeroFloat32))
 	}
 }
 
 func softmax(dst, scores []float32) {
-	top, sum := slices.Max(scores), float32(0)
+	top, sum := scores[0], float32(0)
+	for _, s := range scores {
+		if s > top+8 { // near the highest will do, and this branch is seldom taken
+			top = s
+		}
+	}
 	for k, s := range scores {
 		dst[k] = exp(s - top)
 		sum += dst[k]
@@ -120,4 +123,24 @@ func softmax(dst, scores []float32) {
 	}
 }
 
-func exp(x float32) float32 { return float32(math.Exp(float64(x))) }
+// powersOfTwo are the bits of 2^(i/256).
+var powersOfTwo = func() (table [256]uint32) {
+	for i := range table {
+		table[i] = math.Float32bits(float32(math.Exp2(float64(i) / 256)))
+	}
+	return table
+}()
+
+// exp has five right digits between -64 and 64, and is level beyond. math.Exp
+// would take a third of a classifier's time.
+func exp(x float32) float32 {
+	const step, limit, rounder = math.Ln2 / 256, 64, 3 << 22
+	if x < -limit {
+		x = -limit
+	} else if x > limit {
+		x = limit
+	}
+	shifted := x*(1/step) + rounder
+	steps := math.Float32bits(shifted)
+	return math.Float32frombits(powersOfTwo[uint8(steps)]+steps>>8<<23) * (1 + (x - (shifted-rounder)*step))
+}

@@ -57,11 +57,7 @@ func (c cut) partition(rows, spare []int32, column []uint8) int {
 	if c.missingLeft {
 		shift = 0
 	}
-	limit, left := int(c.bin-shift), 0
-	for i, row := range rows {
-		rows[left], spare[i-left] = row, row
-		left += 1 + (limit-int(column[row]-shift))>>63
-	}
+	left := kernel.divide(rows, spare[:len(rows)], column, shift, c.bin-shift)
 	copy(rows[left:], spare)
 	return left
 }
