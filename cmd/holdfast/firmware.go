@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"aead.dev/minisign"
 	"github.com/google/renameio/v2/maybe"
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
@@ -25,7 +26,7 @@ func firmwareCommand() *cli.Command {
 		Usage: "package the agent for a device, and send signed model updates to a fleet",
 		Description: `Example:
   holdfast firmware build --model run/model.int8.onnx --config device.toml --arch arm64 --out dist`,
-		Subcommands: []*cli.Command{buildCommand(), keygenCommand(), signCommand(), pushCommand(), statusCommand(), withdrawCommand()},
+		Subcommands: []*cli.Command{buildCommand(), keygenCommand(), signCommand(), pushCommand(), statusCommand(), withdrawCommand(), rollbackCommand()},
 	}
 }
 
@@ -127,6 +128,10 @@ func keyPassword(prompts ...string) (password string, err error) {
 	return password, nil
 }
 
+func readKey(cmd *cli.Context) (minisign.PrivateKey, error) {
+	return fleet.ReadKey(cmd.String("key"), func() (string, error) { return keyPassword("Password for the key: ") })
+}
+
 func signCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "sign",
@@ -141,6 +146,7 @@ Examples:
 		Flags: []cli.Flag{
 			keyFlag(),
 			&cli.BoolFlag{Name: "renew", Usage: "give a copy a new version, so that devices go back to an old model"},
+			&cli.BoolFlag{Name: "meant", Usage: "say that its answers are meant to differ greatly from the running model's, as after a change of units"},
 			&cli.StringFlag{Name: "out", TakesFile: true, Usage: "sign a copy of the model, written to `FILE`"},
 		},
 		Action: sign,
@@ -160,7 +166,7 @@ func sign(cmd *cli.Context) error {
 		return errors.New("a renewed or built-in model is signed as a copy: name it with --out")
 	}
 	if cmd.Bool("renew") {
-		model, err = fleet.Renew(model, schema.VersionAt(time.Now()))
+		model, err = fleet.Renew(model, time.Now())
 	}
 	var described *schema.Manifest
 	if err == nil {
@@ -169,7 +175,7 @@ func sign(cmd *cli.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s cannot be an update: %w", path, err)
 	}
-	key, err := fleet.ReadKey(cmd.String("key"), func() (string, error) { return keyPassword("Password for the key: ") })
+	key, err := readKey(cmd)
 	if err != nil {
 		return err
 	}
@@ -179,10 +185,13 @@ func sign(cmd *cli.Context) error {
 			return err
 		}
 	}
-	if err := maybe.WriteFile(path+update.SignatureSuffix, fleet.Sign(key, model, described), 0o644); err != nil {
+	if err := maybe.WriteFile(path+update.SignatureSuffix, fleet.Sign(key, model, described, cmd.Bool("meant")), 0o644); err != nil {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "signed version %d of %q\n", described.Version, described.Task)
+	if fleet.Postdated(described.Version, time.Now()) {
+		fmt.Fprintln(os.Stderr, "note: that version lies in the future, so devices that take it refuse later models until it is rolled back; --renew dates a copy today")
+	}
 	fmt.Println(path + update.SignatureSuffix)
 	return nil
 }

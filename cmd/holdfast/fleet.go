@@ -45,7 +45,8 @@ func pushCommand() *cli.Command {
 		Usage:     "offer a signed model to a fleet, through its MQTT broker",
 		ArgsUsage: "MODEL",
 		Description: `Waits for the online devices to switch, prints what each runs, and fails if any
-refused the model or rolled it back. Offline devices take it when they return.
+refused the model, holds it in shadow or rolled it back. Offline devices take it
+when they return.
 
 Example:
   holdfast firmware push run/model.int8.onnx --broker mqtt://broker.local --share 10%`,
@@ -109,7 +110,7 @@ func printRollout(rollout fleet.Rollout, devices []fleet.Device) error {
 	if err := printReported(rows); err != nil {
 		return err
 	}
-	if failed := counts[fleet.Refused] + counts[fleet.RolledBack] + counts[fleet.Off]; failed > 0 {
+	if failed := counts[fleet.Refused] + counts[fleet.RolledBack] + counts[fleet.Off] + counts[fleet.Held]; failed > 0 {
 		return fmt.Errorf("%s; the offer stands until you push a newer model or use `holdfast firmware withdraw`", summarize(counts))
 	}
 	fmt.Fprintln(os.Stderr, summarize(counts))
@@ -195,6 +196,9 @@ func news(d fleet.Device, held update.Status) string {
 	}
 	for _, trial := range held.Trials {
 		version, text = trial.Version, fmt.Sprintf("%d: %s", trial.Version, trial.Phase)
+		if trial.Held != "" {
+			text = fmt.Sprintf("%d %s: %s", trial.Version, fleet.Held, trial.Held)
+		}
 	}
 	for _, r := range slices.Concat(d.Refusals, held.Rejected) {
 		if r.Version > version {

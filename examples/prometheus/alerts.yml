@@ -66,6 +66,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} rolled back an update of {{ $labels.model }}; see holdfast firmware status"
+      - alert: HoldfastUpdateHeld
+        expr: holdfast_update_held > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} holds an update of {{ $labels.model }} in shadow; see holdfast firmware status"
       - alert: HoldfastUpdateRefused
         expr: increase(holdfast_updates_refused_total[1h]) > 0
         labels: {severity: warning}

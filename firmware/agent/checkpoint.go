@@ -36,11 +36,6 @@ type checkpoint struct {
 	Positions map[string][]byte        `json:"positions,omitempty"`
 }
 
-type savedPipeline struct {
-	Run    string          `json:"run"`
-	Stream json.RawMessage `json:"stream"`
-}
-
 // restore continues from the checkpoint, as far as that can be used. Nothing
 // here prevents a start.
 func (a *Agent) restore() {
@@ -63,7 +58,7 @@ func (a *Agent) restore() {
 		exact := intact && (saved.Final || saved.Boot == a.boot && a.boot != "" && !p.marked)
 		before, found := saved.Pipelines[p.settings.Name]
 		if found {
-			whole, err := p.rollout.Restore(before.Stream)
+			whole, err := p.restore(before)
 			if found = err == nil; !found {
 				p.trouble.log.Warn("starting afresh", "why", err)
 			} else if !whole {
@@ -129,11 +124,11 @@ func (a *Agent) snapshot(final bool) pending {
 	}
 	c := pending{checkpoint: checkpoint{checkpointFormat, a.boot, final, map[string]savedPipeline{}, map[string][]byte{}}}
 	for _, p := range a.pipelines {
-		saved, err := p.rollout.Answering().Stream.Save()
+		saved, err := p.save()
 		if err != nil {
 			c.err = fmt.Errorf("pipeline %s: %w", p.settings.Name, err)
 		}
-		c.Pipelines[p.settings.Name], c.unrepeatable = savedPipeline{p.run, saved}, append(c.unrepeatable, p.unrepeatable)
+		c.Pipelines[p.settings.Name], c.unrepeatable = saved, append(c.unrepeatable, p.unrepeatable)
 	}
 	for _, s := range a.sources {
 		if s.receipt != nil {

@@ -53,6 +53,7 @@ func (a *Agent) reportUpdates(report *status.Report) {
 		p := &report.Pipelines[i]
 		for _, trial := range held.Trials {
 			p.Trials = append(p.Trials, string(trial.Phase))
+			p.Updates = append(p.Updates, status.Update{Version: trial.Version, Phase: string(trial.Phase), Held: trial.Held})
 		}
 		p.RolledBack = len(held.Rejected)
 	}

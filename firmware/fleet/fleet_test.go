@@ -154,3 +154,30 @@ func TestShareOfALargeFleet(t *testing.T) {
 		}
 	}
 }
+
+func TestARecallReachesADeviceThatWasAway(t *testing.T) {
+	t.Parallel()
+	broker, signer := mqtttest.Start(t), updatetest.NewSigner(t)
+	join(t, broker, "here", signer.Public)
+	host := connect(t, broker)
+	const ahead = 20990101000000
+	await(t, host, push(t, host, signer, ahead, 1), "here", fleet.Shadow, "")
+	found, version, err := host.Latest("", 0)
+	if must(t, err); found != task || version != ahead {
+		t.Fatalf("the latest is version %d of %q", version, found)
+	}
+	// What another key recalls is not signed along.
+	_, err = host.Recall(t.Context(), updatetest.NewSigner(t).Secret, task, 5)
+	must(t, err)
+	for _, version := range []int64{ahead, 3} {
+		_, err = connect(t, broker).Recall(t.Context(), signer.Secret, task, version)
+		must(t, err)
+	}
+	host = connect(t, broker)
+	join(t, broker, "away", signer.Public)
+	next := push(t, host, signer, 5, 1)
+	for _, name := range []string{"here", "away"} {
+		await(t, host, &fleet.Rollout{Task: task, Offer: update.Offer{Release: update.Release{Version: ahead}}}, name, fleet.RolledBack, "recalled")
+		await(t, host, next, name, fleet.Shadow, "")
+	}
+}

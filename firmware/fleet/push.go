@@ -38,7 +38,8 @@ func (f *Fleet) Push(ctx context.Context, model, signature []byte, share float64
 	after := maps.Clone(before)
 	if all, ok := before[update.All]; ok && all.Version >= r.Version && all.Release != r.Release {
 		return nil, fmt.Errorf("the fleet is offered version %d, and this model's, %d, is not newer: "+
-			"to go back, give it a new version with `holdfast firmware sign --renew`; to drop that offer, use `holdfast firmware withdraw`", all.Version, r.Version)
+			"to go back, give it a new version with `holdfast firmware sign --renew`; to drop that offer, use `holdfast firmware withdraw`, "+
+			"or `rollback` if devices are to leave it too", all.Version, r.Version)
 	}
 	if share == 1 {
 		after[update.All] = r.Offer
@@ -75,6 +76,10 @@ func (f *Fleet) Withdraw(ctx context.Context, task string, version int64) error 
 	if task = named[0].Task; task != named[len(named)-1].Task {
 		return fmt.Errorf("several tasks have version %d on offer: choose one with --task", version)
 	}
+	return f.withdraw(ctx, task, version)
+}
+
+func (f *Fleet) withdraw(ctx context.Context, task string, version int64) error {
 	before := f.offers(task)
 	after := maps.Clone(before)
 	maps.DeleteFunc(after, func(_ update.Stage, o update.Offer) bool { return o.Version == version })
@@ -176,6 +181,7 @@ const (
 	Offline    Outcome = "offline"
 	Waiting    Outcome = "waiting"
 	Shadow             = Outcome(update.Shadow)
+	Held       Outcome = "held in shadow"
 	Probation          = Outcome(update.Probation)
 	Ahead      Outcome = "trying a newer model"
 	Installed  Outcome = "installed"
@@ -198,11 +204,16 @@ func (r Rollout) Count(devices []Device) map[Outcome]int {
 // Outcome says how a device that runs the task has fared, and why if badly.
 func (r Rollout) Outcome(d Device) (outcome Outcome, reason string) {
 	held, _ := d.Model(r.Task)
+	if slices.Contains(held.Recalled, r.Version) {
+		return RolledBack, "its signer recalled it"
+	}
 	if held.Good.Is(r.Release) {
 		return Installed, ""
 	}
 	for _, trial := range held.Trials {
-		if trial.Release == r.Release {
+		if trial.Release == r.Release && trial.Held != "" && !update.Meant([]byte(r.Signature)) {
+			return Held, trial.Held
+		} else if trial.Release == r.Release {
 			return Outcome(trial.Phase), ""
 		}
 	}

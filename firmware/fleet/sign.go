@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"time"
 
 	"aead.dev/minisign"
 
@@ -96,11 +97,16 @@ func Check(model []byte) (*schema.Manifest, error) {
 	return described, loaded.SelfTest()
 }
 
-// Sign returns the contents of a model's signature file.
-func Sign(key minisign.PrivateKey, model []byte, described *schema.Manifest) []byte {
-	hashed := minisign.NewReader(bytes.NewReader(model))
+// Sign returns the contents of a model's signature file. Meant tells devices
+// that its answers may be far from those of the model that they run.
+func Sign(key minisign.PrivateKey, model []byte, described *schema.Manifest, meant bool) []byte {
+	return sign(key, model, update.Comment(described.Task, described.Version, len(model), meant), "signature of a Holdfast model")
+}
+
+func sign(key minisign.PrivateKey, file []byte, trusted, untrusted string) []byte {
+	hashed := minisign.NewReader(bytes.NewReader(file))
 	_, _ = io.Copy(io.Discard, hashed) // from memory, so it cannot fail
-	return hashed.SignWithComments(key, update.Comment(described.Task, described.Version, len(model)), "signature of a Holdfast model")
+	return hashed.SignWithComments(key, trusted, untrusted)
 }
 
 // ReadSigned returns a model and its signature. Only devices hold the keys to
@@ -120,20 +126,28 @@ func ReadSigned(path string) (model, signature []byte, err error) {
 	if parsed.UnmarshalText(signature) != nil {
 		return nil, nil, fmt.Errorf("%s has no signature: run `holdfast firmware sign` on it", path)
 	}
-	if own := strings.HasPrefix(parsed.TrustedComment, "bytes:"); own && parsed.TrustedComment != update.Comment(described.Task, described.Version, len(model)) {
+	if own := strings.HasPrefix(parsed.TrustedComment, "bytes:"); own && parsed.TrustedComment != update.Comment(described.Task, described.Version, len(model), update.Meant(signature)) {
 		return nil, nil, fmt.Errorf("%s has changed since it was signed: run `holdfast firmware sign` on it again", path)
 	}
 	return model, signature, nil
 }
 
-// Renew returns a model with another version and nothing else changed. It is
+// Postdated reports whether a version is dated more than a day after now.
+func Postdated(version int64, now time.Time) bool {
+	return version > schema.VersionAt(now.AddDate(0, 0, 1))
+}
+
+// Renew returns a model with the version of now and nothing else changed. It is
 // how a fleet goes back to an old model, which devices would otherwise refuse.
-func Renew(model []byte, version int64) ([]byte, error) {
+func Renew(model []byte, now time.Time) ([]byte, error) {
 	described, err := update.Describe(model)
 	if err != nil {
 		return nil, err
 	}
-	described.Version = max(version, described.Version+1)
+	if Postdated(described.Version, now) {
+		described.Version = 0
+	}
+	described.Version = max(schema.VersionAt(now), described.Version+1)
 	text, err := json.Marshal(described)
 	if err != nil {
 		return nil, err

@@ -102,7 +102,7 @@ func (l *link) session(ctx context.Context) error {
 func (l *link) offerTopics() (topics []string) {
 	for _, s := range l.stores {
 		if len(l.Keys) > 0 && s.task != "" {
-			topics = append(topics, l.topics.Offer(s.task, Staged), l.topics.Offer(s.task, All))
+			topics = append(topics, l.topics.Offer(s.task, Staged), l.topics.Offer(s.task, All), l.topics.Offer(s.task, Recalls))
 		}
 	}
 	return topics
@@ -143,12 +143,13 @@ func (l *link) listen(ctx context.Context, conn *mqtt.Conn, known map[string]*pe
 // consider takes the newest offer that the store wants, if it is due. It is
 // asked again and again, since a rollback can make an older offer wanted.
 func (l *link) consider(ctx context.Context, s *Store) {
+	l.heed(l.offers[l.topics.Offer(s.task, Recalls)])
 	for _, stage := range []Stage{Staged, All} {
 		p := l.offers[l.topics.Offer(s.task, stage)]
 		if p == nil || Rank(l.Device) > p.Reach || p.due.IsZero() || time.Now().Before(p.due) {
 			continue
 		}
-		err := s.wants(p.Release)
+		err := s.wants(p.Release, []byte(p.Signature))
 		if err == nil {
 			if err = l.fetch(ctx, p.Offer); err != nil {
 				p.due = p.wait.after(err)

@@ -47,7 +47,7 @@ func (in *inbox) poll() {
 			continue
 		}
 		path, a := filepath.Join(u.Inbox, name), before[name]
-		if now := stamp(path) + stamp(path+SignatureSuffix); now != a.stamp {
+		if now := fmt.Sprint(stamp(path), stamp(path+SignatureSuffix), u.recalls.Load()); now != a.stamp {
 			a = arrival{stamp: now, due: time.Now().Add(settle)}
 		} else if !a.due.IsZero() && time.Now().After(a.due) {
 			a.due = a.wait.after(in.take(path))

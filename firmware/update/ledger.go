@@ -33,6 +33,8 @@ type ledger struct {
 	// a clean stop. Meeting it again means that the agent alone went down.
 	Boot     string    `json:"boot,omitempty"`
 	Rejected []Refusal `json:"rejected,omitempty"`
+	// Recalled lists the versions that a signer has taken back.
+	Recalled []int64 `json:"recalled,omitempty"`
 }
 
 // entry is a trial's progress.
@@ -45,9 +47,17 @@ type entry struct {
 	// while the agent runs, because a device's date may jump by decades.
 	Readings int64         `json:"readings,omitempty"`
 	Elapsed  time.Duration `json:"elapsed_ns,omitempty"`
+	// Departed counts the answers, of the latest Compared, that were far from the good model's.
+	Compared int64 `json:"compared,omitempty"`
+	Departed int64 `json:"departed,omitempty"`
+	// Held says why that keeps it in shadow, and Meant that it may depart.
+	Held  string `json:"held,omitempty"`
+	Meant bool   `json:"meant,omitempty"`
 }
 
-func (e *entry) enter(phase Phase) { e.Phase, e.Readings, e.Elapsed = phase, 0, 0 }
+func (e *entry) enter(phase Phase) {
+	e.Phase, e.Readings, e.Elapsed, e.Compared, e.Departed = phase, 0, 0, 0, 0
+}
 
 var errLaterFormat = errors.New("a later release wrote it: upgrade Holdfast, or remove its folder")
 
@@ -73,7 +83,7 @@ func readLedger(dir string) (*ledger, error) {
 }
 
 func (l *ledger) clone() *ledger {
-	c := &ledger{Good: slices.Clone(l.Good), Boot: l.Boot, Rejected: slices.Clone(l.Rejected)}
+	c := &ledger{Good: slices.Clone(l.Good), Boot: l.Boot, Rejected: slices.Clone(l.Rejected), Recalled: slices.Clone(l.Recalled)}
 	for _, e := range l.Trials {
 		c.Trials = append(c.Trials, new(*e))
 	}
@@ -85,6 +95,9 @@ func (l *ledger) write(dir string) error {
 	l.Format = ledgerFormat
 	text, err := json.Marshal(l)
 	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
 	for _, name := range ledgerFiles {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"aead.dev/minisign"
@@ -110,19 +111,34 @@ func verify(keys []minisign.PublicKey, model io.Reader, signature []byte) error 
 		return nil
 	}
 	// The comment is unverified here, so it only words the refusal.
-	_, comment, _ := bytes.Cut(signature, []byte("\ntrusted comment: "))
 	var signed int64
-	if _, err := fmt.Sscanf(string(comment), sizeComment, &signed); err == nil && size < signed {
+	if _, err := fmt.Sscanf(trustedComment(signature), sizeComment, &signed); err == nil && size < signed {
 		return fmt.Errorf("it is truncated: %d of %d bytes arrived", size, signed)
 	}
 	return errors.New("it does not match its signature: it was altered or truncated after signing")
 }
 
-const sizeComment = "bytes:%d"
+const sizeComment, meantMark = "bytes:%d", "meant"
 
-// Comment is the trusted comment that a model's signature carries.
-func Comment(task string, version int64, size int) string {
-	return fmt.Sprintf(sizeComment+"\tversion:%d\ttask:%.200q", size, version, task)
+// Comment is the trusted comment that a model's signature carries. Meant says
+// that the model is to answer however far it departs from the one before.
+func Comment(task string, version int64, size int, meant bool) string {
+	comment := fmt.Sprintf(sizeComment+"\tversion:%d\ttask:%.200q", size, version, task)
+	if meant {
+		comment += "\t" + meantMark
+	}
+	return comment
+}
+
+// Meant reports whether a signature has that mark. It does not verify it.
+func Meant(signature []byte) bool {
+	return slices.Contains(strings.Split(trustedComment(signature), "\t"), meantMark)
+}
+
+func trustedComment(signature []byte) string {
+	var parsed minisign.Signature
+	_ = parsed.UnmarshalText(signature) // a damaged one says nothing
+	return parsed.TrustedComment
 }
 
 // temporary marks a failure of the disk or the network, which says nothing

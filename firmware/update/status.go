@@ -20,6 +20,8 @@ type Status struct {
 	Trials []Trial `json:"trials,omitempty"`
 	// Rejected are the newer models that failed here, oldest first.
 	Rejected []Refusal `json:"rejected,omitempty"`
+	// Recalled are the versions that the device has been told to leave.
+	Recalled []int64 `json:"recalled,omitempty"`
 }
 
 // Release identifies a model.
@@ -38,6 +40,8 @@ func (r Release) Is(other Release) bool {
 type Trial struct {
 	Release
 	Phase Phase `json:"phase"`
+	// Held says why it stays in shadow, if it does.
+	Held string `json:"held,omitempty"`
 }
 
 // Refusal says why a model does not run. Its Release is as much as is known.
@@ -61,9 +65,10 @@ func (s Status) Answering() Release {
 func (s *Store) Status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	status := Status{Name: s.name, Task: s.task, Good: s.good.Release, Rejected: s.ledger.clone().Rejected}
+	kept := s.ledger.clone()
+	status := Status{Name: s.name, Task: s.task, Good: s.good.Release, Rejected: kept.Rejected, Recalled: kept.Recalled}
 	for _, m := range s.trials {
-		status.Trials = append(status.Trials, Trial{m.Release, m.progress.Phase})
+		status.Trials = append(status.Trials, Trial{m.Release, m.progress.Phase, m.progress.Held})
 	}
 	return status
 }

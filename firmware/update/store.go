@@ -27,9 +27,10 @@ type Model struct {
 	described *runtime.Manifest
 
 	// The rest is a trial's.
-	progress *entry
-	counted  time.Time // up to when progress.Elapsed holds the time
-	missed   int64     // readings that it could not answer in shadow
+	progress  *entry
+	counted   time.Time // up to when progress.Elapsed holds the time
+	missed    int64     // readings that it could not answer in shadow
+	departure string    // the latest
 }
 
 // Store keeps one pipeline's models: the last good one, and the newer ones on trial.
@@ -39,6 +40,8 @@ type Store struct {
 	task      string
 	log       *slog.Logger
 	supplies  func(columns []string) error
+	// installed is the model that the settings name, for a recall to go back to.
+	installed *Model
 	// frozen says why the store takes no update, or is nil.
 	frozen error
 
@@ -62,7 +65,7 @@ func (u *Updater) Open(name string, installed *runtime.Model, supplies func(colu
 		updater: u, name: name, dir: u.storeDir(name), supplies: supplies,
 		log: u.Log.With("pipeline", name), ledger: new(ledger), good: &Model{Model: installed},
 	}
-	u.stores = append(u.stores, s)
+	u.stores, s.installed = append(u.stores, s), s.good
 	described, err := installed.Manifest()
 	if err != nil {
 		s.frozen = err
@@ -173,7 +176,10 @@ func (s *Store) resume(digest string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.Version < s.good.Version {
+	if slices.Contains(s.ledger.Recalled, m.Version) {
+		return nil, errors.New("it was recalled")
+	}
+	if m.Version < s.rank(s.good.Version) {
 		return nil, fmt.Errorf("version %d has replaced it", s.good.Version)
 	}
 	return m, s.suits(m.described)
@@ -234,21 +240,28 @@ var (
 	errRejected = errors.New("it was rolled back before")
 )
 
-// wants returns nil for a model that is worth trying.
-func (s *Store) wants(offered Release) error {
+// wants returns nil for a model that is worth trying, or for one on trial whose
+// signature newly says that its change is meant.
+func (s *Store) wants(offered Release, signature []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if slices.Contains(s.ledger.Recalled, offered.Version) {
+		return fmt.Errorf("%w: its signer recalled it", errRejected)
+	}
 	for _, r := range s.ledger.Rejected {
 		if r.Digest == offered.Digest {
 			return fmt.Errorf("%w: %s", errRejected, r.Reason)
 		}
 	}
 	held := append([]*Model{s.good}, s.trials...)
-	if slices.ContainsFunc(held, func(m *Model) bool { return m.Is(offered) }) {
+	if i := slices.IndexFunc(held, func(m *Model) bool { return m.Is(offered) }); i > 0 && !held[i].progress.Meant && Meant(signature) {
+		return nil
+	} else if i >= 0 {
 		return errHeld
 	}
-	if newest := held[len(held)-1].Version; offered.Version <= newest {
-		return fmt.Errorf("its version, %d, is not newer than the device's, %d: to go back on purpose, use `holdfast firmware sign --renew`", offered.Version, newest)
+	if newest := s.rank(held[len(held)-1].Version); offered.Version <= newest {
+		return fmt.Errorf("its version, %d, is not newer than the device's, %d: to go back on purpose, use `holdfast firmware sign --renew`; "+
+			"if the device's is dated wrongly, `holdfast firmware rollback %[2]d`", offered.Version, newest)
 	}
 	return s.frozen
 }
@@ -257,14 +270,14 @@ func (s *Store) wants(offered Release) error {
 func (s *Store) try(data, signature []byte, described *schema.Manifest) error {
 	s.disk.Lock()
 	defer s.disk.Unlock()
-	e := &entry{Digest: Digest(data), Version: described.Version, Phase: Shadow}
+	e := &entry{Digest: Digest(data), Version: described.Version, Phase: Shadow, Meant: Meant(signature)}
 	s.mu.Lock()
 	err := s.suits(described)
 	s.mu.Unlock()
 	if err == nil {
-		err = s.wants(Release{e.Version, e.Digest})
+		err = s.wants(Release{e.Version, e.Digest}, signature)
 	}
-	if err != nil {
+	if err != nil || s.signedAgain(e) {
 		return err
 	}
 	if err := s.store(e, data, signature); err != nil {
@@ -280,6 +293,17 @@ func (s *Store) try(data, signature []byte, described *schema.Manifest) error {
 		}
 	})
 	return err
+}
+
+// signedAgain reports whether the model is on trial already, and then takes its new signature's word.
+func (s *Store) signedAgain(e *entry) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := slices.IndexFunc(s.trials, func(m *Model) bool { return m.Digest == e.Digest })
+	if i >= 0 {
+		s.accept(s.trials[i].progress, "its signer means the change")
+	}
+	return i >= 0
 }
 
 func (s *Store) store(e *entry, data, signature []byte) error {

@@ -1,6 +1,7 @@
 package update
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -21,6 +22,9 @@ type Policy struct {
 // rejected for that.
 const fewestMisses = 100
 
+// A model is held in shadow once one in departShare of a block of its answers has departed.
+const departBlock, departShare = 100, 3
+
 // Tally is how a model on trial did with one batch of readings.
 type Tally struct {
 	Answered int64
@@ -28,6 +32,11 @@ type Tally struct {
 	// Warming says that for some of them a window was still filling.
 	Missed  int64
 	Warming bool
+	// Departed counts the answers that were far from the good model's, and
+	// Departure describes one. Favoured says that labels prefer this model.
+	Departed  int64
+	Departure string
+	Favoured  bool
 	// Failure condemns the model.
 	Failure error
 }
@@ -72,7 +81,12 @@ func (s *Store) advance(m *Model, t Tally) {
 	p.Readings += t.Answered
 	p.Elapsed += now.Sub(m.counted)
 	m.counted = now
+	if t.Favoured && (p.Held != "" || p.Departed+t.Departed > 0) {
+		s.accept(p, "labels favour it")
+	}
+	shadowOver := p.Phase == Shadow && (p.Readings >= policy.ShadowReadings || p.Elapsed >= policy.ShadowTime)
 	switch {
+	case s.holds(m, t, shadowOver):
 	case p.Phase == Probation:
 		if p.Readings >= policy.ProbationReadings && p.Elapsed >= policy.ProbationTime {
 			s.promote(m)
@@ -86,7 +100,7 @@ func (s *Store) advance(m *Model, t Tally) {
 		}
 	default:
 		m.missed += t.Missed
-		if p.Readings > m.missed && (p.Readings >= policy.ShadowReadings || p.Elapsed >= policy.ShadowTime) {
+		if p.Readings > m.missed && shadowOver {
 			if s.trials[0] != m {
 				s.drop(s.trials[0].progress)
 			}
@@ -97,20 +111,65 @@ func (s *Store) advance(m *Model, t Tally) {
 	}
 }
 
+// holds reports whether a model's answers are so far from the good one's that it must not answer.
+func (s *Store) holds(m *Model, t Tally, shadowOver bool) bool {
+	p := m.progress
+	if p.Meant || p.Held != "" {
+		return !p.Meant
+	}
+	p.Compared, p.Departed, m.departure = p.Compared+t.Answered, p.Departed+t.Departed, cmp.Or(t.Departure, m.departure)
+	if p.Compared < departBlock && (!shadowOver || p.Compared < p.Readings) {
+		return false
+	}
+	if p.Departed == 0 || departShare*p.Departed < p.Compared {
+		p.Compared, p.Departed = 0, 0
+		return false
+	}
+	p.Held = fmt.Sprintf("%d of %d answers were far from those of version %d%s; it waits for labels that favour it, or for a signature made with --meant",
+		p.Departed, p.Compared, s.good.Version, m.departure)
+	s.log.Warn("update held in shadow", "version", m.Version, "why", p.Held)
+	if s.dirty = true; m != s.trials[len(s.trials)-1] {
+		s.drop(p) // a newer one has the place in shadow
+	} else if p.Phase == Probation {
+		p.enter(Shadow)
+	}
+	return true
+}
+
+// accept lets a trial go on however far its answers are from the good model's.
+func (s *Store) accept(e *entry, why string) {
+	if e.Held != "" {
+		s.log.Info("update no longer held", "version", e.Version, "why", why)
+	}
+	s.dirty = s.dirty || !e.Meant
+	e.Held, e.Meant = "", true
+}
+
 func (s *Store) promote(m *Model) {
 	s.drop(m.progress)
 	s.ledger.Good = []string{m.Digest}
 	if s.good.Digest != "" {
 		s.ledger.Good = append(s.ledger.Good, s.good.Digest)
 	}
-	s.good = m
+	s.replaceGood(m)
 	s.forgetOutdated()
 	s.log.Info("update passed probation", "version", m.Version)
 }
 
+// replaceGood also forgets how far any trial was from the model before.
+func (s *Store) replaceGood(m *Model) {
+	s.good, s.dirty = m, true
+	for _, trial := range s.trials {
+		if trial.progress.Held != "" {
+			trial.progress.Held = ""
+			trial.progress.enter(Shadow)
+		}
+	}
+}
+
 // forgetOutdated drops the rejections of models whose age now refuses them.
 func (s *Store) forgetOutdated() {
-	s.ledger.Rejected = slices.DeleteFunc(s.ledger.Rejected, func(r Refusal) bool { return r.Version <= s.good.Version })
+	s.ledger.Rejected = slices.DeleteFunc(s.ledger.Rejected, func(r Refusal) bool { return r.Version <= s.rank(s.good.Version) })
 }
 
 func (s *Store) reject(e *entry, reason string) {

@@ -14,6 +14,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"aead.dev/minisign"
@@ -47,6 +48,8 @@ type Updater struct {
 	Log         *slog.Logger
 
 	stores []*Store
+	// recalls counts those carried out, after which a refused model may be wanted.
+	recalls atomic.Int64
 
 	mu       sync.Mutex
 	refusals []Refusal
@@ -119,11 +122,14 @@ func Describe(model []byte) (*schema.Manifest, error) {
 	return described, err
 }
 
-// Receive verifies the model at path and starts its trial, or says why not.
+// Receive verifies the model at path and starts its trial, or says why not. The file may be a recall instead.
 func (u *Updater) Receive(path string, signature []byte) error {
 	data, err := ReadSigned(path, signature, u.Keys)
 	if err != nil {
 		return err
+	}
+	if string(data) == RecallText {
+		return u.recall(signature)
 	}
 	described, err := Describe(data)
 	if err != nil {

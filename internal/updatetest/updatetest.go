@@ -29,6 +29,8 @@ type Model struct {
 	// Schema, if set, replaces those three, and each input is then weighted by its place, from 1.
 	Schema *schema.Schema
 	Bias   float32
+	// Gain, if set, multiplies the sum.
+	Gain float32
 	// Classes makes it a classifier: the second class if the sum is positive.
 	Classes []string
 	// Fragile makes its answer NaN where the sum is below -100.
@@ -37,6 +39,8 @@ type Model struct {
 	Miscalculates bool
 	// Monitor is its calibration, if any.
 	Monitor json.RawMessage
+	// Meant marks its signature so.
+	Meant bool
 	// Padding adds that many bytes to its file.
 	Padding int
 }
@@ -49,7 +53,7 @@ func (m Model) Encode(tb testing.TB) []byte {
 	if m.Features == nil {
 		described.Features = []schema.Feature{{Name: "a"}, {Name: "b"}}
 	}
-	weights := slices.Repeat([]float32{1}, described.InputSize())
+	weights := slices.Repeat([]float32{cmp.Or(m.Gain, 1)}, described.InputSize())
 	if m.Schema != nil {
 		described.Schema, weights = *m.Schema, nil
 		for i := range described.InputSize() {
@@ -84,7 +88,7 @@ func (m Model) Encode(tb testing.TB) []byte {
 // Signer holds a key pair.
 type Signer struct {
 	Public minisign.PublicKey
-	secret minisign.PrivateKey
+	Secret minisign.PrivateKey
 	tb     testing.TB
 }
 
@@ -106,7 +110,12 @@ func (s *Signer) Sign(m Model) (model, signature []byte) {
 	if err != nil {
 		s.tb.Fatal(err)
 	}
-	return model, fleet.Sign(s.secret, model, described)
+	return model, fleet.Sign(s.Secret, model, described, m.Meant)
+}
+
+// Recall returns a recall of versions of the task "y", and its signature.
+func (s *Signer) Recall(versions ...int64) (file, signature []byte) {
+	return []byte(update.RecallText), fleet.SignRecall(s.Secret, update.Recall{Task: "y", Versions: versions})
 }
 
 // Write saves a model at path and, unless it is nil, its signature beside it.

@@ -14,6 +14,8 @@ const (
 type losses struct {
 	n               float64
 	candidate, good float64 // sums of the losses
+	// wins and defeats count the readings on which the candidate's loss was the lower, and the higher.
+	wins, defeats float64
 	// A reading's excess is the candidate's loss beyond its allowance.
 	squares, lagged, first, last float64
 }
@@ -22,6 +24,11 @@ func (l *losses) add(candidate, good float64) {
 	excess := candidate - worseBy*good
 	if l.n++; l.n == 1 {
 		l.first = excess
+	}
+	if candidate < good {
+		l.wins++
+	} else if candidate > good {
+		l.defeats++
 	}
 	l.candidate += candidate
 	l.good += good
@@ -47,4 +54,10 @@ func (l *losses) clearlyWorse() bool {
 	}
 	independent := l.n * (1 - correlation) / (1 + correlation)
 	return mean > (3+20/independent)*math.Sqrt(variance/independent)
+}
+
+// clearlyBetter is a sign test, which five wins in a row pass. It is asked only
+// of models that are far apart, where each label tells much.
+func (l *losses) clearlyBetter() bool {
+	return worseBy*l.candidate < l.good && l.wins-l.defeats > 2*math.Sqrt(l.wins+l.defeats)
 }

@@ -2,6 +2,7 @@
 package rollout
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/holdfast/holdfast/firmware/agent/internal/intake"
@@ -58,9 +59,11 @@ func (r *Rollout) Refresh() {
 	r.models, answering = r.store.Running(r.models[:0])
 	if !slices.EqualFunc(r.runners, r.models, func(u *Runner, m *update.Model) bool { return u.Model == m }) {
 		var runners []*Runner
-		for _, m := range r.models {
+		for i, m := range r.models {
 			runner, err := r.runnerOf(m)
-			if err != nil {
+			if err != nil && i == 0 {
+				runner = r.runners[0] // the model that a recall goes back to no longer suits the settings
+			} else if err != nil {
 				r.store.Judge(m, update.Tally{Failure: err})
 				r.Refresh()
 				return
@@ -125,7 +128,7 @@ func (r *Rollout) Flush() error {
 		trial.guard(func() (err error) {
 			if err = trial.Stream.Flush(trial.keep); err == nil {
 				trial.remember(r.options.LabelRows)
-				tally, err = trial.compare(good)
+				tally, err = trial.compare(good, trial == r.answering)
 			}
 			return err
 		})
@@ -158,25 +161,47 @@ func (r *Rollout) Label(row int64) error {
 			}
 			return trial.score(good, row, own, truth)
 		})
-		r.store.Judge(trial.Model, update.Tally{Failure: trial.failure})
+		r.store.Judge(trial.Model, update.Tally{Failure: trial.failure, Favoured: trial.favoured()})
 	}
 	r.Refresh()
 	return result
 }
 
-// Restore continues from a state that the answering stream saved, as Stream.Restore does.
-func (r *Rollout) Restore(state []byte) (whole bool, err error) {
-	if whole, err = r.runners[0].Stream.Restore(state); err != nil {
-		return false, err
+// Save returns the state of the answering stream, and by version those of any others.
+func (r *Rollout) Save() (answering json.RawMessage, others map[int64]json.RawMessage, err error) {
+	for _, runner := range r.runners {
+		if runner == r.answering {
+			answering, err = runner.Stream.Save()
+		} else if state, err := runner.Stream.Save(); err == nil && runner.failure == nil {
+			if others == nil {
+				others = map[int64]json.RawMessage{}
+			}
+			others[runner.Version] = state
+		}
 	}
-	for _, trial := range r.runners[1:] {
-		trial.guard(func() error {
-			kept, err := trial.Stream.Restore(state)
-			if trial == r.answering {
+	return answering, others, err
+}
+
+// Restore continues from what Save returned, as Stream.Restore does. A model
+// that has no state of its own there starts from the answering one's.
+func (r *Rollout) Restore(answering json.RawMessage, others map[int64]json.RawMessage) (whole bool, err error) {
+	for i, runner := range r.runners {
+		restore := func() error {
+			state, own := others[runner.Version]
+			if !own {
+				state = answering
+			}
+			kept, err := runner.Stream.Restore(state)
+			if runner == r.answering {
 				whole = kept
 			}
 			return err
-		})
+		}
+		if i > 0 {
+			runner.guard(restore)
+		} else if err := restore(); err != nil {
+			return false, err
+		}
 	}
 	return whole, nil
 }

@@ -1,13 +1,14 @@
 package rollout
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/holdfast/holdfast/firmware/agent/internal/intake"
 	"github.com/holdfast/holdfast/firmware/update"
+	"github.com/holdfast/holdfast/runtime/monitor"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
@@ -18,10 +19,11 @@ type Runner struct {
 	Reader *intake.Reader
 
 	// The rest is used only while a trial runs.
-	keep    stream.Emit
-	records []stream.Record
-	labels  []float64 // a value for each record and target, or NaN
-	targets int
+	keep      stream.Emit
+	records   []stream.Record
+	labels    []float64 // a value for each target and each row from firstHeld on, or NaN
+	firstHeld int64
+	targets   int
 	// rows and answers are rings of recent predictions, for late labels. A row
 	// is stored as its number plus one. Its answer is each target's prediction,
 	// then each target's before recalibration, which can mask a bad model for
@@ -29,9 +31,11 @@ type Runner struct {
 	rows    []int64
 	answers []float32
 	// losses holds the evidence on each value of an answer, against one good model.
-	losses  []losses
-	against *update.Model
-	failure error
+	losses   []losses
+	departed []bool // for each target
+	trained  []monitor.Target
+	against  *update.Model
+	failure  error
 }
 
 func newRunner(m *update.Model, s *stream.Stream, in *intake.Intake) (*Runner, error) {
@@ -75,6 +79,9 @@ func (u *Runner) push(emit stream.Emit) (labels []float64, err error) {
 
 // hold pushes the row, and keeps its label and record for the comparison.
 func (u *Runner) hold() error {
+	if len(u.labels) == 0 {
+		u.firstHeld = u.Stream.Rows()
+	}
 	labels, err := u.push(u.keep)
 	for i := range u.targets {
 		if u.labels = append(u.labels, math.NaN()); i < len(labels) {
@@ -126,18 +133,27 @@ func (u *Runner) answer(row int64) []float32 {
 }
 
 // compare sets the held records against the good runner's. An error condemns the trial.
-func (u *Runner) compare(good *Runner) (t update.Tally, err error) {
-	if len(u.records) != len(good.records) {
-		return t, errors.New("it did not give one record for each reading")
-	}
+func (u *Runner) compare(good *Runner, answering bool) (t update.Tally, err error) {
+	u.face(good)
 	for i := range u.records {
-		own, other := &u.records[i], &good.records[i]
+		own := &u.records[i]
+		j, found := slices.BinarySearchFunc(good.records, own.Row, func(r stream.Record, row int64) int { return cmp.Compare(r.Row, row) })
+		other := &noRecord
+		if found {
+			other = &good.records[j]
+		}
 		switch {
 		case own.Predicted():
 			t.Answered++
-			from, to := i*u.targets, (i+1)*u.targets
-			if err := u.score(good, own.Row, u.labels[from:to], good.labels[from:to]); err != nil {
+			from := int(own.Row-u.firstHeld) * u.targets
+			if err := u.score(good, own.Row, u.labels[from:][:u.targets], good.labels[from:][:u.targets]); err != nil {
 				return t, err
+			}
+			if target := u.departure(good, own, other, answering); target >= 0 {
+				u.departed[min(target, len(u.departed)-1)] = true
+				if t.Departed++; t.Departed == 1 {
+					t.Departure = describeDeparture(own, other, target)
+				}
 			}
 		case !other.Predicted(): // the reading is at fault
 		case own.Reason == stream.NonFiniteOutput:
@@ -148,15 +164,25 @@ func (u *Runner) compare(good *Runner) (t update.Tally, err error) {
 			t.Missed++
 		}
 	}
+	t.Favoured = u.favoured()
 	return t, nil
+}
+
+// noRecord stands for a row on which a model said nothing.
+var noRecord stream.Record
+
+// face starts the evidence afresh if the good model is another than before.
+func (u *Runner) face(good *Runner) {
+	if u.against != good.Model {
+		u.against, u.losses, u.departed = good.Model, make([]losses, 2*u.targets), make([]bool, max(1, u.targets))
+		good.trained = good.trainedTargets()
+	}
 }
 
 // score adds one labelled row to the evidence. An error condemns the trial.
 func (u *Runner) score(good *Runner, row int64, ownLabels, goodLabels []float64) error {
 	own, other := u.answer(row), good.answer(row)
-	if u.against != good.Model {
-		u.against, u.losses = good.Model, make([]losses, 2*u.targets)
-	}
+	u.face(good)
 	for i := range min(len(own), len(other)) {
 		target := i % u.targets
 		if target >= min(len(ownLabels), len(goodLabels)) {

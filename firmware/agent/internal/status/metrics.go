@@ -41,8 +41,10 @@ func (e *exposition) add(name, help string, value float64, labels ...string) {
 	e.text[name] = fmt.Appendf(text, " %s\n", strconv.FormatFloat(value, 'f', -1, 64))
 }
 
-func works(problem string) float64 {
-	if problem == "" {
+func works(problem string) float64 { return bit(problem == "") }
+
+func bit(set bool) float64 {
+	if set {
 		return 1
 	}
 	return 0
@@ -79,12 +81,9 @@ func (e *exposition) addPipeline(p Pipeline) {
 	}
 	add("model_version", "The version of the model that answers.", float64(p.Version))
 	for _, phase := range []string{"shadow", "probation"} {
-		onTrial := 0.0
-		if slices.Contains(p.Trials, phase) {
-			onTrial = 1
-		}
-		add("update_trial", "Whether an update is on trial.", onTrial, "phase", phase)
+		add("update_trial", "Whether an update is on trial.", bit(slices.Contains(p.Trials, phase)), "phase", phase)
 	}
+	add("update_held", "Whether an update is held in shadow.", bit(slices.ContainsFunc(p.Updates, func(u Update) bool { return u.Held != "" })))
 	add("update_rolled_back", "Updates rolled back since the last one that passed.", float64(p.RolledBack))
 	for _, status := range slices.Sorted(maps.Keys(p.Records)) {
 		add("records_total", "Records made, by status.", float64(p.Records[status]), "status", status)

@@ -37,10 +37,18 @@ type Pipeline struct {
 	Points         []Point `json:"points"`
 	Events         []Event `json:"events"`
 
-	// Trials has the phase of each update on trial. RolledBack counts those
-	// that failed since the last one that passed.
+	// Trials has the phase of each of Updates. RolledBack counts those that
+	// failed since the last one that passed.
 	Trials     []string `json:"trials,omitempty"`
+	Updates    []Update `json:"updates,omitempty"`
 	RolledBack int      `json:"rolled_back"`
+}
+
+// Update is a model on trial. Held says why it stays in shadow, if it does.
+type Update struct {
+	Version int64  `json:"version"`
+	Phase   string `json:"phase"`
+	Held    string `json:"held,omitempty"`
 }
 
 // Source is one source of readings.
