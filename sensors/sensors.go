@@ -30,6 +30,8 @@ type Batch struct {
 	Preamble bool
 	// Trouble says why a source that carries on gave less than it should.
 	Trouble error
+	// Refuse, if set, is told of each label that was not used, for a source that can answer its sender.
+	Refuse func(why error)
 	// Receipt is set if the source would give these messages again after a crash.
 	Receipt Receipt
 }

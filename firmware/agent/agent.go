@@ -59,7 +59,7 @@ type Agent struct {
 
 	mu        sync.Mutex
 	pipelines []*pipeline
-	out       []byte // records on their way to the sinks
+	out       outgoing
 	disk      trouble
 	stopping  bool
 	// failure is what Run returns: standard input broke, or not all of it got through.

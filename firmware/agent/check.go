@@ -102,7 +102,8 @@ func (a *Agent) probe(ctx context.Context, s *source, wait time.Duration) (strin
 			s.connected = true
 			p := s.pipelines[0]
 			p.intake.Begin(s.settings.Name, batch.Fresh, time.Now())
-			for _, message := range batch.Messages {
+			for i, message := range batch.Messages {
+				p.intake.Turn(batch.Messages[i : i+1])
 				isRow, err := p.intake.Skim(message)
 				if !isRow {
 					continue

@@ -68,6 +68,9 @@ func (a *Agent) restore() {
 		if p.run = before.Run; !found || !exact {
 			p.newRun()
 		}
+		if !exact && (data != nil || !intact || p.marked) {
+			p.noteLoss(p.rollout.Answering().Stream.Rows(), intact && saved.Boot == a.boot)
+		}
 	}
 	for _, s := range a.sources {
 		if resumer, ok := s.device.(sensors.Resumer); ok {

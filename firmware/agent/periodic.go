@@ -32,6 +32,14 @@ func (a *Agent) runPeriodic(ctx context.Context) {
 		for _, o := range a.sinks {
 			o.report()
 		}
+		for _, p := range a.pipelines {
+			if !a.stopping {
+				p.checkSilence(time.Now())
+			}
+		}
+		if a.out.size() > 0 {
+			a.publish()
+		}
 		var messages int64
 		for _, s := range a.sources {
 			messages += s.messages

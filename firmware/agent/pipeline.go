@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast/holdfast/firmware/agent/internal/alarm"
 	"github.com/holdfast/holdfast/firmware/agent/internal/flagged"
 	"github.com/holdfast/holdfast/firmware/agent/internal/intake"
 	"github.com/holdfast/holdfast/firmware/agent/internal/rollout"
@@ -34,8 +35,11 @@ type pipeline struct {
 	numbering
 
 	history status.History
-	flagged *flagged.Keeper
-	trouble trouble
+	alarms  *alarm.Tracker
+	// Each kind of message has its own share of the log.
+	healthLog, shiftLog, labelLog burst
+	flagged                       *flagged.Keeper
+	trouble                       trouble
 	// flaggedTrouble is only logged: the records do not depend on it.
 	flaggedTrouble trouble
 
@@ -67,6 +71,7 @@ func (a *Agent) newPipeline(settings config.Pipeline) (*pipeline, error) {
 	}
 	log := a.log.With("pipeline", settings.Name)
 	p := &pipeline{settings: settings, agent: a, trouble: trouble{log: log}, flaggedTrouble: trouble{log: log}}
+	p.alarms = alarm.NewTracker(p, a.started)
 	p.intake, p.tally = intake.New(a.settings, settings, installed.Schema()), installed.NewTally()
 	if p.rollout, err = rollout.New(a.updater.Open(settings.Name, model, supplies), p.intake, options, p.write); err != nil {
 		return nil, err
@@ -84,32 +89,46 @@ func (p *pipeline) take(source string, batch sensors.Batch, now time.Time) (unre
 	p.begin(now, batch.Receipt != nil)
 	defer p.finish()
 	p.intake.Begin(source, batch.Fresh, now)
-	preface := p.intake.Preface(batch.Messages)
-	for i, message := range batch.Messages {
-		if batch.Preamble || i < preface {
-			_, _ = p.intake.Skim(message)
-			continue
+	for messages := batch.Messages; len(messages) > 0; {
+		length := p.intake.Turn(messages)
+		preface, heard := p.intake.Preface(messages[:length]), false
+		for i, message := range messages[:length] {
+			if batch.Preamble || i < preface {
+				_, _ = p.intake.Skim(message)
+				continue
+			}
+			kind, err := p.intake.Next(message, p.rollout.Answering().Reader)
+			if err != nil {
+				unreadable = err
+			}
+			switch kind {
+			case intake.Row:
+				if !heard {
+					heard = true
+					p.alarms.Hear(source, p.intake.Device(), now)
+				}
+				p.push(message.Redelivered)
+			case intake.Label:
+				p.label(batch.Refuse)
+			case intake.Nothing:
+			}
 		}
-		kind, err := p.intake.Next(message, p.rollout.Answering().Reader)
-		if err != nil {
-			unreadable = err
-		}
-		switch kind {
-		case intake.Row:
-			p.push(message.Redelivered)
-		case intake.Label:
-			p.label()
-		case intake.Nothing:
-		}
+		messages = messages[length:]
 	}
 	return unreadable
 }
 
-// silence records that the pipeline's first source has gone quiet.
+// silence records that the pipeline's first source has gone quiet. Its devices, once there are any, each speak for themselves.
 func (p *pipeline) silence(now time.Time) {
+	if !p.intake.HasDevices(p.settings.From[0]) || !p.alarms.HasDevices() {
+		p.silenceOf("", now)
+	}
+}
+
+func (p *pipeline) silenceOf(device string, now time.Time) {
 	p.begin(now, false)
 	defer p.finish()
-	p.intake.Silence(now)
+	p.intake.Silence(device, now)
 	p.push(false)
 }
 
@@ -121,12 +140,13 @@ func (p *pipeline) begin(now time.Time, canRepeat bool) {
 
 func (p *pipeline) finish() {
 	p.flush()
-	p.trouble.set(cmp.Or(p.failure, p.tally.Lasting()))
+	p.trouble.set(p.failure)
 }
 
 // push answers the intake's row.
 func (p *pipeline) push(redelivered bool) {
 	p.noteRow(p.canRepeat)
+	p.rollout.Read()
 	p.note(redelivered)
 	err := p.rollout.Push()
 	if err != nil {
@@ -140,25 +160,18 @@ func (p *pipeline) push(redelivered bool) {
 func (p *pipeline) flush() {
 	if len(p.notes) > 0 {
 		p.failure = cmp.Or(p.rollout.Flush(), p.failure)
-		p.notes, p.written = p.notes[:0], 0
+		p.notes = p.notes[:0]
+		p.noteAnswered(p.rollout.Answering().Stream.Rows(), p.now)
 	}
-	if len(p.agent.out) >= mostOutput {
+	if p.agent.out.size() >= mostOutput {
 		p.agent.publish()
 	}
 }
 
-func (p *pipeline) label() {
-	p.flush()
-	row := p.intake.LabelRow()
-	if row == intake.Latest {
-		row = p.rollout.Answering().Stream.Rows() - 1
-	}
-	p.history.CountLabel(p.rollout.Label(row) == nil)
-}
-
 func (p *pipeline) status() status.Pipeline {
 	s, schema := p.history.Snapshot(), p.schema()
-	s.Name, s.Version, s.Run, s.Problem = p.settings.Name, p.rollout.Answering().Version, p.run, p.trouble.text
+	s.Name, s.Version, s.Run, s.Problem = p.settings.Name, p.rollout.Answering().Version, p.run, cmp.Or(p.trouble.text, p.alarms.Problem())
+	s.AddAlarms(p.alarms)
 	if s.Target, s.Classes = "prediction", schema.Classes; len(schema.Targets) > 0 {
 		s.Target = schema.Targets[0]
 	}

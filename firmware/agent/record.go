@@ -6,9 +6,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/holdfast/holdfast/firmware/agent/internal/flagged"
+	"github.com/holdfast/holdfast/firmware/agent/internal/intake"
 	"github.com/holdfast/holdfast/firmware/agent/internal/rollout"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
+
+const timeLayout = "2006-01-02T15:04:05.000Z"
 
 // recordFields are taken, so a kept channel of such a name gets a prefix.
 var recordFields = []string{
@@ -18,15 +22,15 @@ var recordFields = []string{
 
 // writer is what a pipeline needs to write the records of the batch in hand.
 type writer struct {
-	runner  *rollout.Runner // that encoder is for
-	encoder *stream.Encoder
-	now     time.Time
-	stamped bool // the encoder has this batch's fields
-	tally   *stream.Tally
-	logged  time.Time // when a reading's trouble was last logged
-	notes   []note    // one for each reading pushed
-	written int       // of the notes
-	failure error
+	runner   *rollout.Runner // that encoder is for
+	encoder  *stream.Encoder
+	now      time.Time
+	stamped  bool // the encoder has this batch's fields
+	tally    *stream.Tally
+	logged   time.Time // when a reading's trouble was last logged
+	notes    []note    // one for each reading pushed
+	firstRow int64     // of the notes
+	failure  error
 	// canRepeat says that the source would give the batch again after a kill.
 	canRepeat bool
 }
@@ -35,17 +39,25 @@ type writer struct {
 type note struct {
 	labelled bool
 	fields   []stream.Field
+	flagged.Note
 }
 
 // note takes down the intake's row, reusing the memory of an earlier batch.
 func (p *pipeline) note(redelivered bool) {
+	by := p.rollout.Answering()
+	if len(p.notes) == 0 {
+		p.firstRow = by.Stream.Rows()
+	}
 	p.notes = slices.Grow(p.notes, 1)[:len(p.notes)+1]
 	n := &p.notes[len(p.notes)-1]
-	n.labelled, n.fields = p.rollout.Answering().Reader.Labelled(), n.fields[:0]
+	n.labelled, n.fields = by.Reader.Labelled(), n.fields[:0]
+	if p.agent.settings.FlaggedMiB > 0 {
+		n.Others = by.Reader.AppendOthers(n.Others[:0])
+		n.Device = by.Reader.Apart()
+	}
 	add := func(name string, value []byte, number bool) {
-		n.fields = slices.Grow(n.fields, 1)[:len(n.fields)+1]
-		field := &n.fields[len(n.fields)-1]
-		*field = stream.Field{Name: name, Value: append(field.Value[:0], value...), Number: number}
+		n.fields = intake.AppendField(n.fields, name, value)
+		n.fields[len(n.fields)-1].Number = number
 	}
 	for i, name := range p.settings.Keep {
 		if slices.Contains(recordFields, name) {
@@ -65,28 +77,36 @@ func (p *pipeline) write(by *rollout.Runner, r *stream.Record) error {
 	if by != p.runner {
 		p.runner, p.encoder, p.stamped = by, by.Stream.NewEncoder(stream.JSONLines), false
 		p.encoder.Dated, p.encoder.Grouped = true, true
-		p.flagged.Bind(by.Reader.Schema, by.Reader.Grouped())
+		p.flagged.Bind(by.Reader.Schema, p.settings.Cumulative)
 	}
 	if !p.stamped {
 		p.stamped = true
 		p.encoder.Share(
-			stream.Field{Name: "time", Value: p.now.UTC().AppendFormat(make([]byte, 0, 24), "2006-01-02T15:04:05.000Z")},
+			stream.Field{Name: "time", Value: p.now.UTC().AppendFormat(make([]byte, 0, 24), timeLayout)},
 			stream.Field{Name: "device", Value: []byte(p.agent.device)}, stream.Field{Name: "model", Value: []byte(p.settings.Name)},
 			stream.Field{Name: "version", Value: strconv.AppendInt(make([]byte, 0, 20), by.Version, 10), Number: true},
 			stream.Field{Name: "run", Value: []byte(p.run)})
 	}
-	n := &p.notes[p.written]
-	p.written++
-	if n.labelled {
-		p.history.CountLabel(r.Predicted())
+	n := &p.notes[r.Row-p.firstRow]
+	if n.labelled && r.Predicted() {
+		p.history.CountLabel(nil)
+	} else if n.labelled {
+		p.history.CountLabel(errUnanswered)
 	}
-	if (r.Status == stream.Fault || r.Gap > 0) && (p.logged.IsZero() || p.now.Sub(p.logged) > time.Minute) {
+	series, changed := p.alarms.Add(r, p.now)
+	if (r.Status == stream.Fault || r.Gap > 0) && series.Problem == "" && (p.logged.IsZero() || p.now.Sub(p.logged) > time.Minute) {
 		p.logged = p.now
 		p.trouble.log.Warn("trouble with a reading", "what", r.Setback())
 	}
 	p.tally.Add(r)
-	p.flagged.Add(r, p.now)
-	p.history.Add(r, p.now)
-	p.agent.out = p.encoder.Append(p.agent.out, r, n.fields...)
+	p.flagged.Add(r, &n.Note, p.now)
+	p.history.Add(r)
+	out := &p.agent.out
+	if out.records.wanted {
+		out.records.lines = p.encoder.Append(out.records.lines, r, n.fields...)
+	}
+	if changed && out.changes.wanted {
+		out.changes.lines = p.encoder.Append(out.changes.lines, r, n.fields...)
+	}
 	return nil
 }

@@ -99,7 +99,7 @@ func (a *Agent) status() status.Report {
 	}
 	for _, s := range a.sources {
 		one := status.Source{
-			Name: s.settings.Name, URL: s.key(), Messages: s.messages, Problem: s.trouble.text,
+			Name: s.settings.Name, URL: s.key(), Messages: s.messages, Problem: cmp.Or(s.trouble.text, s.silence()),
 			SilentSeconds: time.Since(cmp.Or(s.latest, a.started)).Seconds(),
 		}
 		if !s.connected {

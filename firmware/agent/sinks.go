@@ -17,6 +17,7 @@ import (
 // output is a sink and the spool in front of it.
 type output struct {
 	name    string
+	outlet  *outlet
 	sink    sink.Sink
 	spool   *spool.Spool
 	trouble trouble
@@ -24,7 +25,7 @@ type output struct {
 }
 
 func (a *Agent) newOutput(settings config.Sink) (*output, error) {
-	o := &output{name: config.Redact(settings.URL)}
+	o := &output{name: config.Redact(settings.URL), outlet: a.out.want(settings.Send)}
 	o.trouble.log = a.log.With("sink", o.name)
 	// Care for each record is worth its cost only if a source could repeat a lost one.
 	lossless := slices.ContainsFunc(a.sources, func(s *source) bool {
@@ -51,12 +52,12 @@ func (a *Agent) newOutput(settings config.Sink) (*output, error) {
 
 // publish queues the records made since the last call. It runs under the lock.
 func (a *Agent) publish() {
-	if len(a.out) > 0 {
-		for _, o := range a.sinks {
-			o.spool.Put(a.out)
+	for _, o := range a.sinks {
+		if len(o.outlet.lines) > 0 {
+			o.spool.Put(o.outlet.lines)
 		}
-		a.out = a.out[:0]
 	}
+	a.out.clear()
 	wake(a.changed)
 }
 

@@ -11,12 +11,25 @@ const (
 	logPeriod = 10 * time.Minute
 )
 
-// trouble is what is wrong with one part of the agent. Only changes are logged.
-type trouble struct {
-	log    *slog.Logger
-	text   string // empty when all is well
+// burst limits one kind of message in the log.
+type burst struct {
 	since  time.Time
 	logged int
+}
+
+func (b *burst) allows() bool {
+	if b.since.IsZero() || time.Since(b.since) > logPeriod {
+		b.since, b.logged = time.Now(), 0
+	}
+	b.logged++
+	return b.logged <= logBurst
+}
+
+// trouble is what is wrong with one part of the agent. Only changes are logged.
+type trouble struct {
+	log  *slog.Logger
+	text string // empty when all is well
+	burst
 }
 
 func (t *trouble) set(err error) {
@@ -27,11 +40,8 @@ func (t *trouble) set(err error) {
 	if text == t.text {
 		return
 	}
-	if t.text = text; t.since.IsZero() || time.Since(t.since) > logPeriod {
-		t.since, t.logged = time.Now(), 0
-	}
-	switch t.logged++; {
-	case t.logged > logBurst:
+	switch t.text = text; {
+	case !t.allows():
 	case err == nil:
 		t.log.Info("working again")
 	default:

@@ -72,6 +72,9 @@ func (r *Row) Text(column int) []byte {
 	return bytes.TrimRight(bytes.TrimSpace(r.text[cell.start:cell.end]), "\x00")
 }
 
+// Has reports whether a JSON object has a key, even one whose value is empty.
+func (r *Row) Has(column int) bool { return column < len(r.cells) && r.cells[column].end > 0 }
+
 // Category returns a cell's text as a label, in which 1.0 and 1,0 are spelled 1.
 // It is valid until the next call.
 func (r *Row) Category(column int) []byte {

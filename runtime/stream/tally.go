@@ -7,9 +7,6 @@ import (
 	"time"
 )
 
-// lastingSetbacks is how many faults and gaps without an answer between them show that a feed does not work.
-const lastingSetbacks = 5
-
 // Tally follows whether a stream's readings get answers.
 type Tally struct {
 	// Unanswered counts the faults without a prediction, and First describes the first.
@@ -71,12 +68,4 @@ func (t *Tally) Err() error {
 		return fmt.Errorf("no row was answered: the model needs %d readings in a row, and there is trouble from %s", t.warmup, t.cause)
 	}
 	return fmt.Errorf("no row was answered: the model needs %d readings in a row of one series, and there are %d rows in all", t.warmup, t.rows)
-}
-
-// Lasting says why the latest readings get no answers, once that has gone on for a while.
-func (t *Tally) Lasting() error {
-	if t.setbacks < lastingSetbacks {
-		return nil
-	}
-	return fmt.Errorf("no reading has been answered since %s", t.cause)
 }

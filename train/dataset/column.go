@@ -109,7 +109,8 @@ func (c *column) whyUnhelpful(environments int) string {
 		return fmt.Sprintf("%d of its %d cells are missing", bad, c.rows)
 	case values == 1:
 		return "it never changes"
-	case idName.MatchString(c.name) && (!c.fractional || c.name == table.RowNames):
+	case idName.MatchString(c.name) && (!c.fractional || c.name == table.RowNames),
+		c.name == "row" && !c.fractional && (c.manyNumbers || 2*values > good): // as the agent numbers the readings that it keeps
 		return "it is an identifier"
 	case dateName.MatchString(c.name):
 		return "it holds dates or times"

@@ -76,6 +76,8 @@ type Source struct {
 	Buffered bool   `toml:"buffered"`
 	Trigger  string `toml:"trigger"`
 	ClientID string `toml:"client_id"`
+	// OneDevice says that all the topics of a wildcard carry one series.
+	OneDevice bool `toml:"one_device"`
 	mqtt.Credentials
 	Token     string `toml:"token"`
 	TokenFile string `toml:"token_file"`
@@ -100,6 +102,7 @@ type Channel struct {
 // Sink is somewhere that records go.
 type Sink struct {
 	URL string `toml:"url"`
+	Delivery
 	// SpoolMiB bounds the records kept on disk while the sink is away.
 	SpoolMiB int `toml:"spool_mib"`
 	mqtt.Credentials

@@ -135,7 +135,7 @@ func (s *Settings) completeSinks() error {
 	for i := range s.Sinks {
 		sink := &s.Sinks[i]
 		sink.SpoolMiB = cmp.Or(sink.SpoolMiB, 256)
-		err := sink.check()
+		err := cmp.Or(sink.check(), sink.checkDelivery())
 		if slices.ContainsFunc(s.Sinks[:i], func(other Sink) bool { return other.URL == sink.URL }) {
 			err = errors.New("it is listed twice")
 		}

@@ -25,7 +25,7 @@ type kind struct {
 
 const (
 	commonKeys  = "name url max_age channel from scale offset"
-	mqttKeys    = "columns client_id username password password_file ca_file cert_file key_file"
+	mqttKeys    = "columns one_device client_id username password password_file ca_file cert_file key_file"
 	modbusKeys  = "every unit address table type order"
 	pollsMissed = 3 // before a polled value is too old, by default
 )

@@ -4,60 +4,119 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"encoding/csv"
+	"fmt"
+	"hash/crc32"
 	"io"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2/maybe"
 
 	"github.com/holdfast/holdfast/internal/array"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
-// write appends a batch to the files, after setting them aside if they are full,
-// damaged, or of other columns.
-func (k *Keeper) write(b *batch) error {
-	if err := os.MkdirAll(filepath.Dir(k.stem), 0o750); err != nil {
+// write appends a batch to its files, after setting them aside if they are full,
+// damaged, or of other inputs.
+func (k *Keeper) write(device string, b *batch) error {
+	stem := k.stem
+	if device != "" {
+		name := url.QueryEscape(device)
+		if len(name) > 100 {
+			name = fmt.Sprintf("%.90s-%08x", name, crc32.ChecksumIEEE([]byte(device)))
+		}
+		stem += deviceMark + strings.ReplaceAll(name, ".", "%2E")
+	}
+	if err := os.MkdirAll(filepath.Dir(stem), 0o750); err != nil {
 		return err
 	}
-	header, lines := b.table(0)
-	size, fits := continues(k.stem+".csv", header)
+	columns, size, fits := readHeader(stem + ".csv")
 	grids, gridBytes := 0, int64(0)
 	if len(b.schema.Features) == 0 {
 		var same bool
-		grids, same = countGrids(k.stem+".npy", b.schema.Grid)
-		fits, gridBytes = fits && same, 4*int64(grids*b.schema.ReadingSize()+len(b.values))
+		grids, same = countGrids(stem+".npy", b.schema.Grid)
+		fits, gridBytes = fits && same, 4*int64((grids+len(b.rows))*b.schema.ReadingSize())
+	} else if size > 0 {
+		fits = fits && !slices.ContainsFunc(b.schema.Features, func(f schema.Feature) bool { return !slices.Contains(columns, inert(f.Name)) })
 	}
+	widened, rows := b.table(columns, grids)
+	lines := encode(rows, len(widened))
 	if !fits || size+int64(len(lines))+gridBytes > k.limit/2 {
 		for _, kind := range []string{".csv", ".npy"} {
-			if err := os.Rename(k.stem+kind, k.stem+".1"+kind); err != nil && !os.IsNotExist(err) {
+			if err := os.Rename(stem+kind, stem+".1"+kind); err != nil && !os.IsNotExist(err) {
 				return err
 			}
 		}
-		size, grids = 0, 0
+		widened, rows = b.table(nil, 0)
+		lines, size, grids = encode(rows, len(widened)), 0, 0
 	}
 	if len(b.schema.Features) == 0 {
-		if err := appendGrids(k.stem+".npy", grids, b); err != nil {
+		if err := appendGrids(stem+".npy", grids, b); err != nil {
 			return err
 		}
-		_, lines = b.table(grids)
 	}
 	if size == 0 {
-		lines = slices.Concat(header, lines)
+		lines = append(encode([][]string{widened}, len(widened)), lines...)
+	} else if len(widened) > len(columns) {
+		return widen(stem+".csv", widened, lines)
 	}
-	return writeAt(k.stem+".csv", lines, size)
+	return writeAt(stem+".csv", lines, size)
 }
 
-// continues returns a table's size, and whether lines under header can be added to it.
-func continues(path string, header []byte) (size int64, ok bool) {
+// deviceMark stands between a pipeline's name, which cannot hold it, and a device's.
+const deviceMark = "@"
+
+// readHeader returns a table's columns and size, and whether lines can be added to it.
+func readHeader(path string) (columns []string, size int64, ok bool) {
 	f, err := os.Open(path)
 	if err != nil {
-		return 0, true
+		return nil, 0, true
 	}
 	defer f.Close()
-	size, _ = f.Seek(0, io.SeekEnd) // any failure fails the comparison
-	start, last := make([]byte, len(header)), []byte{0}
-	_, _ = f.ReadAt(start, 0)
+	columns, err = csv.NewReader(f).Read()
+	size, _ = f.Seek(0, io.SeekEnd) // any failure fails the test of the last byte
+	last := []byte{0}
 	_, _ = f.ReadAt(last, max(0, size-1))
-	return size, size == 0 || bytes.Equal(start, header) && last[0] == '\n'
+	return columns, size, size == 0 || err == nil && last[0] == '\n'
+}
+
+// widen rewrites a table with more columns, and adds lines to it.
+func widen(path string, columns []string, lines []byte) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	reader, wider := csv.NewReader(bytes.NewReader(text)), make([]byte, 0, len(text)+len(lines))
+	reader.FieldsPerRecord, reader.LazyQuotes = -1, true // the user may have begun to fill it in
+	for line, err := reader.Read(); err == nil; line, err = reader.Read() {
+		if len(wider) == 0 {
+			line = columns
+		}
+		wider = append(wider, encode([][]string{line}, max(len(line), len(columns)))...)
+	}
+	return maybe.WriteFile(path, append(wider, lines...), 0o640)
+}
+
+// prune removes the oldest files of devices while all together pass the bound.
+func (k *Keeper) prune() error {
+	dir, name := filepath.Split(k.stem)
+	listing, err := os.ReadDir(dir)
+	var files []os.FileInfo
+	var total int64
+	for _, entry := range listing {
+		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), name+deviceMark) {
+			files, total = append(files, info), total+info.Size()
+		}
+	}
+	slices.SortFunc(files, func(a, b os.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	for ; total > k.limit && err == nil; files = files[1:] {
+		err, total = os.Remove(filepath.Join(dir, files[0].Name())), total-files[0].Size()
+	}
+	return err
 }
 
 func countGrids(path string, shape []int) (count int, ok bool) {
@@ -75,7 +134,10 @@ func countGrids(path string, shape []int) (count int, ok bool) {
 // appendGrids writes the values before the header that counts them, so the file is always whole.
 func appendGrids(path string, before int, b *batch) error {
 	header := array.NPYHeader(append([]int{before + len(b.rows)}, b.schema.Grid...))
-	values, _ := binary.Append(nil, binary.LittleEndian, b.values) // floats always encode
+	var values []byte
+	for _, r := range b.rows {
+		values, _ = binary.Append(values, binary.LittleEndian, r.values) // floats always encode
+	}
 	if err := writeAt(path, values, int64(len(header)+4*before*b.schema.ReadingSize())); err != nil {
 		return err
 	}

@@ -1,63 +1,86 @@
 // Package flagged keeps the readings that were novel or in shift, for the user
 // to label and train on.
 //
-// Columns go to NAME.csv, with an empty column for each target. Grids go to
-// NAME.npy, and NAME.csv then says when each was read. At half the bound the
-// files become NAME.1.csv and NAME.1.npy, in place of any before.
+// Columns go to NAME.csv, under the names that training knew, with a column for
+// each target. Grids go to NAME.npy, and NAME.csv then says what each was. At half
+// the bound the files become NAME.1.csv and NAME.1.npy, in place of any before.
 package flagged
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/csv"
 	"math"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
-	"github.com/holdfast/holdfast/internal/feed"
-	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
-// mostBytes is about how much is kept between two calls of Take, so that a long
-// shift at a high rate does not wear out the SD card.
-const mostBytes = 1 << 20
+const (
+	// mostBytes is about how much is kept between two calls of Take, so that a long
+	// shift at a high rate does not wear out the SD card.
+	mostBytes = 1 << 20
+	// fewestBefore keeps the gaps between stretches too rare to pass for the series' pace.
+	fewestBefore = 16
+)
+
+// Note is what a record does not say of its reading.
+type Note struct {
+	// Others are its cells beside the model's values. One with a feature's name stands in for that.
+	Others []stream.Field
+	// Device sent it, and no column that the model groups by says so.
+	Device string
+}
 
 // Keeper gathers one pipeline's flagged readings in memory.
 type Keeper struct {
 	stem  string
 	limit int64
 
-	current       *batch
-	earlier       []*batch // of models that no longer answer
+	current *batch
+	earlier []*batch // of models that no longer answer
+	// before is how many readings go with a flagged one, for a model that reads the past.
+	before        int
 	recent        map[string]*recent
+	arrived       time.Time // of the latest row
 	kept, skipped int64
 }
 
 // batch holds readings of one schema.
 type batch struct {
 	schema  *schema.Schema
-	grouped bool
+	ordered bool
 	rows    []row
-	values  []float32
+	bytes   int // about, as text
 }
 
 type row struct {
-	time   time.Time
-	group  string
-	number int64
-	status stream.Status
+	Note
+	number  int64
+	arrived time.Time
+	dated   bool // by its own cells
+	status  stream.Status
+	values  []float32
 }
 
-// recent is a ring of one series' latest readings that were not kept. A model
-// that reads windows is retrained on the readings before a flagged one too.
+// set makes a copy, reusing the row's memory.
+func (r *row) set(from *row) {
+	others, values := slices.Grow(r.Others[:0], len(from.Others))[:len(from.Others)], append(r.values[:0], from.values...)
+	for i, field := range from.Others {
+		others[i] = stream.Field{Name: field.Name, Value: append(others[i].Value[:0], field.Value...)}
+	}
+	*r = *from
+	r.Others, r.values = others, values
+}
+
+// recent is a ring of one series' latest readings that were not kept.
 type recent struct {
-	rows   []row
-	values []float32
-	count  int // since the last that was kept
+	rows []row
+	next int
+	// held counts those since the last that was kept. follows says that there was such a one.
+	held    int
+	follows bool
 }
 
 // New returns a keeper of files in dir, which together stay within limit bytes.
@@ -66,76 +89,101 @@ func New(dir, name string, limit int64) *Keeper {
 }
 
 // Bind says what the readings hold from now on.
-func (k *Keeper) Bind(schema *schema.Schema, grouped bool) {
+func (k *Keeper) Bind(s *schema.Schema, cumulative bool) {
 	if k.current != nil && len(k.current.rows) > 0 {
 		k.earlier = append(k.earlier, k.current)
 	}
-	k.current, k.recent = &batch{schema: schema, grouped: grouped}, map[string]*recent{}
+	if k.before = pastRows(s); k.before > 0 && len(s.Features) > 0 {
+		k.before = max(k.before, fewestBefore)
+	}
+	k.current, k.recent = &batch{schema: s, ordered: k.before > 0 || cumulative}, map[string]*recent{}
 }
+
+// pastRows is how many earlier readings a model's answer depends on.
+func pastRows(s *schema.Schema) int { return max(s.Window-1, 0) }
 
 // Counts returns how many flagged readings were kept, and how many came too fast.
 func (k *Keeper) Counts() (kept, skipped int64) { return k.kept, k.skipped }
 
 // Add is shown every record.
-func (k *Keeper) Add(r *stream.Record, now time.Time) {
+func (k *Keeper) Add(r *stream.Record, note *Note, now time.Time) {
 	b, flagged := k.current, r.Status == stream.Novel || r.Status == stream.Shift
-	if k.limit <= 0 || !flagged && b.schema.Window <= 1 || r.OutOfLine {
+	if k.limit <= 0 || !flagged && k.before == 0 || r.OutOfLine {
 		return
 	}
-	bytesPerValue, bytesPerRow := 12, 48 // as text
-	if len(b.schema.Features) == 0 {
-		bytesPerValue = 4
-	}
-	if flagged && int64(bytesPerValue*len(b.values)+bytesPerRow*len(b.rows)) >= min(mostBytes, k.limit/4) {
+	if flagged && int64(b.bytes) >= min(mostBytes, k.limit/4) {
 		flagged = false
 		k.skipped++
 	}
-	this := row{r.Date, r.Group, r.Row, r.Status}
-	if feed.Relative(r.Date) {
-		this.time = now
+	// The readings of one batch arrive together, and in a series no two may share a time.
+	if now.After(k.arrived.Add(time.Microsecond)) {
+		k.arrived = now
+	} else {
+		k.arrived = k.arrived.Add(time.Microsecond)
 	}
-	if before := b.schema.Window - 1; before > 0 {
+	this := row{*note, r.Row, k.arrived, !r.Date.IsZero(), r.Status, r.Values}
+	if k.before > 0 {
 		series := k.recent[r.Group]
 		if series == nil {
-			series = &recent{rows: make([]row, before), values: make([]float32, before*len(r.Values))}
+			series = new(recent)
 			k.recent[r.Group] = series
 		}
 		if flagged {
-			series.moveTo(b)
+			series.moveTo(b, &this, k.before)
 		} else {
-			series.add(this, r.Values)
+			series.add(&this, k.before+1)
 		}
 	}
 	if flagged {
-		b.rows, b.values = append(b.rows, this), append(b.values, r.Values...)
+		b.add(&this)
 		k.kept++
 	}
 }
 
-func (s *recent) add(r row, values []float32) {
-	slot := s.count % len(s.rows)
-	s.rows[slot] = r
-	copy(s.values[slot*len(values):], values)
-	// Only the slot, and whether the ring has wrapped, matter.
-	if s.count++; s.count == 3*len(s.rows) {
-		s.count -= len(s.rows)
+func (b *batch) add(r *row) *row {
+	b.rows = append(b.rows, row{})
+	b.rows[len(b.rows)-1].set(r)
+	bytesPerValue := 12
+	if len(b.schema.Features) == 0 {
+		bytesPerValue = 4
 	}
+	b.bytes += 64 + bytesPerValue*len(r.values)
+	for _, field := range r.Others {
+		b.bytes += 1 + len(field.Value)
+	}
+	return &b.rows[len(b.rows)-1]
 }
 
-// moveTo adds the readings to a batch. Where some were lost from the ring, a
-// row without values comes first, so that no window spans the gap.
-func (s *recent) moveTo(b *batch) {
-	size := len(s.values) / len(s.rows)
-	for i := max(0, s.count-len(s.rows)); i < s.count; i++ {
-		slot := i % len(s.rows)
-		if i > 0 && i == s.count-len(s.rows) && len(b.schema.Features) > 0 {
-			gap := s.rows[slot]
-			gap.time = gap.time.Add(-time.Millisecond)
-			b.rows, b.values = append(b.rows, gap), append(b.values, slices.Repeat([]float32{float32(math.NaN())}, size)...)
-		}
-		b.rows, b.values = append(b.rows, s.rows[slot]), append(b.values, s.values[slot*size:][:size]...)
+func (s *recent) add(r *row, capacity int) {
+	if s.next == len(s.rows) {
+		s.rows = append(s.rows, row{})
 	}
-	s.count = 0
+	s.rows[s.next].set(r)
+	s.next, s.held = (s.next+1)%capacity, min(s.held+1, capacity)
+}
+
+// moveTo adds the readings before a flagged one to a batch. Unless they follow
+// the last that were kept, a row without values comes first, so that no window spans the gap.
+func (s *recent) moveTo(b *batch, flagged *row, before int) {
+	held := func(i int) *row { return &s.rows[(s.next-s.held+i+len(s.rows))%len(s.rows)] }
+	first, gap := 0, (*row)(nil)
+	switch {
+	case s.held > before:
+		first, gap = 1, held(0)
+	case s.follows || flagged.dated: // its date shows any gap
+	case s.held > 0:
+		gap = held(0)
+	default:
+		gap = flagged
+	}
+	if gap != nil && len(b.schema.Features) > 0 {
+		blank := b.add(gap)
+		blank.values, blank.arrived = slices.Repeat([]float32{float32(math.NaN())}, len(blank.values)), blank.arrived.Add(-time.Microsecond)
+	}
+	for i := first; i < s.held; i++ {
+		b.add(held(i))
+	}
+	s.held, s.follows = 0, true
 }
 
 // Take empties the keeper, and returns a function that writes what it held, or
@@ -143,76 +191,32 @@ func (s *recent) moveTo(b *batch) {
 func (k *Keeper) Take() (write func() error) {
 	batches := k.earlier
 	if k.earlier = nil; k.current != nil && len(k.current.rows) > 0 {
-		batches, k.current = append(batches, k.current), &batch{schema: k.current.schema, grouped: k.current.grouped}
+		batches, k.current = append(batches, k.current), &batch{schema: k.current.schema, ordered: k.current.ordered}
 	}
 	if len(batches) == 0 {
 		return nil
 	}
 	return func() (err error) {
 		for _, b := range batches {
-			err = cmp.Or(err, k.write(b))
+			for device, part := range b.byDevice() {
+				err = cmp.Or(err, k.write(device, part))
+			}
 		}
-		return err
+		return cmp.Or(err, k.prune())
 	}
 }
 
-// table returns the header and the lines of a batch. Grids are numbered from first.
-func (b *batch) table(first int) (header, lines []byte) {
-	var text bytes.Buffer
-	w, isGrid := csv.NewWriter(&text), len(b.schema.Features) == 0
-	cells := []string{"time"}
-	if slices.ContainsFunc(b.schema.Features, func(f schema.Feature) bool { return f.Name == "time" }) {
-		cells[0] = "datetime"
+// byDevice parts the series of devices, which one file would let training mix.
+func (b *batch) byDevice() map[string]*batch {
+	if !b.ordered {
+		return map[string]*batch{"": b}
 	}
-	if b.grouped {
-		cells = append(cells, "group")
-	}
-	for _, feature := range b.schema.Features {
-		cells = append(cells, feature.Name)
-	}
-	if isGrid {
-		cells = append(cells, "index", "row", "status")
-	} else {
-		cells = append(cells, b.schema.Targets...)
-	}
-	width, size := len(cells), b.schema.ReadingSize()
-	for i, name := range cells {
-		cells[i] = inert(name)
-	}
-	_ = w.Write(cells) // a buffer takes everything
-	w.Flush()
-	headerSize := text.Len()
-	for i, r := range b.rows {
-		cells = append(cells[:0], r.time.UTC().Format("2006-01-02T15:04:05.000Z"))
-		if b.grouped {
-			cells = append(cells, inert(r.group))
+	parts := map[string]*batch{}
+	for _, r := range b.rows {
+		if parts[r.Device] == nil {
+			parts[r.Device] = &batch{schema: b.schema, ordered: true}
 		}
-		if cells = b.appendFeatures(cells, b.values[i*size:]); isGrid {
-			cells = append(cells, strconv.Itoa(first+i), strconv.FormatInt(r.number, 10), string(r.status))
-		}
-		_ = w.Write(append(cells, make([]string, width-len(cells))...))
+		parts[r.Device].rows = append(parts[r.Device].rows, r)
 	}
-	w.Flush()
-	return text.Bytes()[:headerSize], text.Bytes()[headerSize:]
-}
-
-func (b *batch) appendFeatures(cells []string, values []float32) []string {
-	for _, feature := range b.schema.Features {
-		cell := ""
-		if len(feature.Categories) == 0 && !math.IsNaN(float64(values[0])) {
-			cell = strconv.FormatFloat(float64(values[0]), 'g', -1, 32)
-		} else if i := slices.Index(values[:len(feature.Categories)], 1); i >= 0 {
-			cell = inert(feature.Categories[i])
-		}
-		cells, values = append(cells, cell), values[feature.Width():]
-	}
-	return cells
-}
-
-// inert keeps a spreadsheet from running a cell as a formula.
-func inert(text string) string {
-	if table.IsFormula([]byte(text)) {
-		return "'" + text
-	}
-	return text
+	return parts
 }

@@ -1,8 +1,10 @@
 package flagged
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -19,23 +21,85 @@ func save(t *testing.T, k *Keeper) {
 	}
 }
 
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func note(pairs ...string) *Note {
+	n := new(Note)
+	for pair := range slices.Chunk(pairs, 2) {
+		n.Others = append(n.Others, stream.Field{Name: pair[0], Value: []byte(pair[1])})
+	}
+	return n
+}
+
 func TestWindowsComeWithTheirPastAndTextStaysText(t *testing.T) {
 	dir := t.TempDir()
 	k := New(dir, "m", 1<<20)
-	k.Bind(&schema.Schema{Features: []schema.Feature{{Name: "n"}, {Name: "@kind", Categories: []string{"x", "y,z"}}}, Targets: []string{"y"}, Window: 3}, true)
-	for row, mark := range "!.........!.!" {
-		r := &stream.Record{Row: int64(row), Group: "=1+1", Status: stream.OK, Values: []float32{float32(row), 0, 1}}
-		if mark == '!' {
+	k.Bind(&schema.Schema{Features: []schema.Feature{{Name: "n"}, {Name: "@kind", Categories: []string{"x", "y,z"}}}, Targets: []string{"y"}, Window: 3}, false)
+	want := "row,site,n,'@kind,y\n"
+	for row := range 45 {
+		r := &stream.Record{Row: int64(row), Date: time.Now(), Status: stream.OK, Values: []float32{float32(row), 0, 1}}
+		if row == 0 || row == 40 || row == 42 {
 			r.Status = stream.Novel
 		}
-		k.Add(r, time.Unix(int64(row), 0))
+		if k.Add(r, note("site", "=1+1"), time.Now()); row == 23 {
+			want += "23,'=1+1,,,\n"
+		} else if row == 0 || row > 23 && row <= 42 {
+			want += fmt.Sprintf("%d,'=1+1,%[1]d,\"y,z\",\n", row)
+		}
 	}
 	save(t, k)
-	text, _ := os.ReadFile(filepath.Join(dir, "m.csv"))
-	got := strings.NewReplacer("1970-01-01T00:00:", "", ",'=1+1,", " ", `,"y,z",`, "").Replace(string(text))
-	if want := "time,group,n,'@kind,y\n00.000Z 0\n07.999Z ,,\n08.000Z 8\n09.000Z 9\n10.000Z 10\n11.000Z 11\n12.000Z 12\n"; got != want {
-		t.Errorf("got:\n%s", text)
+	if got := read(t, filepath.Join(dir, "m.csv")); got != want {
+		t.Errorf("got:\n%s", got)
 	}
+}
+
+func TestNewColumnsWidenAFileThatIsBeingFilledIn(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "m.csv")
+	// The first release wrote this, and the user has added a label.
+	if err := os.WriteFile(path, []byte("time,kind,y\r\n1970-01-01T00:00:00.000Z,x,7\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	k := New(dir, "m", 1<<20)
+	k.Bind(&schema.Schema{Features: []schema.Feature{{Name: "kind", Categories: []string{"x"}}}, Targets: []string{"y"}}, false)
+	k.Add(&stream.Record{Row: 5, Status: stream.Novel, Values: []float32{0}}, note("id", "-1e-3", "kind", "unseen"), time.Unix(1, 0))
+	save(t, k)
+	want := "time,kind,y,row,id\n1970-01-01T00:00:00.000Z,x,7,,\n1970-01-01T00:00:01.000000Z,unseen,,5,-1e-3\n"
+	if got := read(t, path); got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestDevicesHaveFilesOfTheirOwnWithinTheBound(t *testing.T) {
+	const limit = 20_000
+	dir := t.TempDir()
+	k := New(dir, "m", limit)
+	k.Bind(&schema.Schema{Features: []schema.Feature{{Name: "n"}}, Window: 2}, false)
+	for device := range 20 {
+		for range 30 {
+			k.Add(&stream.Record{Group: fmt.Sprint(device), Status: stream.Shift, Values: []float32{1}}, &Note{Device: fmt.Sprint("../", device)}, time.Now())
+		}
+		save(t, k)
+	}
+	if lines := strings.Count(read(t, filepath.Join(dir, "m@%2E%2E%2F19.csv")), "\n"); lines != 32 || sizeOf(dir) > limit {
+		t.Errorf("the last device has %d lines, and all have %d bytes", lines, sizeOf(dir))
+	}
+}
+
+func sizeOf(dir string) (size int64) {
+	files, _ := os.ReadDir(dir)
+	for _, file := range files {
+		info, _ := file.Info()
+		size += info.Size()
+	}
+	return size
 }
 
 func TestTheBoundHoldsAndTheNewestStay(t *testing.T) {
@@ -47,15 +111,10 @@ func TestTheBoundHoldsAndTheNewestStay(t *testing.T) {
 		values := make([]float32, 100)
 		values[0] = float32(round)
 		for range 100 {
-			k.Add(&stream.Record{Status: stream.Shift, Values: values}, time.Now())
+			k.Add(&stream.Record{Status: stream.Shift, Values: values}, note(), time.Now())
 		}
 		save(t, k)
-		files, _ := os.ReadDir(dir)
-		var size int64
-		for _, file := range files {
-			info, _ := file.Info()
-			size += info.Size()
-		}
+		size := sizeOf(dir)
 		grids, err := array.Load(filepath.Join(dir, "m.npy"), "x")
 		if err != nil || size > limit || grids.Row(grids.Rows() - 1)[0] != values[0] {
 			t.Fatalf("round %d: %d bytes, %v", round, size, err)

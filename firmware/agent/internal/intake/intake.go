@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/firmware/internal/config"
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/sensors"
@@ -37,7 +38,9 @@ const (
 type Intake struct {
 	settings config.Pipeline
 	sources  []*source
-	from     *source
+	senders  int // counts them
+	devices  feed.Groups
+	from     *sender
 	now      time.Time
 }
 
@@ -46,25 +49,45 @@ func New(settings *config.Settings, pipeline config.Pipeline, s *schema.Schema) 
 	in := &Intake{settings: pipeline}
 	for i, name := range pipeline.From {
 		in.sources = append(in.sources, newSource(settings.Source(name), i, pipeline, s))
+		in.sender(in.sources[i], "")
 	}
 	return in
 }
 
-// Joins reports whether a source only adds its values to the rows of others.
-func (in *Intake) Joins(source string) bool {
-	return in.sources[slices.Index(in.settings.From, source)].joins
+func (in *Intake) source(name string) *source {
+	return in.sources[slices.Index(in.settings.From, name)]
 }
+
+// Joins reports whether a source only adds its values to the rows of others.
+func (in *Intake) Joins(source string) bool { return in.source(source).joins }
+
+// HasDevices reports whether a source's topics name devices.
+func (in *Intake) HasDevices(source string) bool { return in.source(source).wildcards > 0 }
 
 // Begin starts on a batch from a source, which arrived at now.
 func (in *Intake) Begin(source string, fresh bool, now time.Time) {
-	in.from, in.now = in.sources[slices.Index(in.settings.From, source)], now
+	in.from, in.now = in.source(source).senders[""], now
 	if fresh {
-		in.from.decoder.Restart()
-		in.from.sawRow = false
+		for _, s := range in.from.senders {
+			s.decoder.Restart()
+			s.sawRow = false
+		}
 	}
 }
 
-// Preface returns how many of a batch's messages are a table's title and header,
+// Turn turns to the sender of the first message, and returns how many in a row are that one's.
+func (in *Intake) Turn(messages []sensors.Message) (length int) {
+	in.from = in.sender(in.from.source, messages[0].Topic)
+	for length < len(messages) && messages[length].Topic == messages[0].Topic {
+		length++
+	}
+	return length
+}
+
+// Device names the sender, if its source has several.
+func (in *Intake) Device() string { return in.from.device }
+
+// Preface returns how many of a sender's messages are a table's title and header,
 // to be skimmed. Taken one by one, a title would count as an unreadable row.
 func (in *Intake) Preface(messages []sensors.Message) (length int) {
 	if in.from.sawRow || len(messages) < 2 {
@@ -94,11 +117,15 @@ func (in *Intake) Skim(message sensors.Message) (isRow bool, err error) {
 // says why a row is unreadable; it is a row all the same.
 func (in *Intake) Next(message sensors.Message, by *Reader) (Kind, error) {
 	from := in.from
-	if !from.decode(message) {
-		return Nothing, nil
+	isRow := from.decode(message)
+	if from.joins && isRow && from.row.Err == nil {
+		by.read(from, from.row, &by.reading)
+		from.hold(message.Text, by.reading.Group, in.now)
+	} else if from.joins && !table.IsBlankOrComment(message.Text) || message.TooLong {
+		from.lose(in.now)
 	}
-	if from.joins {
-		from.hold(in.now)
+	if !isRow {
+		return Nothing, nil
 	}
 	hasValues := func() bool { return len(by.read(from, from.row, &by.reading)) < max(1, len(by.Schema.Features)) }
 	switch _, namesRow := from.labelRow(); {
@@ -110,16 +137,21 @@ func (in *Intake) Next(message sensors.Message, by *Reader) (Kind, error) {
 	return Row, from.row.Err
 }
 
-// Silence makes the row that stands for a first source that has gone quiet.
-func (in *Intake) Silence(now time.Time) {
-	in.from, in.now = in.sources[0], now
+// Silence makes the row that stands for a first source, or one of its devices, that has gone quiet.
+func (in *Intake) Silence(device string, now time.Time) {
+	in.from, in.now = in.sources[0].senders[""], now
+	for _, s := range in.sources[0].senders {
+		if s.device == device {
+			in.from = s
+		}
+	}
 	in.from.row = &table.Row{Err: errSilent}
 }
 
-// LabelRow is the row that a Label is for, or Latest.
-func (in *Intake) LabelRow() int64 {
-	row, _ := in.from.labelRow()
-	return row
+// LabelRow is the row that a Label is for, or Latest, and the run if it names one.
+func (in *Intake) LabelRow() (row int64, run string) {
+	row, _ = in.from.labelRow()
+	return row, string(in.from.row.Text(in.from.labelledRun))
 }
 
 // Kept returns the row's cell for one of the pipeline's Keep.

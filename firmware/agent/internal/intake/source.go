@@ -1,44 +1,48 @@
 package intake
 
 import (
-	"math"
-	"time"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/internal/feed"
+	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/runtime/schema"
-	"github.com/holdfast/holdfast/sensors"
 )
 
-// rowColumn stands beside a label that comes late.
-const rowColumn = "row"
+// mostTopics bounds the senders of one source.
+const mostTopics = 10_000
 
-// source decodes one source's messages for one pipeline.
+var errManyTopics = fmt.Errorf("there are more than the limit of %d topics; narrow the wildcard, or set one_device", mostTopics)
+
+// source is one of a pipeline's sources. Each topic of a wildcard is a sender of its own.
 type source struct {
 	settings *config.Source
 	index    int // among the pipeline's sources
 	joins    bool
 	names    feed.Names
-	decoder  *table.Decoder
-	sawRow   bool       // that could be read
-	row      *table.Row // the latest
-
-	// Columns, of which -1 is none.
-	labelled int
-	keep     []int
-
-	// held is a joining source's latest cell in each column, and expires says until when each may be used.
-	held    table.Row
-	cells   [][]byte
-	expires []time.Time
+	options  table.Options
+	// expected lists the columns that any model has asked for.
+	expected []string
+	// filter has the levels of a subscription, of which wildcards tell devices apart.
+	filter    []string
+	wildcards int
+	// senders are by topic. The one under "" is for messages without any.
+	senders map[string]*sender
+	// joining lists a joining source's senders under each of their keys.
+	joining map[string][]*sender
 }
 
 func newSource(settings *config.Source, index int, pipeline config.Pipeline, s *schema.Schema) *source {
-	from := &source{settings: settings, index: index, joins: index > 0 && settings.MaxAge.Duration > 0, labelled: -1}
+	from := &source{
+		settings: settings, index: index, joins: index > 0 && settings.MaxAge.Duration > 0,
+		senders: map[string]*sender{}, joining: map[string][]*sender{},
+	}
 	from.names = feed.Names{Rename: pipeline.Rename, Inputs: pipeline.Inputs, Date: pipeline.Date, Group: pipeline.Group, Cumulative: pipeline.Cumulative, Messages: true}
 	if from.joins {
-		from.names.Date, from.names.Group = schema.NoDate, ""
+		from.names.Date = schema.NoDate
 	}
 	for _, c := range settings.Channels {
 		// A polled source has used From to find the value, and sends it by Name.
@@ -50,59 +54,75 @@ func newSource(settings *config.Source, index int, pipeline config.Pipeline, s *
 	if pipeline.Labels != "" {
 		from.names.Labels = []string{pipeline.Labels}
 	}
-	from.decoder = table.NewDecoder(table.Options{Expect: from.names.Expected(s), Header: settings.Columns, Missing: s.Missing, Counts: s.Counts})
-	for _, name := range pipeline.Keep {
-		from.keep = append(from.keep, from.column(name))
-	}
-	if pipeline.Labels != "" {
-		from.labelled = from.column(rowColumn)
+	from.options = table.Options{Expect: from.names.Expected(s), Header: settings.Columns, Missing: s.Missing, Counts: s.Counts}
+	if broker, err := mqtt.ParseURL(settings.URL, settings.Credentials); err == nil && !settings.OneDevice {
+		if from.filter = strings.Split(broker.Topic, "/"); from.filter[0] == "$share" {
+			from.filter = from.filter[min(2, len(from.filter)):]
+		}
+		from.wildcards = len(from.matched(broker.Topic))
 	}
 	return from
 }
 
-// column expects a channel from now on, and returns where it will stand.
-func (s *source) column(channel string) int {
-	name := s.names.From(channel)
-	s.decoder.Expect([]string{name})
-	column, _ := table.Find(s.decoder.Columns(), name)
-	return column
+// expect makes sure that every sender has those columns.
+func (s *source) expect(columns []string) {
+	s.expected = append(s.expected, slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(s.expected, name) })...)
+	for _, sender := range s.senders {
+		sender.decoder.Expect(columns)
+	}
 }
 
-// decode reports whether the message holds a row.
-func (s *source) decode(message sensors.Message) bool {
-	if message.TooLong {
-		s.row = &table.Row{Err: table.ErrLongLine}
-		return true
-	}
-	s.row = s.decoder.Decode(message.Text)
-	s.sawRow = s.sawRow || s.row != nil && s.row.Err == nil
-	return s.row != nil
-}
-
-// hold keeps the cells that the latest row has.
-func (s *source) hold(now time.Time) {
-	if s.row.Err != nil {
-		return
-	}
-	for column := range s.decoder.Columns() {
-		if column == len(s.cells) {
-			s.cells, s.expires = append(s.cells, nil), append(s.expires, time.Time{})
+// matched returns what each wildcard stands for in a topic.
+func (s *source) matched(topic string) (parts []string) {
+	for _, level := range s.filter {
+		part, rest, _ := strings.Cut(topic, "/")
+		if level == "#" {
+			parts = append(parts, topic)
+		} else if level == "+" {
+			parts = append(parts, part)
 		}
-		if text := s.row.Text(column); len(text) > 0 {
-			s.cells[column], s.expires[column] = append(s.cells[column][:0], text...), now.Add(s.settings.MaxAge.Duration)
-		}
+		topic = rest
 	}
-	s.held.Set(s.cells, s.row)
+	return parts
 }
 
-// labelRow returns the row that a label is for, and whether the message names one.
-func (s *source) labelRow() (int64, bool) {
-	if s.labelled < 0 || s.row.IsMissing(s.labelled) {
-		return Latest, false
+// sender returns the sender of a topic. Past the limit, that is the one without any.
+func (in *Intake) sender(from *source, topic string) *sender {
+	if from.wildcards == 0 && !from.joins {
+		topic = ""
 	}
-	number, problem := s.row.Number(s.labelled)
-	if problem != table.OK || number < 0 || number > 1<<53 {
-		return math.MaxInt64, true // no such row
+	if s := from.senders[topic]; s != nil {
+		return s
+	} else if len(from.senders) > mostTopics {
+		return from.senders[""]
 	}
-	return int64(number), true
+	s := newSender(from, in.senders, in.settings)
+	from.senders[topic], in.senders = s, in.senders+1
+	if topic != "" && from.wildcards > 0 {
+		parts := from.matched(topic)
+		for n := range parts {
+			s.keys = append(s.keys, strings.Join(parts[:n+1], "\x00"))
+		}
+		if s.device = strings.Join(parts, "/"); strings.Trim(s.device, "/") == "" {
+			s.device = topic
+		}
+		s.device = in.distinct(s.device)
+	}
+	for _, key := range s.keys {
+		if from.joins {
+			from.joining[key] = append(from.joining[key], s)
+		}
+	}
+	return s
+}
+
+// distinct numbers a device whose name differs from another's only as the spellings of one group do.
+func (in *Intake) distinct(device string) string {
+	device = table.ValidText(device)
+	for n, name := 2, device; ; n++ {
+		if i := in.devices.AddString(name); i < 0 || in.devices.Names[i] == name {
+			return name
+		}
+		name = fmt.Sprintf("%s (%d)", device, n)
+	}
 }

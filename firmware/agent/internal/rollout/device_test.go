@@ -119,9 +119,11 @@ func (d *device) batch(messages ...string) {
 		switch kind, _ := d.intake.Next(sensors.Message{Text: []byte(message)}, d.rollout.Answering().Reader); kind {
 		case intake.Row:
 			want++
+			d.rollout.Read()
 			d.must(d.rollout.Push())
 		case intake.Label:
-			d.must(d.rollout.Label(d.intake.LabelRow()))
+			row, _ := d.intake.LabelRow()
+			d.must(d.rollout.Label(row))
 		case intake.Nothing:
 		}
 	}

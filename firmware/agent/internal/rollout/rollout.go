@@ -89,7 +89,18 @@ func (r *Rollout) runnerOf(m *update.Model) (runner *Runner, err error) {
 	return newRunner(m, next, r.intake)
 }
 
-// Push takes the intake's row.
+// Read has each model read the intake's row.
+func (r *Rollout) Read() {
+	r.runners[0].reading = r.runners[0].Reader.Reading()
+	for _, trial := range r.runners[1:] {
+		trial.guard(func() error {
+			trial.reading = trial.Reader.Reading()
+			return nil
+		})
+	}
+}
+
+// Push takes the row that was read.
 func (r *Rollout) Push() error {
 	if len(r.runners) == 1 {
 		_, err := r.runners[0].push(r.forward)

@@ -15,8 +15,9 @@ import (
 // Runner is one model with its own reading of the rows, windows and monitor.
 type Runner struct {
 	*update.Model
-	Stream *stream.Stream
-	Reader *intake.Reader
+	Stream  *stream.Stream
+	Reader  *intake.Reader
+	reading *stream.Reading
 
 	// The rest is used only while a trial runs.
 	keep      stream.Emit
@@ -68,9 +69,9 @@ func (u *Runner) guard(step func() error) {
 	}
 }
 
-// push takes the intake's row. Any model takes labels, by which updates are judged.
+// push takes the row that was read. Any model takes labels, by which updates are judged.
 func (u *Runner) push(emit stream.Emit) (labels []float64, err error) {
-	r := u.Reader.Reading()
+	r := u.reading
 	if labels = r.Labels; !u.Stream.Recalibrates() {
 		r.Labels = r.Labels[:0]
 	}

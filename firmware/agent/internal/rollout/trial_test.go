@@ -172,6 +172,7 @@ func TestARowWithoutATrialDoesNotAllocate(t *testing.T) {
 	if n := testing.AllocsPerRun(100, func() {
 		d.rollout.Refresh()
 		_, _ = d.intake.Next(message, d.rollout.Answering().Reader)
+		d.rollout.Read()
 		_, _ = d.rollout.Push(), d.rollout.Flush()
 	}); n > 0 {
 		t.Errorf("%v allocations for a reading", n)

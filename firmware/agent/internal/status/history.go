@@ -5,14 +5,12 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/holdfast/holdfast/runtime/stream"
 )
 
 const (
 	mostPoints = 600
-	mostEvents = 20
 	unjudged   = "unjudged"
 )
 
@@ -39,32 +37,18 @@ func (n Number) MarshalJSON() ([]byte, error) {
 	return strconv.AppendFloat(nil, float64(n), 'g', -1, 32), nil
 }
 
-// Event is the start of a shift or of a fault.
-type Event struct {
-	Time     time.Time     `json:"time"`
-	Row      int64         `json:"row"`
-	Group    string        `json:"group,omitempty"`
-	Status   stream.Status `json:"status"`
-	Channels []string      `json:"channels,omitempty"`
-	Reason   string        `json:"reason,omitempty"`
-}
-
 // History counts a pipeline's records and remembers the latest, in constant
 // memory. The zero value is ready to use.
 type History struct {
-	points  [mostPoints]Point // a ring
-	total   int64
-	counts  [len(stream.Statuses) + 1]int64 // the unjudged first
-	shifted map[string]bool
-	faulty  bool
-	alarms  int64
-	events  []Event
-
+	points                    [mostPoints]Point // a ring
+	total                     int64
+	counts                    [len(stream.Statuses) + 1]int64 // the unjudged first
 	labelsUsed, labelsRefused int64
+	labelProblem              string
 }
 
 // Add takes account of a record.
-func (h *History) Add(r *stream.Record, now time.Time) {
+func (h *History) Add(r *stream.Record) {
 	none := Number(math.NaN())
 	point := Point{Row: r.Row, Group: r.Group, Status: r.Status, Value: none, Lower: none, Upper: none}
 	if len(r.Classes) > 0 {
@@ -78,43 +62,22 @@ func (h *History) Add(r *stream.Record, now time.Time) {
 	h.points[h.total%mostPoints] = point
 	h.total++
 	h.counts[1+slices.Index(stream.Statuses[:], r.Status)]++
-
-	// A fault hides a shift, and does not end it.
-	switch {
-	case r.Status == stream.Fault && !h.faulty:
-		h.note(r, now)
-	case r.Status == stream.Shift && !h.shifted[r.Group]:
-		if h.shifted == nil {
-			h.shifted = map[string]bool{}
-		}
-		h.shifted[r.Group] = true
-		h.alarms++
-		h.note(r, now)
-	case r.Status == stream.OK || r.Status == stream.Novel:
-		delete(h.shifted, r.Group)
-	}
-	h.faulty = r.Status == stream.Fault
 }
 
-func (h *History) note(r *stream.Record, now time.Time) {
-	h.events = append(h.events, Event{now, r.Row, r.Group, r.Status, slices.Clone(r.Channels), r.Reason})
-	h.events = h.events[max(0, len(h.events)-mostEvents):]
-}
-
-// CountLabel counts a reference label.
-func (h *History) CountLabel(used bool) {
-	if used {
+// CountLabel counts a reference label, which was refused if there is a reason.
+func (h *History) CountLabel(refusal error) {
+	if refusal == nil {
 		h.labelsUsed++
 	} else {
-		h.labelsRefused++
+		h.labelsRefused, h.labelProblem = h.labelsRefused+1, refusal.Error()
 	}
 }
 
 // Snapshot returns a copy of the history, in a report's form.
 func (h *History) Snapshot() Pipeline {
 	p := Pipeline{
-		Records: map[string]int64{}, Shifted: len(h.shifted), Alarms: h.alarms, LabelsUsed: h.labelsUsed, LabelsRefused: h.labelsRefused,
-		Points: make([]Point, 0, mostPoints), Events: append([]Event{}, h.events...),
+		Records: map[string]int64{}, LabelsUsed: h.labelsUsed, LabelsRefused: h.labelsRefused,
+		Points: make([]Point, 0, mostPoints), LabelRefusal: h.labelProblem,
 	}
 	for i, status := range append([]stream.Status{""}, stream.Statuses[:]...) {
 		if status != "" || h.counts[i] > 0 {

@@ -2,6 +2,14 @@
 // as JSON, Prometheus metrics and a health check.
 package status
 
+import (
+	"slices"
+	"time"
+
+	"github.com/holdfast/holdfast/firmware/agent/internal/alarm"
+	"github.com/holdfast/holdfast/runtime/stream"
+)
+
 // Report is an agent at one moment. Counts are since it started. An empty
 // Problem means that the part works.
 type Report struct {
@@ -35,13 +43,38 @@ type Pipeline struct {
 	FlaggedKept    int64   `json:"flagged_kept"`
 	FlaggedSkipped int64   `json:"flagged_skipped"`
 	Points         []Point `json:"points"`
-	Events         []Event `json:"events"`
+	// LabelRefusal says why the last refused label was.
+	LabelRefusal string `json:"label_refusal,omitempty"`
+	// Episodes has those that go on, oldest first, then past ones, newest first. They outlive a restart.
+	Episodes []alarm.Episode `json:"episodes"`
+	Groups   []Group         `json:"groups"`
 
 	// Trials has the phase of each of Updates. RolledBack counts those that
 	// failed since the last one that passed.
 	Trials     []string `json:"trials,omitempty"`
 	Updates    []Update `json:"updates,omitempty"`
 	RolledBack int      `json:"rolled_back"`
+}
+
+// Group is the present state of one series. Time is that of its latest record, if one has come since the start.
+type Group struct {
+	Name    string        `json:"name"`
+	Row     int64         `json:"row"`
+	Time    time.Time     `json:"time,omitzero"`
+	Status  stream.Status `json:"status"`
+	Classes []string      `json:"classes,omitempty"`
+	Problem string        `json:"problem,omitempty"`
+}
+
+// AddAlarms fills in what a tracker knows.
+func (p *Pipeline) AddAlarms(t *alarm.Tracker) {
+	p.Alarms, p.Episodes, p.Groups = t.Shifts, t.Episodes(), []Group{}
+	for _, s := range t.Series() {
+		p.Groups = append(p.Groups, Group{s.Group, s.Row, s.Heard.UTC(), s.Status, slices.Clone(s.Classes), s.Problem})
+		if s.Shift != nil {
+			p.Shifted++
+		}
+	}
 }
 
 // Update is a model on trial. Held says why it stays in shadow, if it does.

@@ -121,9 +121,9 @@ function showPipeline(section, pipeline) {
     element("span", `shift alarms ${count(pipeline.alarms)}`),
     element("span", `labels ${count(pipeline.labels_used)}`),
   );
-  $(".events", section).hidden = pipeline.events.length === 0;
-  fill($(".events tbody", section), pipeline.events.slice(-5).reverse().map((e) => [
-    element("span", e.status, `badge ${e.status}`), new Date(e.time).toLocaleString(),
+  $(".events", section).hidden = pipeline.episodes.length === 0;
+  fill($(".events tbody", section), pipeline.episodes.slice(0, 5).map((e) => [
+    element("span", e.cause, `badge ${e.cause === "stale" ? "fault" : e.cause}`), new Date(e.start).toLocaleString(),
     count(e.row) + (e.group ? ` (${e.group})` : ""), (e.channels ?? []).join(", "), e.reason ?? "",
   ]));
 }

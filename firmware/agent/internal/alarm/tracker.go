@@ -1,0 +1,235 @@
+package alarm
+
+import (
+	"cmp"
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/feed"
+	"github.com/holdfast/holdfast/runtime/stream"
+)
+
+// lastingSetbacks is how many faults and gaps, with no sound answer between them, make ill health.
+const lastingSetbacks = 5
+
+// Series is the present state of one group.
+type Series struct {
+	Group string `json:"group,omitempty"`
+	// Row, Status and Classes are the latest record's.
+	Row     int64         `json:"row"`
+	Status  stream.Status `json:"status,omitempty"`
+	Classes []string      `json:"classes,omitempty"`
+	// Shift and Fault are the episodes that go on. A fault hides a shift, and does not end it.
+	Shift *Episode `json:"shift,omitempty"`
+	Fault *Episode `json:"fault,omitempty"`
+	// Setbacks counts the faults and gaps since the last sound answer, and Since
+	// describes the first. Recent has a bit for each of the last rows that was one.
+	Setbacks int    `json:"setbacks,omitempty"`
+	Since    string `json:"since,omitempty"`
+	Recent   uint32 `json:"recent,omitempty"`
+	// Problem says why the series counts as ill.
+	Problem string `json:"problem,omitempty"`
+
+	// Heard is when the latest record came, or zero if that was before this process.
+	Heard time.Time `json:"-"`
+}
+
+// Listener is told of changes as they happen.
+type Listener interface {
+	// Alarm must not keep the episode.
+	Alarm(Event, *Episode)
+	// Health is told when a problem starts, and when it is over.
+	Health(problem string, over bool)
+}
+
+// Tracker follows one pipeline. It serves one goroutine.
+type Tracker struct {
+	listener Listener
+	started  time.Time
+	series   []*Series
+	byGroup  map[string]*Series
+	latest   *Series
+	// ungrouped has the rows without a group. Among groups, those are faults that any other row ends.
+	ungrouped *Series
+	senders   []*Sender
+	bySender  map[[2]string]*Sender
+	ended     []*Episode
+	// Shifts counts the entries into shift since the start.
+	Shifts int64
+}
+
+// NewTracker returns a tracker that knows of no trouble.
+func NewTracker(listener Listener, now time.Time) *Tracker {
+	return &Tracker{listener: listener, started: now, byGroup: map[string]*Series{}, bySender: map[[2]string]*Sender{}}
+}
+
+func dateOf(r *stream.Record) time.Time {
+	if feed.Relative(r.Date) || r.Date.Year() > 9999 { // JSON has no later one
+		return time.Time{}
+	}
+	return r.Date
+}
+
+func (t *Tracker) adopt(s *Series) *Series {
+	if t.series, t.byGroup[s.Group] = append(t.series, s), s; s.Group == "" {
+		t.ungrouped = s
+	}
+	return s
+}
+
+// Add takes account of a record. It returns its series, and whether the status or a class has changed.
+func (t *Tracker) Add(r *stream.Record, now time.Time) (s *Series, changed bool) {
+	if s = t.latest; s == nil || s.Group != r.Group {
+		if s = t.byGroup[r.Group]; s == nil {
+			s, changed = t.adopt(&Series{Group: r.Group}), true
+		}
+		t.latest = s
+	}
+	if r.Status != s.Status || !slices.EqualFunc(s.Classes, r.Classes, func(name string, c stream.Class) bool { return name == c.Name }) {
+		changed, s.Status, s.Classes = true, r.Status, s.Classes[:0]
+		for _, class := range r.Classes {
+			s.Classes = append(s.Classes, class.Name)
+		}
+	}
+	s.Row, s.Heard = r.Row, now
+	if u := t.ungrouped; u != nil && u != s && u.Recent != 0 {
+		u.Status, u.Setbacks = "", 0
+		t.end(&u.Fault, now)
+		t.judge(u, false)
+	}
+	switch r.Status {
+	case stream.Fault:
+		t.extend(&s.Fault, Fault, r, now)
+	case stream.Shift:
+		t.end(&s.Fault, now)
+		t.extend(&s.Shift, Shift, r, now)
+	case stream.Warming:
+		t.end(&s.Fault, now)
+	default:
+		t.end(&s.Fault, now)
+		t.end(&s.Shift, now)
+	}
+	setback := r.Status == stream.Fault || r.Gap > 0 && !r.Predicted()
+	if setback {
+		t.noteSetback(s, r)
+	} else if r.Predicted() {
+		s.Setbacks = 0
+	}
+	if setback || s.Recent != 0 || s.Problem != "" {
+		t.judge(s, setback)
+	}
+	return s, changed
+}
+
+func (t *Tracker) noteSetback(s *Series, r *stream.Record) {
+	if s.Setbacks++; s.Setbacks > 1 {
+		return
+	}
+	if s.Since = "no reading has been answered since "; r.Predicted() {
+		s.Since = "every reading has been a fault since "
+	}
+	s.Since += r.Setback()
+}
+
+// judge decides whether a series is ill: from a run of setbacks, or from many that keep coming back.
+func (t *Tracker) judge(s *Series, setback bool) {
+	if s.Recent <<= 1; setback {
+		s.Recent |= 1
+	}
+	lasting := s.Setbacks >= lastingSetbacks
+	frequent, runs := bits.OnesCount32(s.Recent), bits.OnesCount32(s.Recent&^(s.Recent>>1))
+	switch {
+	case s.Problem != "" && !lasting && (frequent < 8 || runs < 3):
+		t.heal(&s.Problem)
+	case s.Problem != "":
+	case lasting:
+		t.fallIll(&s.Problem, s.Group, s.Since)
+	case frequent >= 16 && runs >= 3:
+		_, cause, _ := strings.Cut(s.Since, " since ")
+		t.fallIll(&s.Problem, s.Group, "half of the readings are faults, such as "+cause)
+	}
+}
+
+func (t *Tracker) fallIll(problem *string, group, text string) {
+	if *problem = text; group != "" {
+		*problem = fmt.Sprintf("%q: %s", group, text)
+	}
+	t.listener.Health(*problem, false)
+}
+
+func (t *Tracker) heal(problem *string) {
+	if *problem != "" {
+		t.listener.Health(*problem, true)
+		*problem = ""
+	}
+}
+
+func (t *Tracker) extend(ongoing **Episode, cause Cause, r *stream.Record, now time.Time) {
+	if e := *ongoing; e != nil {
+		if e.add(r) {
+			t.listener.Alarm(Spread, e)
+		}
+		return
+	}
+	e := &Episode{Row: r.Row, Group: r.Group, Cause: cause, Start: stamp(now)}
+	if *ongoing = e; cause == Shift {
+		t.Shifts++
+	}
+	e.add(r)
+	t.listener.Alarm(Started, e)
+}
+
+func (t *Tracker) end(ongoing **Episode, now time.Time) {
+	if e := *ongoing; e != nil {
+		*ongoing, e.End, e.Current, t.ended = nil, stamp(now), nil, keep(t.ended, e)
+		t.listener.Alarm(Ended, e)
+	}
+}
+
+func stamp(now time.Time) time.Time { return now.UTC().Truncate(time.Millisecond) }
+
+// Series returns every group's state, which the caller must not change.
+func (t *Tracker) Series() []*Series { return t.series }
+
+// Episodes returns copies of those that go on, oldest first, and then of those that have ended, newest first.
+func (t *Tracker) Episodes() []Episode {
+	all := []Episode{}
+	add := func(episodes ...*Episode) {
+		for _, e := range episodes {
+			if e != nil {
+				all = append(all, e.clone())
+			}
+		}
+	}
+	for _, s := range t.series {
+		add(s.Shift, s.Fault)
+	}
+	for _, s := range t.senders {
+		add(s.Stale)
+	}
+	slices.SortStableFunc(all, func(a, b Episode) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Row, b.Row)) })
+	for _, e := range slices.Backward(t.ended) {
+		add(e)
+	}
+	return all
+}
+
+// Problem says which series are ill, or is empty.
+func (t *Tracker) Problem() string {
+	var problems []string
+	for _, s := range t.series {
+		problems = append(problems, s.Problem)
+	}
+	return summary(problems)
+}
+
+func summary(problems []string) string {
+	const shown = 5
+	if problems = slices.DeleteFunc(problems, func(p string) bool { return p == "" }); len(problems) > shown {
+		problems = append(problems[:shown], fmt.Sprintf("and %d more", len(problems)-shown))
+	}
+	return strings.Join(problems, "; ")
+}
