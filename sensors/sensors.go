@@ -6,7 +6,10 @@
 // nothing of models.
 package sensors
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Source is a device, a file or a network peer that gives readings.
 type Source interface {
@@ -34,6 +37,13 @@ type Batch struct {
 	Refuse func(why error)
 	// Receipt is set if the source would give these messages again after a crash.
 	Receipt Receipt
+	// Patience, if set, is how long the receipt can go unsettled before that
+	// probably holds up further readings. A later batch's replaces it.
+	Patience time.Duration
+	// Lost says why readings before this batch may be gone for good.
+	Lost error
+	// Caveat, on an empty batch, says what a source that works cannot promise.
+	Caveat string
 }
 
 // Message is one reading, or a line such as a header.

@@ -1,4 +1,5 @@
-// Package mqtt is one MQTT 5 connection, on Eclipse Paho's packet codec.
+// Package mqtt is one connection to a broker, on Eclipse Paho's packet codecs.
+// It speaks MQTT 5, or 3.1.1 to a broker that does not.
 //
 // Paho's own client acknowledges on a timer and cannot say which of several
 // ordered publishes have arrived. Losing nothing at speed needs both: here a
@@ -16,6 +17,8 @@ import (
 	"net/url"
 	"os"
 	"strings"
+
+	"github.com/holdfast/holdfast/internal/dial"
 )
 
 // Credentials say how to log in to a broker and how to trust it.
@@ -73,9 +76,10 @@ func (b Broker) password() (string, error) {
 // dial reads the certificates anew each time, so that renewed ones are used.
 func (b Broker) dial(ctx context.Context) (net.Conn, error) {
 	if !b.TLS {
-		return new(net.Dialer).DialContext(ctx, "tcp", b.Address)
+		return dial.Context(ctx, "tcp", b.Address)
 	}
-	config := new(tls.Config)
+	host, _, _ := net.SplitHostPort(b.Address)
+	config := &tls.Config{ServerName: host}
 	if b.CAFile != "" {
 		pem, err := os.ReadFile(b.CAFile)
 		if err != nil {
@@ -93,5 +97,14 @@ func (b Broker) dial(ctx context.Context) (net.Conn, error) {
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	return (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", b.Address)
+	socket, err := dial.Context(ctx, "tcp", b.Address)
+	if err != nil {
+		return nil, err
+	}
+	secure := tls.Client(socket, config)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		socket.Close()
+		return nil, err
+	}
+	return secure, nil
 }

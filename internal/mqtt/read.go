@@ -33,21 +33,29 @@ func (c *Conn) dispatch() error {
 				return c.life.Err()
 			}
 		case *packets.Puback:
-			if p.ReasonCode >= packets.PubackUnspecifiedError {
-				return fmt.Errorf("it refused a message: %s", p.Reason())
+			if p.ReasonCode >= packets.PubackUnspecifiedError && !concernsOne(p.ReasonCode) {
+				return fmt.Errorf("it refused a message, with code %#x: %s", p.ReasonCode, p.Reason())
 			}
 			select {
-			case c.confirmed <- struct{}{}:
+			case c.confirmed <- p:
 			default:
 				return errors.New("it confirmed a message that was never sent")
 			}
 		case *packets.Suback:
 			if len(p.Reasons) > 0 && p.Reasons[0] >= packets.SubackUnspecifiederror {
 				return fmt.Errorf("it refused the subscription: %s", p.Reason(0))
+			} else if len(p.Reasons) > 0 && p.Reasons[0] == packets.SubackGrantedQoS0 {
+				c.downgraded.Store(true)
 			}
 		case *packets.Pingresp:
 			c.pong()
 		case *packets.Disconnect:
+			switch p.ReasonCode {
+			case packets.DisconnectPacketTooLarge:
+				return errPacketSize
+			case packets.DisconnectRetainNotSupported:
+				return ErrNoRetain
+			}
 			return fmt.Errorf("it hung up: %s", p.Reason())
 		}
 	}
@@ -84,12 +92,17 @@ func (c *Conn) readPacket() (packet packets.Packet, cut bool, err error) {
 		_ = c.socket.SetReadDeadline(time.Now().Add(patience + time.Duration(length)*100*time.Microsecond)) // the read reports any failure
 	}
 	header := binary.AppendUvarint([]byte{kind}, kept)
-	control, err := packets.ReadPacket(io.MultiReader(bytes.NewReader(header), c.in))
-	if err != nil {
-		return nil, false, err
+	whole := io.MultiReader(bytes.NewReader(header), c.in)
+	// A broker that knows only the older protocol refuses ours in its own terms.
+	if c.Legacy || kind>>4 == packets.CONNACK && length == 2 {
+		packet, err = readLegacy(whole)
+	} else if control, failure := packets.ReadPacket(whole); failure == nil {
+		packet = control.Content
+	} else {
+		err = failure
 	}
-	if kept < length {
+	if err == nil && kept < length {
 		_, err = io.CopyN(io.Discard, c.in, int64(length-kept))
 	}
-	return control.Content, kept < length, err
+	return packet, kept < length, err
 }

@@ -1,4 +1,4 @@
-// Package mqtt subscribes to readings on an MQTT 5 broker, and loses none.
+// Package mqtt subscribes to readings on an MQTT broker, and loses none.
 //
 // A message is acknowledged only when its receipt is settled, so the broker
 // sends it again after a crash. A receipt's position lists the messages whose
@@ -9,6 +9,8 @@ package mqtt
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 	"sync"
 
@@ -18,8 +20,15 @@ import (
 	"github.com/holdfast/holdfast/sensors/lines"
 )
 
-// batchBytes is about how much payload goes into one batch.
-const batchBytes = 256 << 10
+const (
+	// batchBytes is about how much payload goes into one batch.
+	batchBytes = 256 << 10
+	// mostStrangers bounds the topics that are remembered as not ours.
+	mostStrangers = 64
+)
+
+var errSessionLost = errors.New("the broker no longer had this source's session, so whatever was published while the source was away is lost: " +
+	"turn on the broker's persistence, or have it keep sessions for longer")
 
 // Credentials say how to log in to a broker and how to trust it.
 type Credentials mqtt.Credentials
@@ -41,69 +50,135 @@ func New(url string, credentials Credentials, clientID string) (*Source, error) 
 // Resume implements sensors.Resumer.
 func (s *Source) Resume(position []byte) { s.position = func() []byte { return position } }
 
+// Session names what the broker keeps for this source, whatever its topic.
+func (s *Source) Session() string { return s.clientID + "@" + s.broker.Address }
+
 // Read implements sensors.Source.
 func (s *Source) Read(ctx context.Context, deliver sensors.Deliver) error {
-	conn, err := mqtt.Dial(ctx, s.broker, mqtt.Options{ClientID: s.clientID, Persistent: s.clientID != "", MaxMessage: table.MaxLine})
+	// Without a client ID no session is left behind, but the broker still says how long it would keep one.
+	conn, err := mqtt.Dial(ctx, s.broker, mqtt.Options{ClientID: s.clientID, Persistent: true, MaxMessage: table.MaxLine})
 	if err != nil {
 		return err
 	}
 	var announcing sync.WaitGroup
 	defer announcing.Wait()
 	defer conn.Close()
-	// The answer to an acknowledgement of nothing shows that the subscription stands.
-	subscribed := make(chan struct{})
-	if err := cmp.Or(conn.Subscribe(s.broker.Topic, false), conn.Ack(nil, func() { close(subscribed) })); err != nil {
+	latest, lost, err := s.subscribe(conn)
+	if err != nil {
 		return err
 	}
-	announcing.Go(func() {
-		select {
-		case <-subscribed:
-			_ = deliver(sensors.Batch{}) // a failure shows again with the next batch
-		case <-conn.Done():
-		}
-	})
-	return s.receive(ctx, conn, deliver)
-}
-
-func (s *Source) receive(ctx context.Context, conn *mqtt.Conn, deliver sensors.Deliver) error {
-	latest := receipt{ledger: &ledger{conn: conn}, earlier: parsePosition(s.position())}
-	var received []mqtt.Message
-	var messages []sensors.Message
-	for {
-		if len(received) == 0 {
-			var err error
-			if received, err = conn.Receive(ctx); err != nil {
-				return err
-			}
-		}
-		// A batch is of one QoS, since a receipt vouches for all of it.
-		repeatable := received[0].ID != 0
-		messages = messages[:0]
-		for size := 0; len(received) > 0 && (received[0].ID != 0) == repeatable && size < batchBytes; received = received[1:] {
-			if m := received[0]; !repeatable || latest.add(m) {
-				messages, size = s.appendMessages(messages, m), size+len(m.Payload)
-			}
-		}
-		batch := sensors.Batch{Messages: messages}
-		if repeatable {
-			batch.Receipt, s.position = latest, latest.Position
-		}
-		if err := deliver(batch); err != nil {
+	if lost != nil {
+		s.position = func() []byte { return nil } // so that it is told once
+		if err := deliver(sensors.Batch{Lost: lost}); err != nil {
 			return err
 		}
 	}
+	// Receipts must be given in order, and messages may come before the subscription is confirmed.
+	var order sync.Mutex
+	give := func(batch sensors.Batch, latest receipt) error {
+		if batch.Receipt != nil {
+			s.position = latest.Position
+		}
+		return deliver(batch)
+	}
+	announcing.Go(func() {
+		if conn.Sync(ctx) == nil {
+			order.Lock()
+			defer order.Unlock()
+			_ = give(sensors.Batch{Receipt: latest, Caveat: caveat(conn)}, latest) // a failure shows again with the next batch
+		}
+	})
+	for in := (inbox{source: s, conn: conn, strangers: map[string]bool{}}); err == nil; {
+		if err = in.fill(ctx); err == nil {
+			order.Lock()
+			batch := in.batch(&latest)
+			err = give(batch, latest)
+			order.Unlock()
+		}
+	}
+	return err
 }
 
-func (s *Source) appendMessages(dst []sensors.Message, m mqtt.Message) []sensors.Message {
-	start := len(dst)
-	if dst = lines.Split(dst, m.Payload); m.TooLarge {
-		dst = append(dst, sensors.Message{TooLong: true})
+// subscribe makes the session hold this source's topic and no other.
+func (s *Source) subscribe(conn *mqtt.Conn) (first receipt, lost, err error) {
+	position := s.position()
+	before, earlier := parsePosition(position)
+	now := session{Filter: s.broker.Topic, Alone: !conn.Resumed || before.Alone && before.Filter == s.broker.Topic, Repetitive: before.Repetitive}
+	err = conn.Subscribe(now.Filter, false)
+	if !conn.Resumed {
+		if earlier = nil; len(position) > 0 && s.clientID != "" {
+			lost = errSessionLost
+		}
+	} else if before.Filter != "" && before.Filter != now.Filter {
+		err = cmp.Or(err, conn.Unsubscribe(before.Filter))
 	}
-	if !strings.ContainsAny(s.broker.Topic, "+#") {
+	return receipt{ledger: &ledger{conn: conn, session: now}, earlier: earlier}, lost, err
+}
+
+func caveat(conn *mqtt.Conn) string {
+	switch {
+	case conn.Downgraded():
+		return "the broker grants only QoS 0, so readings are lost while the agent is away"
+	case conn.SessionExpiry < mqtt.SessionExpiry:
+		return fmt.Sprintf("the broker keeps the session for only %v, so readings are lost if the agent is away for longer", conn.SessionExpiry)
+	}
+	return ""
+}
+
+// inbox makes batches of one connection's messages.
+type inbox struct {
+	source    *Source
+	conn      *mqtt.Conn
+	received  []mqtt.Message
+	messages  []sensors.Message
+	strangers map[string]bool
+}
+
+func (in *inbox) fill(ctx context.Context) (err error) {
+	if len(in.received) == 0 {
+		in.received, err = in.conn.Receive(ctx)
+	}
+	return err
+}
+
+// batch takes messages of one QoS, since a receipt vouches for all of a batch.
+func (in *inbox) batch(latest *receipt) (batch sensors.Batch) {
+	repeatable, taken := in.received[0].ID != 0, 0
+	in.messages = in.messages[:0]
+	for size := 0; taken < len(in.received) && (in.received[taken].ID != 0) == repeatable && size < batchBytes; taken++ {
+		m := in.received[taken]
+		if (!repeatable || latest.add(m)) && !m.Retain && (latest.ledger.session.Alone || in.isOurs(m.Topic)) {
+			in.append(m)
+			size += len(m.Payload)
+		}
+	}
+	if in.received, batch.Messages = in.received[taken:], in.messages; repeatable {
+		batch.Receipt, batch.Patience = *latest, latest.patience(taken)
+	}
+	return batch
+}
+
+// isOurs tells this source's messages from those of a topic that the session had before.
+func (in *inbox) isOurs(topic string) bool {
+	if mqtt.Matches(in.source.broker.Topic, topic) {
+		return true
+	}
+	if !in.strangers[topic] && len(in.strangers) < mostStrangers {
+		in.strangers[topic] = true
+		_ = in.conn.Unsubscribe(topic) // a failure ends the connection
+	}
+	return false
+}
+
+func (in *inbox) append(m mqtt.Message) {
+	start := len(in.messages)
+	if in.messages = lines.Split(in.messages, m.Payload); m.TooLarge {
+		in.messages = append(in.messages, sensors.Message{TooLong: true})
+	}
+	if !strings.ContainsAny(in.source.broker.Topic, "+#") {
 		m.Topic = ""
 	}
-	for i := start; i < len(dst); i++ {
-		dst[i].Topic, dst[i].Redelivered = m.Topic, m.Redelivered
+	for i := start; i < len(in.messages); i++ {
+		in.messages[i].Topic, in.messages[i].Redelivered = m.Topic, m.Redelivered
 	}
-	return dst
 }
