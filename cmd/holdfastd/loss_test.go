@@ -158,24 +158,42 @@ func TestRowsOfASourceThatCannotRepeatAreNeverReused(t *testing.T) {
 	}
 }
 
-func TestAStuckSinkHoldsNothingUp(t *testing.T) {
-	t.Parallel()
-	const rows = 30_000
-	file := filepath.Join(t.TempDir(), "records.jsonl")
-	a := agenttest.New(t, "sink = [{url = 'stdout:', spool_mib = 1}, {url = 'file:%s'}]\n"+oneSource, file, agenttest.Plant(t, schema.Schema{}), "stdin:")
+// stuck gives an agent a file sink, and a standard output that nobody reads until release is called.
+func stuck(t *testing.T, source string) (a *agenttest.Agent, release func()) {
+	a = agenttest.New(t, "sink = [{url = 'stdout:', spool_mib = 1}, {url = 'file:records.jsonl'}]\n"+oneSource, agenttest.Plant(t, schema.Schema{}), source)
 	unread, stdout, err := os.Pipe()
 	must(t, err)
-	defer unread.Close()
+	t.Cleanup(func() { unread.Close() })
 	a.Prepare = func(cmd *exec.Cmd) { cmd.Stdout = stdout }
-	fmt.Fprint(a.Start().Stdin, lines(agenttest.Readings(rows)))
+	return a.Start(), func() { go func() { _, _ = io.Copy(io.Discard, unread) }() }
+}
+
+func TestAFullSpoolDropsOnlyWhatCannotWait(t *testing.T) {
+	t.Parallel()
+	const rows = 15_000
+	link := filepath.Join(t.TempDir(), "tty")
+	device := sensortest.Plug(t, link)
+	a, release := stuck(t, "serial://"+link)
+	a.Ready()
+	fmt.Fprint(device, lines(agenttest.Readings(rows)))
 	agenttest.Until(t, "every record in the file", func() bool { return a.Metric(`sink_sent_total{sink="file`) == rows })
 	dropped := a.Metric("sink_dropped_total")
-	go func() { _, _ = io.Copy(io.Discard, unread) }()
+	release()
 	agenttest.Until(t, "the rest", func() bool { return a.Metric(`sink_sent_total{sink="stdout`) == rows-dropped })
 	if a.Stop(); dropped == 0 {
 		t.Error("the spool passed its bound")
 	}
 	contains(t, a.Log(), fmt.Sprint("dropped=", dropped))
+}
+
+func TestAFullSpoolMakesStandardInputWait(t *testing.T) {
+	t.Parallel()
+	const rows = 15_000
+	a, release := stuck(t, "stdin:")
+	go fmt.Fprint(a.Stdin, lines(agenttest.Readings(rows)))
+	agenttest.Until(t, "the wait", func() bool { return strings.Contains(a.Get("/healthz"), "waiting for the sink stdout:") })
+	release()
+	agenttest.Until(t, "every record", func() bool { return a.Metric("sink_sent_total") == 2*rows })
 }
 
 // small makes the agent's state folder a small file system of its own, that only it sees.
@@ -204,7 +222,9 @@ func TestInferenceGoesOnWithoutADisk(t *testing.T) {
 			agenttest.Same(t, a.Records(len(readings)), predict(t, model, lines(readings)))
 			contains(t, a.Get("/healthz"), "state: ", problem)
 			a.Stop()
-			contains(t, a.Log(), "dropped=400")
+			contains(t, a.Log(), "left unacknowledged")
+			a.Prepare = nil
+			agenttest.Same(t, a.Start().Records(2 * len(readings))[len(readings):], predict(t, model, lines(readings)))
 		})
 	}
 }

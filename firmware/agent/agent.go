@@ -22,6 +22,7 @@ import (
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
+	"github.com/holdfast/holdfast/firmware/agent/internal/spool"
 	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/firmware/internal/state"
 	"github.com/holdfast/holdfast/firmware/update"
@@ -54,13 +55,16 @@ type Agent struct {
 	sinks   []*output
 	store   *state.Store
 	updater *update.Updater
-	// changed and awaited ask for a checkpoint: soon, and at once.
-	changed, awaited chan struct{}
+	// These ask for a checkpoint: soon, next, and without a rest before it.
+	changed, awaited, hurried chan struct{}
 
 	mu        sync.Mutex
 	pipelines []*pipeline
 	out       outgoing
+	origin    spool.Origin // of those records
+	unsettled []func()     // to call after the next checkpoint
 	disk      trouble
+	behind    bool // the latest checkpoint could not be saved
 	stopping  bool
 	// failure is what Run returns: standard input broke, or not all of it got through.
 	failure error
@@ -71,7 +75,8 @@ func newAgent(settings *config.Settings, options Options) *Agent {
 	return &Agent{
 		settings: settings, options: options, log: log, device: cmp.Or(settings.Device, defaultDevice()), started: time.Now(),
 		updater: &update.Updater{Log: log},
-		changed: make(chan struct{}, 1), awaited: make(chan struct{}, 1), disk: trouble{log: log.With("state", settings.State)},
+		changed: make(chan struct{}, 1), awaited: make(chan struct{}, 1), hurried: make(chan struct{}, 1),
+		disk: trouble{log: log.With("state", settings.State)},
 	}
 }
 
@@ -131,7 +136,7 @@ func Run(ctx context.Context, settingsFile string, options Options) error {
 		return err
 	}
 	defer closeServers()
-	a.commit(true, false) // from here on, the last stop no longer counts as orderly
+	a.commit(ctx, true, false) // from here on, the last stop no longer counts as orderly
 	a.run(ctx)
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -169,7 +174,10 @@ func (a *Agent) run(ctx context.Context) {
 		}
 		for _, o := range a.sinks {
 			o.spool.AwaitEmpty(ctx, math.MaxInt64) // as a filter waits for its reader
-			if dropped := o.spool.Stats().Dropped; dropped > 0 {
+			o.spool.Hurry()
+			o.spool.AwaitStored(ctx)
+			if stats := o.spool.Stats(); stats.Dropped+stats.SetAside > 0 {
+				dropped := stats.Dropped + stats.SetAside
 				a.fail(fmt.Errorf("%d records never reached %s: see that it takes them, or raise its spool_mib", dropped, o.name))
 			}
 		}
@@ -235,7 +243,8 @@ func (a *Agent) stop(workers *sync.WaitGroup) {
 			o.trouble.log.Warn("records stay in the spool until the next start", "bytes", stats.Waiting)
 		}
 	}
-	a.commit(true, true)
+	cancel() // the spools are closed, so nothing is left to wait for
+	a.commit(ctx, true, true)
 	a.saveFlagged()
 }
 

@@ -14,13 +14,14 @@ import (
 	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/firmware/update"
 	"github.com/holdfast/holdfast/internal/mqtt"
+	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/runtime/stream"
 	"github.com/holdfast/holdfast/sensors"
 )
 
 var errSeen = errors.New("a reading was seen")
 
-// Check loads the models, tries the sinks' brokers, and prints one reading from
+// Check loads the models, tries every broker, and prints one reading from
 // each source as its first pipeline sees it. A source that connects and stays
 // silent for wait is no failure. Check saves nothing, and leaves a running
 // agent's MQTT session alone.
@@ -32,6 +33,9 @@ func Check(ctx context.Context, settingsFile string, options Options, wait time.
 	// The updater stays off, so that the check disturbs no trial.
 	if _, err := update.ParseKeys(settings.Update.Keys); err != nil {
 		return err
+	}
+	if err := update.CheckNotSigningKey(settings.Update.KeyFile); err != nil {
+		return fmt.Errorf("update.key_file: %w", err)
 	}
 	a := newAgent(settings, options)
 	if err := a.assemble(); err != nil {
@@ -69,20 +73,46 @@ func Check(ctx context.Context, settingsFile string, options Options, wait time.
 		report("source "+s.settings.Name, findings[i], failures[i])
 	}
 	for _, sink := range settings.Sinks {
-		if broker, err := mqtt.ParseURL(sink.URL, sink.Credentials); err == nil {
-			conn, err := mqtt.Dial(ctx, broker, mqtt.Options{})
-			finding := ""
-			if err == nil {
-				finding = "connected"
-				conn.Close()
-			}
+		if strings.HasPrefix(config.Scheme(sink.URL), "mqtt") {
+			finding, err := tryBroker(ctx, sink.URL, sink.Credentials, false)
 			report("sink "+config.Redact(sink.URL), finding, err)
 		}
+	}
+	if broker := settings.Update.Broker; broker != "" {
+		finding, err := tryBroker(ctx, broker, settings.Update.Credentials, true)
+		report("update.broker "+config.Redact(broker), finding, err)
 	}
 	if len(failed) > 0 {
 		return fmt.Errorf("the settings are valid, but not everything works: %s", strings.Join(failed, ", "))
 	}
 	return nil
+}
+
+// tryBroker logs in, and names the broker's limits.
+func tryBroker(ctx context.Context, url string, credentials mqtt.Credentials, retain bool) (string, error) {
+	broker, err := mqtt.ParseURL(url, credentials)
+	if err != nil {
+		return "", err
+	}
+	conn, err := mqtt.Dial(ctx, broker, mqtt.Options{})
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	finding := "connected"
+	if conn.Legacy {
+		finding += ", by MQTT 3.1.1"
+	}
+	if conn.QoS == 0 {
+		finding += ", at QoS 0 only"
+	}
+	if conn.MaxPacket <= table.MaxLine {
+		finding += fmt.Sprintf(", with packets of up to %d bytes", conn.MaxPacket)
+	}
+	if retain && !conn.Retain {
+		err = mqtt.ErrNoRetain
+	}
+	return finding, err
 }
 
 // probe reads a source until its first good reading.
@@ -99,7 +129,7 @@ func (a *Agent) probe(ctx context.Context, s *source, wait time.Duration) (strin
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			s.connected = true
+			s.connected, s.caveat = true, cmp.Or(batch.Caveat, s.caveat)
 			p := s.pipelines[0]
 			p.intake.Begin(s.settings.Name, batch.Fresh, time.Now())
 			for i, message := range batch.Messages {
@@ -127,6 +157,9 @@ func (a *Agent) probe(ctx context.Context, s *source, wait time.Duration) (strin
 	}
 	if finding == "" && problem == nil {
 		finding = fmt.Sprintf("connected, but no reading within %v", wait)
+	}
+	if s.caveat != "" {
+		finding += "; " + s.caveat
 	}
 	return finding, problem
 }

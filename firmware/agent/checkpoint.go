@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/firmware/internal/state"
-	"github.com/holdfast/holdfast/internal/retry"
 	"github.com/holdfast/holdfast/sensors"
 )
 
@@ -34,6 +34,8 @@ type checkpoint struct {
 	Final     bool                     `json:"final,omitempty"`
 	Pipelines map[string]savedPipeline `json:"pipelines"`
 	Positions map[string][]byte        `json:"positions,omitempty"`
+	// Spools names the sinks' folders, so that the next start can tell which sinks are new.
+	Spools []string `json:"spools,omitempty"`
 }
 
 // restore continues from the checkpoint, as far as that can be used. Nothing
@@ -74,10 +76,13 @@ func (a *Agent) restore() {
 	}
 	for _, s := range a.sources {
 		if resumer, ok := s.device.(sensors.Resumer); ok {
-			s.position = saved.Positions[s.key()]
+			if s.position = saved.Positions[s.positionKey()]; s.position == nil && saved.Spools == nil {
+				s.position = saved.Positions[s.key()] // as the first release filed it
+			}
 			resumer.Resume(s.position)
 		}
 	}
+	a.adoptSpools(saved.Spools)
 }
 
 // keepCheckpoints commits after each change, until ctx ends.
@@ -103,7 +108,12 @@ func (a *Agent) keepCheckpoints(ctx context.Context) {
 		} else if syncDue == nil {
 			syncDue = time.After(syncEvery - time.Since(synced))
 		}
-		retry.Sleep(ctx, restFactor*a.commit(durable, false))
+		rest := time.After(restFactor * a.commit(ctx, durable, false))
+		select {
+		case <-ctx.Done():
+		case <-a.hurried:
+		case <-rest:
+		}
 	}
 }
 
@@ -113,19 +123,19 @@ type pending struct {
 	err          error
 	batches      []uint64 // put to each sink
 	unrepeatable []uint64 // of each pipeline
-	receipts     []sensors.Receipt
+	settle       []func()
 }
 
 func (a *Agent) snapshot(final bool) pending {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, request := range []chan struct{}{a.changed, a.awaited} {
+	for _, request := range []chan struct{}{a.changed, a.awaited, a.hurried} {
 		select {
 		case <-request:
 		default:
 		}
 	}
-	c := pending{checkpoint: checkpoint{checkpointFormat, a.boot, final, map[string]savedPipeline{}, map[string][]byte{}}}
+	c := pending{checkpoint: checkpoint{checkpointFormat, a.boot, final, map[string]savedPipeline{}, map[string][]byte{}, a.spoolNames()}}
 	for _, p := range a.pipelines {
 		saved, err := p.save()
 		if err != nil {
@@ -135,21 +145,24 @@ func (a *Agent) snapshot(final bool) pending {
 	}
 	for _, s := range a.sources {
 		if s.receipt != nil {
-			s.position, c.receipts, s.receipt = s.receipt.Position(), append(c.receipts, s.receipt), nil
+			s.position, a.unsettled, s.receipt = s.receipt.Position(), append(a.unsettled, s.receipt.Settle), nil
 		}
 		if len(s.position) > 0 {
-			c.Positions[s.key()] = s.position
+			c.Positions[s.positionKey()] = s.position
 		}
 	}
 	for _, s := range a.sinks {
 		c.batches = append(c.batches, s.spool.Batches())
 	}
+	c.settle, a.unsettled = a.unsettled, nil
 	return c
 }
 
 // commit saves a checkpoint and settles the receipts that it covers, even if
-// the disk refuses it: their records are safe. It returns the time spent working.
-func (a *Agent) commit(durable, final bool) time.Duration {
+// the disk refuses it: their records are safe. If ctx ends before they are, it
+// does neither, and the sources will repeat those readings. It returns the time
+// spent working.
+func (a *Agent) commit(ctx context.Context, durable, final bool) time.Duration {
 	start := time.Now()
 	c := a.snapshot(final)
 	var data []byte
@@ -158,24 +171,36 @@ func (a *Agent) commit(durable, final bool) time.Duration {
 	}
 	cost := time.Since(start)
 	for i, s := range a.sinks {
-		s.spool.AwaitSafe(c.batches[i])
+		if !s.spool.AwaitSafe(ctx, c.batches[i]) {
+			a.mu.Lock()
+			a.unsettled = append(c.settle, a.unsettled...)
+			a.mu.Unlock()
+			if final {
+				s.trouble.log.Warn("records can be neither sent nor stored, so their readings are left unacknowledged, to be read again")
+			}
+			return 0
+		}
 	}
+	var syncErr error // a full disk has no room for the third copy, but a kill does not need it
 	if c.err == nil {
-		c.err = a.store.Save(data, durable)
+		if c.err = a.store.Save(data); c.err == nil && durable {
+			syncErr = a.store.Sync()
+		}
 	}
 
 	a.mu.Lock()
 	for i, p := range a.pipelines {
 		if c.err == nil {
 			p.noteSaved(c.unrepeatable[i])
-		} else if a.disk.text == "" {
+		} else if !a.behind {
 			p.newRun() // the checkpoint on disk falls behind from here on
 		}
 	}
-	a.disk.set(c.err)
+	a.behind = c.err != nil
+	a.disk.set(cmp.Or(c.err, syncErr))
 	a.mu.Unlock()
-	for _, receipt := range c.receipts {
-		receipt.Settle()
+	for _, settle := range c.settle {
+		settle()
 	}
 	// On a busy machine most of a long cost was spent waiting for a turn.
 	return min(cost, time.Millisecond+time.Duration(len(data))*100*time.Nanosecond)

@@ -2,6 +2,8 @@ package agent
 
 import (
 	"cmp"
+	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
@@ -9,16 +11,22 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/netutil"
+
 	"github.com/holdfast/holdfast/firmware/agent/internal/status"
 	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/internal/version"
 )
+
+// mostConnections bounds the memory that clients can tie up. More wait their turn.
+const mostConnections = 512
 
 // site is what one address serves.
 type site struct {
 	sources map[string]*source // by path
 	status  http.Handler       // for other paths, if not nil
 	local   bool
+	secure  *tls.Config // if it is served over TLS
 }
 
 func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -26,7 +34,7 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if source != nil && r.URL.Path == "/" && r.Method == http.MethodGet {
 		source = nil
 	}
-	guarded := source != nil && source.settings.Token+source.settings.TokenFile != ""
+	guarded := source != nil && source.settings.Guarded()
 	switch {
 	case s.local && !guarded && !config.Loopback(r.Host):
 		// Else a web page could reach loopback by pointing its own name there.
@@ -55,7 +63,12 @@ func (a *Agent) serve(withStatus bool) (closeAll func(), err error) {
 	}
 	for _, s := range a.sources {
 		if address, path := s.settings.Endpoint(); s.isPosted() {
-			siteAt(address).sources[path] = s
+			site := siteAt(address)
+			if site.sources[path] = s; s.settings.CertFile != "" {
+				if site.secure, err = serverTLS(s.settings.Credentials); err != nil {
+					return nil, fmt.Errorf("source %s: %w", s.settings.Name, err)
+				}
+			}
 		}
 	}
 	if withStatus && a.settings.Listen != "off" {
@@ -63,7 +76,11 @@ func (a *Agent) serve(withStatus bool) (closeAll func(), err error) {
 	}
 	var servers []*http.Server
 	closeAll = func() {
+		// Answers that are on their way get a moment, lest readings be sent again.
+		ctx, cancel := context.WithTimeout(context.Background(), stopPatience/10)
+		defer cancel()
 		for _, server := range servers {
+			_ = server.Shutdown(ctx) // Close ends the rest
 			server.Close()
 		}
 	}
@@ -77,11 +94,15 @@ func (a *Agent) serve(withStatus bool) (closeAll func(), err error) {
 			closeAll()
 			return nil, fmt.Errorf("cannot serve HTTP; choose another address: %w", err)
 		}
+		scheme := "http://"
+		if listener = netutil.LimitListener(listener, mostConnections); site.secure != nil {
+			scheme, listener = "https://", tls.NewListener(listener, site.secure)
+		}
 		if site.status != nil {
-			a.log.Info("status page", "url", "http://"+listener.Addr().String()+"/")
+			a.log.Info("status page", "url", scheme+listener.Addr().String()+"/")
 		}
 		server := &http.Server{
-			Handler: site, ReadTimeout: time.Minute, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute,
+			Handler: site, ReadTimeout: time.Minute, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 2 * time.Minute, IdleTimeout: 30 * time.Second,
 			MaxHeaderBytes: 16 << 10, ErrorLog: slog.NewLogLogger(a.log.Handler(), slog.LevelWarn),
 		}
 		servers = append(servers, server)
@@ -100,6 +121,7 @@ func (a *Agent) status() status.Report {
 	for _, s := range a.sources {
 		one := status.Source{
 			Name: s.settings.Name, URL: s.key(), Messages: s.messages, Problem: cmp.Or(s.trouble.text, s.silence()),
+			Losses: s.losses, Caveat: s.caveat,
 			SilentSeconds: time.Since(cmp.Or(s.latest, a.started)).Seconds(),
 		}
 		if !s.connected {

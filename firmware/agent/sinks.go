@@ -16,12 +16,12 @@ import (
 
 // output is a sink and the spool in front of it.
 type output struct {
-	name    string
-	outlet  *outlet
-	sink    sink.Sink
-	spool   *spool.Spool
-	trouble trouble
-	dropped int64 // as last logged
+	name              string
+	outlet            *outlet
+	sink              sink.Sink
+	spool             *spool.Spool
+	trouble           trouble
+	dropped, setAside int64 // as last logged
 }
 
 func (a *Agent) newOutput(settings config.Sink) (*output, error) {
@@ -30,14 +30,16 @@ func (a *Agent) newOutput(settings config.Sink) (*output, error) {
 	// Care for each record is worth its cost only if a source could repeat a lost one.
 	lossless := slices.ContainsFunc(a.sources, func(s *source) bool {
 		_, resumes := s.device.(sensors.Resumer)
-		return resumes
+		return resumes || s.isPosted()
 	})
 	scheme := config.Scheme(settings.URL)
 	switch scheme {
 	case "stdout":
 		o.sink = sink.Stream{Out: a.options.Stdout, Whole: lossless}
 	case "file":
-		o.sink = &sink.File{Path: config.Target(settings.URL), Durable: lossless}
+		o.sink = &sink.File{Path: config.Target(settings.URL), Durable: lossless, MaxBytes: a.settings.FileBound(settings), Rotated: func(deleted int64) {
+			o.trouble.log.Info("deleted the oldest records, to stay within max_mib", "bytes", deleted)
+		}}
 	default:
 		broker, err := mqtt.ParseURL(a.withDevice(settings.URL), settings.Credentials)
 		if err != nil {
@@ -54,7 +56,7 @@ func (a *Agent) newOutput(settings config.Sink) (*output, error) {
 func (a *Agent) publish() {
 	for _, o := range a.sinks {
 		if len(o.outlet.lines) > 0 {
-			o.spool.Put(o.outlet.lines)
+			o.spool.Put(o.outlet.lines, a.origin)
 		}
 	}
 	a.out.clear()
@@ -70,11 +72,15 @@ func (o *output) report() {
 		o.dropped = stats.Dropped
 		o.trouble.log.Error("dropping records: the spool or the disk is full", "dropped", stats.Dropped)
 	}
+	if stats.SetAside > 2*o.setAside {
+		o.setAside = stats.SetAside
+		o.trouble.log.Error("setting aside records that the sink refuses", "records", stats.SetAside, "why", stats.Refusal)
+	}
 }
 
 func (o *output) status() status.Sink {
 	stats := o.spool.Stats()
-	s := status.Sink{Name: o.name, Sent: stats.Sent, Dropped: stats.Dropped, WaitingBytes: stats.Waiting}
+	s := status.Sink{Name: o.name, Sent: stats.Sent, Dropped: stats.Dropped + stats.SetAside, WaitingBytes: stats.Waiting}
 	if err := cmp.Or(stats.SinkErr, stats.DiskErr); err != nil {
 		s.Problem = err.Error()
 	}

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast/holdfast/firmware/agent/internal/spool"
 	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/internal/retry"
 	"github.com/holdfast/holdfast/sensors"
@@ -47,15 +48,22 @@ type source struct {
 	unreadable time.Time // when that was last logged
 	receipt    sensors.Receipt
 	position   []byte
+	impatient  *time.Timer
+	held       bool // waits for room in a spool
+	losses     int64
+	caveat     string
 }
 
-// key names the source in a checkpoint.
+// key is the source's URL, fit to be shown.
 func (s *source) key() string { return config.Redact(s.settings.URL) }
 
-// canWait reports whether the source loses nothing by being read slowly.
-func (s *source) canWait() bool {
-	scheme := config.Scheme(s.settings.URL)
-	return scheme == "stdin" || scheme == "file"
+// positionKey names the source in a checkpoint. A broker's session follows the
+// client ID, whatever the topic.
+func (s *source) positionKey() string {
+	if subscription, ok := s.device.(*mqtt.Source); ok && s.settings.ClientID != "" {
+		return subscription.Session()
+	}
+	return s.key()
 }
 
 func (s *source) makesRows() bool {
@@ -107,7 +115,7 @@ func (a *Agent) openDevice(s config.Source, clientID string) (sensors.Source, er
 		return serial.NewPort(target, s.Baud, s.Framing)
 	case "mqtt", "mqtts":
 		return mqtt.New(a.withDevice(s.URL), mqtt.Credentials(s.Credentials), clientID)
-	case "http":
+	case "http", "https":
 		token, err := readToken(s)
 		return post.New(token), err
 	case "modbus":
@@ -143,18 +151,7 @@ func readToken(s config.Source) (string, error) {
 
 // read reads a source, through its failures, until it or ctx ends.
 func (a *Agent) read(ctx context.Context, s *source) {
-	deliver := func(batch sensors.Batch) error {
-		err := a.take(s, batch)
-		if s.heard(); s.canWait() {
-			for _, sink := range a.sinks {
-				sink.spool.AwaitRoom(ctx)
-			}
-		}
-		if err != nil && !s.isPosted() {
-			<-ctx.Done() // stay connected for the last acknowledgements
-		}
-		return err
-	}
+	deliver := func(batch sensors.Batch) error { return a.deliver(ctx, s, batch) }
 	failed := func(err error) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
@@ -170,10 +167,11 @@ func (a *Agent) read(ctx context.Context, s *source) {
 	}
 }
 
-func (s *source) isPosted() bool { return config.Scheme(s.settings.URL) == "http" }
+func (s *source) isPosted() bool { return strings.HasPrefix(config.Scheme(s.settings.URL), "http") }
 
-// take answers a batch and queues its records.
-func (a *Agent) take(s *source, batch sensors.Batch) error {
+// take answers a batch and queues its records. Safe, if not nil, is called once
+// a checkpoint covers them.
+func (a *Agent) take(s *source, batch sensors.Batch, safe func()) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.stopping {
@@ -183,8 +181,10 @@ func (a *Agent) take(s *source, batch sensors.Batch) error {
 	if !s.connected && s.trouble.text == "" {
 		s.trouble.log.Info("reading", "url", s.key())
 	}
-	s.connected = true
+	s.connected, s.held, a.origin = true, false, s.origin(batch)
+	defer func() { a.origin = spool.Live }()
 	s.trouble.set(batch.Trouble)
+	s.noteLosses(batch)
 	if len(batch.Messages) > 0 && !batch.Preamble {
 		s.messages, s.latest = s.messages+int64(len(batch.Messages)), now
 	}
@@ -196,12 +196,31 @@ func (a *Agent) take(s *source, batch sensors.Batch) error {
 	}
 	if batch.Receipt != nil {
 		s.receipt = batch.Receipt
+		if len(batch.Messages) > 0 || batch.Patience > 0 {
+			a.hurryAfter(s, batch.Patience)
+		}
+		wake(a.awaited)
+	}
+	if safe != nil {
+		a.unsettled = append(a.unsettled, safe)
 		wake(a.awaited)
 	}
 	if len(batch.Messages) > 0 {
 		a.publish()
 	}
 	return nil
+}
+
+// noteLosses logs what a source says that it has lost, or could lose.
+func (s *source) noteLosses(batch sensors.Batch) {
+	if batch.Lost != nil {
+		s.losses++
+		s.trouble.log.Error("readings may have been lost", "why", batch.Lost)
+	}
+	if batch.Caveat != "" && batch.Caveat != s.caveat {
+		s.caveat = batch.Caveat
+		s.trouble.log.Warn(s.caveat)
+	}
 }
 
 // watchSilence marks a source that has gone quiet for longer than its max_age,
@@ -211,7 +230,7 @@ func (a *Agent) watchSilence(ctx context.Context, s *source) {
 	for wait := maxAge; retry.Sleep(ctx, wait); {
 		a.mu.Lock()
 		now := time.Now()
-		if wait = maxAge - now.Sub(cmp.Or(s.latest, start)); wait <= 0 && !a.stopping {
+		if wait = maxAge - now.Sub(cmp.Or(s.latest, start)); wait <= 0 && !a.stopping && !s.held {
 			if s.trouble.text == "" {
 				s.trouble.set(errSilent)
 			}

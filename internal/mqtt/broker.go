@@ -33,6 +33,16 @@ type Credentials struct {
 	KeyFile  string `toml:"key_file"`
 }
 
+// Authorities reads CAFile.
+func (c Credentials) Authorities() (*x509.CertPool, error) {
+	pem, err := os.ReadFile(c.CAFile)
+	pool := x509.NewCertPool()
+	if err == nil && !pool.AppendCertsFromPEM(pem) {
+		err = fmt.Errorf("%s holds no PEM certificate", c.CAFile)
+	}
+	return pool, err
+}
+
 // Broker is where to connect, and as whom.
 type Broker struct {
 	Address string // host and port
@@ -81,13 +91,9 @@ func (b Broker) dial(ctx context.Context) (net.Conn, error) {
 	host, _, _ := net.SplitHostPort(b.Address)
 	config := &tls.Config{ServerName: host}
 	if b.CAFile != "" {
-		pem, err := os.ReadFile(b.CAFile)
-		if err != nil {
+		var err error
+		if config.RootCAs, err = b.Authorities(); err != nil {
 			return nil, err
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", b.CAFile)
 		}
 	}
 	if b.CertFile != "" {

@@ -3,12 +3,9 @@ package file
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
-	"os"
 	"time"
 
 	"github.com/holdfast/holdfast/internal/retry"
@@ -16,106 +13,104 @@ import (
 	"github.com/holdfast/holdfast/sensors/lines"
 )
 
-const (
-	lookEvery = 100 * time.Millisecond
-	// The bytes just before a position tell whether it is still the same file.
-	markBytes = 1024
-	// The header is looked for in this much of a file's start.
-	preambleBytes = 64 << 10
-)
+const lookEvery = 100 * time.Millisecond
 
-// Source reads a file from its start, or from where it was resumed.
+// Source reads a file from its start, or from where it was resumed. If the file
+// was rotated meanwhile, it first reads the rest of the older ones beside it.
 type Source struct {
 	Path string
 	at   position
+	// caughtUp says that nothing followed that position when last seen.
+	caughtUp bool
 }
-
-type position struct {
-	Offset int64
-	Mark   uint32
-}
-
-func (p position) Position() []byte {
-	data, _ := binary.Append(nil, binary.LittleEndian, p) // fixed-size fields always encode
-	return data
-}
-
-func (position) Settle() {}
 
 // Resume implements sensors.Resumer.
-func (s *Source) Resume(data []byte) {
-	_, _ = binary.Decode(data, binary.LittleEndian, &s.at) // else from the start
-}
+func (s *Source) Resume(data []byte) { s.at = parsePosition(data) }
 
 // Read implements sensors.Source.
 func (s *Source) Read(ctx context.Context, deliver sensors.Deliver) error {
-	for {
-		if err := s.follow(ctx, deliver); err != nil {
+	for in := (*input)(nil); ; {
+		var err error
+		if in == nil {
+			if in, err = s.locate(deliver); err != nil {
+				return err
+			}
+		}
+		next, err := s.follow(ctx, in, deliver)
+		if in.file.Close(); err != nil {
 			return err
 		}
+		in = next
 	}
 }
 
-// follow returns nil when the path has come to hold another file.
-func (s *Source) follow(ctx context.Context, deliver sensors.Deliver) error {
-	if info, err := os.Stat(s.Path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file: use serial: for a terminal, and stdin: for a pipe", s.Path)
+// locate opens the file that holds the source's position, at that position.
+// Failing that, it opens the first that was written since.
+func (s *Source) locate(deliver sensors.Deliver) (*input, error) {
+	if in := find(s.Path, s.at); in != nil {
+		return in, nil
 	}
-	f, err := os.Open(s.Path)
-	if err != nil {
-		return err
+	in, err := openAfter(s.Path, s.at, nil)
+	if err != nil || s.at.Offset == 0 || s.caughtUp {
+		return in, err
 	}
-	defer f.Close()
-	if !s.at.isIn(f) {
-		s.at = position{}
+	lost := fmt.Errorf("%s was replaced, and no file beside it holds the old one, so any lines that followed its byte %d are lost", s.Path, s.at.Offset)
+	if err := deliver(sensors.Batch{Lost: lost}); err != nil {
+		in.file.Close()
+		return nil, err
 	}
-	preamble, _ := lines.NewScanner(io.NewSectionReader(f, 0, min(s.at.Offset, preambleBytes))).Scan() // may be empty
-	if err := deliver(sensors.Batch{Messages: preamble, Fresh: true, Preamble: true}); err != nil {
-		return err
+	s.caughtUp = true
+	return in, nil
+}
+
+// follow reads a file until another has taken its place, and returns that one,
+// or nil if this one was written over.
+func (s *Source) follow(ctx context.Context, in *input, deliver sensors.Deliver) (next *input, err error) {
+	defer func() {
+		if err != nil && next != nil {
+			next.file.Close()
+		}
+	}()
+	first := sensors.Batch{Messages: in.preamble(), Fresh: true, Preamble: true}
+	if s.at == (position{}) { // so that even a file that is empty now can be found again
+		s.at = in.position(0)
+		first.Receipt = s.at
 	}
-	if _, err := f.Seek(s.at.Offset, io.SeekStart); err != nil {
-		return err
+	if err := deliver(first); err != nil {
+		return nil, err
 	}
-	for scanner, replaced := lines.NewScanner(f), false; ctx.Err() == nil; {
+	give := func(messages []sensors.Message, held int) error {
+		s.at, s.caughtUp = in.position(held), false
+		return deliver(sensors.Batch{Messages: messages, Receipt: s.at})
+	}
+	for scanner := lines.NewScanner(in); ctx.Err() == nil; {
+		if next == nil && in.overwritten() {
+			return nil, nil
+		}
 		messages, err := scanner.Scan()
 		switch {
 		case len(messages) > 0:
-			read, err := f.Seek(0, io.SeekCurrent)
-			if err != nil {
-				return err
+			err = give(messages, scanner.Held())
+		case err == nil:
+		case !errors.Is(err, io.EOF) && in.compressed: // it will never be read further
+			if next, _ = openAfter(s.Path, in.position(0), in); next != nil {
+				return next, deliver(sensors.Batch{Lost: fmt.Errorf("the end of %s cannot be read: %w", in.file.Name(), err)})
 			}
-			s.at = positionIn(f, read-int64(scanner.Held()))
-			if err := deliver(sensors.Batch{Messages: messages, Receipt: s.at}); err != nil {
-				return err
+		case !errors.Is(err, io.EOF):
+		case next != nil:
+			if rest := scanner.Rest(); len(rest) > 0 {
+				return next, give(rest, 0)
 			}
-		case errors.Is(err, io.EOF) && replaced:
-			s.at = position{}
-			return deliver(sensors.Batch{Messages: scanner.Rest()})
-		case errors.Is(err, io.EOF):
-			retry.Sleep(ctx, lookEvery)
-			if !s.at.isIn(f) {
-				return nil
+			return next, nil
+		default:
+			s.caughtUp, err = true, nil
+			if next = successor(s.Path, in); next == nil { // else read once more, for the last lines
+				retry.Sleep(ctx, lookEvery)
 			}
-			replaced = isReplaced(f) // and read once more, for its last lines
-		case err != nil:
-			return err
+		}
+		if err != nil {
+			return next, err
 		}
 	}
-	return ctx.Err()
-}
-
-func positionIn(f *os.File, offset int64) position {
-	mark := make([]byte, min(offset, markBytes))
-	n, _ := f.ReadAt(mark, offset-int64(len(mark))) // a short read gives another mark
-	return position{offset, crc32.ChecksumIEEE(mark[:n])}
-}
-
-func (p position) isIn(f *os.File) bool { return p.Offset >= 0 && positionIn(f, p.Offset) == p }
-
-// isReplaced waits for the new file to hold something, since until then the
-// writer may still be using the old one.
-func isReplaced(f *os.File) bool {
-	open, err := f.Stat()
-	named, namedErr := os.Stat(f.Name())
-	return err == nil && namedErr == nil && !os.SameFile(open, named) && named.Size() > 0
+	return next, ctx.Err()
 }

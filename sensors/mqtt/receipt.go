@@ -64,9 +64,10 @@ type ledger struct {
 	// renumbered holds the checksums of earlier messages, if this broker repeats them under new IDs.
 	renumbered map[uint32]bool
 
-	settled, first time.Time // the latest acknowledgement, and the first arrival after it
-	arrivals       int       // since then
-	most           int64     // that the broker has sent ahead of acknowledgements
+	settled     time.Time // of the latest acknowledgement
+	first, last time.Time // of the arrivals
+	arrivals    int       // since then
+	most        int64     // that the broker has sent ahead of acknowledgements
 }
 
 func (l *ledger) forget(end int64) {
@@ -125,7 +126,7 @@ func (r receipt) patience(arrivals int) time.Duration {
 	if l.arrivals == 0 {
 		l.first = now
 	}
-	if l.arrivals += arrivals; r.end-l.acked < l.most {
+	if l.last, l.arrivals = now, l.arrivals+arrivals; r.end-l.acked < l.most {
 		return 0
 	}
 	l.most = r.end - l.acked
@@ -155,7 +156,9 @@ func (r receipt) Settle() {
 	for ; l.acked < r.end; l.acked++ {
 		ids = append(ids, l.marks[l.acked-l.heard].id())
 	}
-	l.settled, l.arrivals = time.Now(), 0
+	if l.settled, l.arrivals = time.Now(), 0; time.Since(l.last) > time.Second {
+		l.most = 0 // a long stall: the limit may be lower than it once seemed
+	}
 	var heard func()
 	if acked := l.acked; time.Since(l.asked) > time.Second/4 {
 		l.asked, heard = time.Now(), func() { l.forget(acked) }

@@ -3,6 +3,8 @@
 package config
 
 import (
+	"path"
+	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/internal/mqtt"
@@ -10,7 +12,9 @@ import (
 
 // Defaults for settings that are left out.
 const (
-	DefaultState  = "/var/lib/holdfast"
+	DefaultState = "/var/lib/holdfast"
+	// LogDir is where the packaged service may keep records.
+	LogDir        = "/var/log/holdfast"
 	DefaultListen = "127.0.0.1:9477"
 )
 
@@ -66,12 +70,15 @@ type Source struct {
 	MaxAge Duration `toml:"max_age"`
 	// Every is the time between two polls of a Modbus or kernel sensor.
 	Every Duration `toml:"every"`
+	// Timeout is how long a Modbus device may take to answer.
+	Timeout Duration `toml:"timeout"`
 	// Columns name the cells of lines that come without a header.
 	Columns  []string  `toml:"columns"`
 	Channels []Channel `toml:"channel"`
 
 	Baud     int    `toml:"baud"`
 	Framing  string `toml:"framing"` // data bits, parity and stop bits, as in 8N1
+	RS485    bool   `toml:"rs485"`   // the kernel switches the transceiver with RTS
 	Unit     *uint8 `toml:"unit"`    // Modbus unit identifier
 	Buffered bool   `toml:"buffered"`
 	Trigger  string `toml:"trigger"`
@@ -105,6 +112,8 @@ type Sink struct {
 	Delivery
 	// SpoolMiB bounds the records kept on disk while the sink is away.
 	SpoolMiB int `toml:"spool_mib"`
+	// MaxMiB bounds a file sink; see Settings.FileBound.
+	MaxMiB *uint32 `toml:"max_mib"`
 	mqtt.Credentials
 }
 
@@ -132,4 +141,19 @@ type Duration struct{ time.Duration }
 func (d *Duration) UnmarshalText(text []byte) (err error) {
 	d.Duration, err = time.ParseDuration(string(text))
 	return err
+}
+
+// FileBound is the most bytes that a file sink keeps, or zero for no limit.
+// By default only files in the agent's own folders have one, as nothing else
+// looks after those.
+func (s *Settings) FileBound(sink Sink) int64 {
+	if sink.MaxMiB != nil {
+		return int64(*sink.MaxMiB) << 20
+	}
+	for _, dir := range []string{LogDir, DefaultState} {
+		if strings.HasPrefix(path.Clean(Target(sink.URL)), dir+"/") {
+			return 512 << 20
+		}
+	}
+	return 0
 }

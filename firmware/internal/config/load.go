@@ -150,6 +150,9 @@ func (s Sink) check() error {
 	if s.SpoolMiB < 0 {
 		return errors.New("spool_mib cannot be negative")
 	}
+	if s.MaxMiB != nil && Scheme(s.URL) != "file" {
+		return errors.New("max_mib bounds only a file: remove it, or use spool_mib")
+	}
 	switch Scheme(s.URL) {
 	case "stdout":
 	case "file":

@@ -26,19 +26,20 @@ type kind struct {
 const (
 	commonKeys  = "name url max_age channel from scale offset"
 	mqttKeys    = "columns one_device client_id username password password_file ca_file cert_file key_file"
-	modbusKeys  = "every unit address table type order"
+	modbusKeys  = "every timeout unit address table type order"
 	pollsMissed = 3 // before a polled value is too old, by default
 )
 
 var kinds = map[string]kind{
 	"stdin":      {"stdin:", "columns"},
 	"file":       {"file:///var/log/readings.csv", "columns"},
-	"serial":     {"serial:///dev/ttyUSB0", "columns baud framing"},
+	"serial":     {"serial:///dev/ttyUSB0", "columns baud framing rs485"},
 	"mqtt":       {"mqtt://host:1883/topic", mqttKeys},
 	"mqtts":      {"mqtts://host:8883/topic", mqttKeys},
 	"http":       {"http://127.0.0.1:9477/readings", "columns token token_file"},
+	"https":      {"https://0.0.0.0:8443/readings", "columns token token_file cert_file key_file ca_file"},
 	"modbus":     {"modbus://host:502", modbusKeys},
-	"modbus-rtu": {"modbus-rtu:///dev/ttyUSB0", modbusKeys + " baud framing"},
+	"modbus-rtu": {"modbus-rtu:///dev/ttyUSB0", modbusKeys + " baud framing rs485"},
 	"iio":        {"iio:hx711", "every buffered trigger"},
 	"hwmon":      {"hwmon:cpu_thermal", "every"},
 	"w1":         {"w1:28-0316a2795eff", "every"},
@@ -52,6 +53,24 @@ func (s *Source) Polled() bool { return strings.Contains(kinds[Scheme(s.URL)].ke
 func (s *Source) Endpoint() (address, path string) {
 	address, path, _ = strings.Cut(Target(s.URL), "/")
 	return address, "/" + path
+}
+
+// Guarded reports whether an HTTP source asks its clients for a token or a certificate.
+func (s *Source) Guarded() bool { return s.Token+s.TokenFile+s.CAFile != "" }
+
+// clash says why two sources cannot both work, if so.
+func (s *Source) clash(other *Source) error {
+	mine, path := s.Endpoint()
+	theirs, otherPath := other.Endpoint()
+	switch both := func(scheme string) bool {
+		return strings.HasPrefix(Scheme(s.URL), scheme) && strings.HasPrefix(Scheme(other.URL), scheme)
+	}; {
+	case both("http") && mine == theirs && (s.Credentials != other.Credentials || path == otherPath):
+		return errors.New("they share an address, so they need different paths and the same scheme and certificates")
+	case both("mqtt") && mine == theirs && s.ClientID != "" && s.ClientID == other.ClientID:
+		return errors.New("they have the same client_id, and would keep disconnecting each other")
+	}
+	return nil
 }
 
 func (s *Settings) completeSources() error {
@@ -77,6 +96,9 @@ func (s *Settings) completeSources() error {
 			if other.Name == source.Name || other.URL == source.URL && (!source.Polled() || Scheme(source.URL) == "modbus-rtu") {
 				return fmt.Errorf("sources %s and %s have the same name or url: several pipelines can share one source", other.Name, source.Name)
 			}
+			if err := source.clash(&other); err != nil {
+				return fmt.Errorf("sources %s and %s: %w", other.Name, source.Name, err)
+			}
 		}
 		if err := source.complete(); err != nil {
 			return fmt.Errorf("source %s: %w", source.Name, err)
@@ -90,15 +112,15 @@ func (s *Source) complete() error {
 	if err := cmp.Or(checkKeys(reflect.ValueOf(*s), scheme), s.checkURL()); err != nil {
 		return err
 	}
-	if s.Every.Duration < 0 || s.MaxAge.Duration < 0 {
-		return errors.New("every and max_age cannot be negative")
+	if s.Every.Duration < 0 || s.MaxAge.Duration < 0 || s.Timeout.Duration < 0 {
+		return errors.New("every, timeout and max_age cannot be negative")
 	}
 	if s.Polled() {
 		if len(s.Channels) == 0 {
 			return errors.New("say what to read, with a [[source.channel]] table for each value")
 		}
 		s.Every.Duration = cmp.Or(s.Every.Duration, time.Second)
-		s.MaxAge.Duration = cmp.Or(s.MaxAge.Duration, max(pollsMissed*s.Every.Duration, 2*time.Second))
+		s.MaxAge.Duration = cmp.Or(s.MaxAge.Duration, max(pollsMissed*max(s.Every.Duration, s.Timeout.Duration), 2*time.Second))
 	}
 	for i := range s.Channels {
 		c := &s.Channels[i]
@@ -141,12 +163,15 @@ func (s *Source) checkURL() error {
 			return malformed
 		}
 		return err
-	case "http":
+	case "http", "https":
 		address, _ := s.Endpoint()
 		if _, _, err := net.SplitHostPort(address); err != nil {
 			return malformed
 		}
-		if !Loopback(address) && s.Token == "" && s.TokenFile == "" {
+		if scheme == "https" && s.CertFile == "" {
+			return errors.New("https needs the agent's certificate: set cert_file and key_file")
+		}
+		if !Loopback(address) && !s.Guarded() {
 			return fmt.Errorf("anyone who reaches %s could send readings: set token or token_file, or listen on 127.0.0.1", address)
 		}
 	}

@@ -23,6 +23,8 @@ import (
 const (
 	magic      = "HFS1"
 	headerSize = len(magic) + 4 + 8 + 4
+	// spareBytes are claimed after a checkpoint, so that the next ones can grow on a full disk.
+	spareBytes = 16 << 10
 )
 
 var (
@@ -36,6 +38,7 @@ type Store struct {
 	dir    string
 	serial uint64
 	buf    []byte
+	room   [2]int // claimed for each quick file
 }
 
 // Open returns the store in dir and its newest whole checkpoint, if any.
@@ -65,8 +68,8 @@ func unwrap(data []byte) (serial uint64, checkpoint []byte, ok bool) {
 	return serial, data[headerSize:], sum == crc32.Checksum(data[8:], castagnoli)
 }
 
-// Save stores a checkpoint so that it survives a kill and, if durable, a power cut.
-func (s *Store) Save(checkpoint []byte, durable bool) error {
+// Save stores a checkpoint so that it survives a kill.
+func (s *Store) Save(checkpoint []byte) error {
 	serial := s.serial + 1
 	s.buf = append(append(s.buf[:0], magic...), 0, 0, 0, 0)
 	s.buf = binary.LittleEndian.AppendUint64(s.buf, serial)
@@ -79,12 +82,18 @@ func (s *Store) Save(checkpoint []byte, durable bool) error {
 		return err
 	}
 	_, err = f.Write(s.buf)
-	if err = cmp.Or(err, f.Close()); err != nil {
-		return err
+	if room := &s.room[serial%2]; err == nil && *room < len(s.buf)+spareBytes/2 {
+		*room = len(s.buf) + spareBytes
+		_, _ = f.Write(make([]byte, spareBytes)) // the checkpoint is whole without it
 	}
-	if s.serial = serial; !durable {
-		return nil
+	if err = cmp.Or(err, f.Close()); err == nil {
+		s.serial = serial
 	}
+	return err
+}
+
+// Sync makes the checkpoint that was just saved survive a power cut.
+func (s *Store) Sync() error {
 	return cmp.Or(maybe.WriteFile(filepath.Join(s.dir, durableFile), s.buf, 0o640), SyncDir(s.dir))
 }
 

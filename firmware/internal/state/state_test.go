@@ -10,8 +10,8 @@ func saved(t *testing.T) string {
 	dir := t.TempDir()
 	s, _, _ := Open(dir)
 	for i, text := range []string{"durable and long", "older", "newest"} {
-		if err := s.Save([]byte(text), i == 0); err != nil {
-			t.Fatal(err)
+		if err := s.Save([]byte(text)); err != nil || i == 0 && s.Sync() != nil {
+			t.Fatal("cannot save", text)
 		}
 	}
 	return dir
@@ -45,7 +45,7 @@ func TestDamageAtAnyOffsetLeavesTheNewestWholeCopy(t *testing.T) {
 func TestSavingGoesOnAfterOpening(t *testing.T) {
 	dir := saved(t)
 	s, _, _ := Open(dir)
-	if err := s.Save([]byte("next"), false); err != nil {
+	if err := s.Save([]byte("next")); err != nil {
 		t.Fatal(err)
 	}
 	if _, got, _ := Open(dir); string(got) != "next" {

@@ -3,6 +3,7 @@ package sink
 import (
 	"bytes"
 	"context"
+	"errors"
 
 	"github.com/holdfast/holdfast/internal/mqtt"
 )
@@ -11,12 +12,14 @@ import (
 type MQTT struct {
 	Broker mqtt.Broker
 	conn   *mqtt.Conn
+	// maxPacket is a limit that the broker did not state, but has hung up over.
+	maxPacket int
 }
 
 // Send implements Sink. It connects when it has to.
 func (s *MQTT) Send(ctx context.Context, lines []byte) (err error) {
 	if s.conn == nil {
-		if s.conn, err = mqtt.Dial(ctx, s.Broker, mqtt.Options{}); err != nil {
+		if s.conn, err = mqtt.Dial(ctx, s.Broker, mqtt.Options{MaxPacket: s.maxPacket}); err != nil {
 			return err
 		}
 	}
@@ -24,7 +27,22 @@ func (s *MQTT) Send(ctx context.Context, lines []byte) (err error) {
 	for line := range bytes.Lines(lines) {
 		messages = append(messages, mqtt.Message{Topic: s.Broker.Topic, Payload: line[:len(line)-1]})
 	}
-	if err = s.conn.Publish(ctx, messages...); err != nil {
+	return s.publish(ctx, messages)
+}
+
+func (s *MQTT) publish(ctx context.Context, messages []mqtt.Message) error {
+	err := s.conn.Publish(ctx, messages...)
+	if some, ok := errors.AsType[*mqtt.Refused](err); ok {
+		refused := &Refused{Why: err}
+		for _, i := range some.Indexes {
+			refused.Lines = append(append(refused.Lines, messages[i].Payload...), '\n')
+		}
+		return refused
+	}
+	if oversized, ok := errors.AsType[*mqtt.Oversized](err); ok {
+		s.maxPacket = oversized.Size - 1
+	}
+	if err != nil {
 		s.Close()
 	}
 	return err

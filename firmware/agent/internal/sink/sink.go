@@ -9,10 +9,26 @@ import (
 
 // Sink takes records, from one goroutine.
 type Sink interface {
-	// Send returns nil once every line is delivered. After an error it is
-	// called again with the same lines. With no lines, it only tries the way.
+	// Send returns nil once every line is delivered. After an error, other than
+	// a *Refused, it is called again with the same lines. With no lines, it only
+	// tries the way.
 	Send(ctx context.Context, lines []byte) error
 	Close()
+}
+
+// Refused is the error of a Send that delivered all but some lines, which the
+// destination will never take.
+type Refused struct {
+	Lines []byte
+	Why   error
+}
+
+func (r *Refused) Error() string { return r.Why.Error() }
+
+// Lingerer is a Sink that may wait for more records before it sends.
+type Lingerer interface {
+	// Hurry ends that wait, or the next one. Any goroutine may call it.
+	Hurry()
 }
 
 // pipeAtomic is the most that Linux writes to a pipe in one piece.

@@ -27,10 +27,11 @@ type segment struct {
 	sealed  bool // takes no more records
 	records int
 
-	held      []byte
-	heldFrom  uint64 // the batch that held begins with
-	heldSince time.Time
-	unsafe    bool // the disk has refused held
+	held       []byte
+	heldFrom   uint64 // the batch that held begins with
+	heldSince  time.Time
+	repeatable int  // of the records in held
+	unsafe     bool // the disk has refused held
 }
 
 func segmentPath(dir string, number uint64) string {
@@ -69,7 +70,7 @@ func (s *segment) store() error {
 		_ = f.Truncate(int64(s.stored)) // else the next attempt writes over it
 		return err
 	}
-	s.stored, s.held, s.unsafe = s.stored+len(s.held), nil, false
+	s.stored, s.held, s.repeatable, s.unsafe = s.stored+len(s.held), nil, 0, false
 	return nil
 }
 

@@ -5,7 +5,9 @@ package spool
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -17,18 +19,36 @@ const (
 	// Records go to disk when this many bytes wait, or the oldest has waited this long.
 	spillBytes = 2 << 20
 	spillAfter = 2 * time.Second
+	// grace is how long a working sink gets to take records that a source is held up by.
+	grace = 20 * time.Millisecond
 	// mostHeld bounds memory while the disk refuses records.
 	mostHeld  = 8 << 20
 	mostSpare = 4
+	// Records that a sink refuses for good go to this file in the spool's folder.
+	asideFile, asideBytes = "refused.jsonl", 16 << 20
 	// A sink that has taken this long over one batch counts as stuck.
 	stuckAfter = 10 * time.Second
 )
 
 var errStuck = errors.New("it has stopped taking records")
 
+// Origin says what the source of some records can do when they have nowhere to go.
+type Origin int
+
+const (
+	// Live sources cannot wait, so their records are dropped when there is no room.
+	Live Origin = iota
+	// Patient sources wait, with AwaitRoom.
+	Patient
+	// Repeatable sources also give their readings again, unless told that the records are safe.
+	Repeatable
+)
+
 // Stats describe a spool. Counts are of records, since the start.
 type Stats struct {
 	Sent, Dropped int64
+	SetAside      int64 // refused for good by the sink
+	Refusal       error // of the latest of those
 	Waiting       int64 // bytes, in memory and on disk
 	SinkErr       error // why the sink takes nothing now
 	DiskErr       error // why records cannot be spooled now
@@ -41,8 +61,10 @@ type Spool struct {
 
 	mu       sync.Mutex
 	segments []*segment
-	next     uint64    // numbers the next segment
-	batches  uint64    // put so far
+	next     uint64 // numbers the next segment
+	batches  uint64 // put so far
+	hurried  uint64 // batches that a source is held up by
+	sink     sink.Sink
 	held     int       // bytes in memory
 	spare    [][]byte  // buffers to use again
 	sending  time.Time // when the sink was handed its current batch
@@ -50,10 +72,11 @@ type Spool struct {
 	stats    Stats
 	changed  chan struct{} // closed at the next change
 	timer    *time.Timer
+	armed    bool // the timer
 }
 
 // Open returns the spool in dir, with whatever an earlier process left there.
-// It holds at most limit bytes.
+// It holds limit bytes, and at most one more batch from each source that waits.
 func Open(dir string, limit int64) *Spool {
 	s := &Spool{dir: dir, limit: limit}
 	s.segments, s.next = findSegments(dir)
@@ -63,13 +86,16 @@ func Open(dir string, limit int64) *Spool {
 	return s
 }
 
+// Dir is the spool's folder.
+func (s *Spool) Dir() string { return s.dir }
+
 // Put queues a batch of whole lines without waiting for the sink. If there is
-// no room, it drops and counts them.
-func (s *Spool) Put(lines []byte) {
+// no room, it drops and counts those of a live source.
+func (s *Spool) Put(lines []byte, from Origin) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.batches++
-	if s.stats.Waiting+int64(len(lines)) > s.limit || s.held > mostHeld {
+	if from == Live && (s.stats.Waiting+int64(len(lines)) > s.limit || s.held > mostHeld) {
 		s.stats.Dropped += int64(count(lines))
 		return
 	}
@@ -80,7 +106,10 @@ func (s *Spool) Put(lines []byte) {
 			tail.held, s.spare = s.spare[n-1], s.spare[:n-1]
 		}
 	}
-	tail.held, tail.records = append(tail.held, lines...), tail.records+count(lines)
+	records := count(lines)
+	if tail.held, tail.records = append(tail.held, lines...), tail.records+records; from == Repeatable {
+		tail.repeatable += records
+	}
 	tail.sealed = tail.stored+len(tail.held) >= segmentBytes
 	s.held += len(lines)
 	s.stats.Waiting += int64(len(lines))
@@ -88,8 +117,8 @@ func (s *Spool) Put(lines []byte) {
 	if s.held > spillBytes || s.held > spillBytes/4 && time.Since(s.inMemory()[0].heldSince) > spillAfter/8 {
 		s.spill()
 	}
-	if s.timer == nil {
-		s.timer = time.AfterFunc(spillAfter, s.spillOld)
+	if !s.armed {
+		s.arm(spillAfter)
 	}
 	s.announce()
 }
@@ -111,22 +140,49 @@ func (s *Spool) inMemory() []*segment {
 	return s.segments[first:]
 }
 
-func (s *Spool) spillOld() {
+// Hurry makes the records so far safe within moments, on disk if need be.
+func (s *Spool) Hurry() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.timer = nil; s.held == 0 {
+	if lingering, ok := s.sink.(sink.Lingerer); ok && s.held > 0 {
+		lingering.Hurry()
+	}
+	s.hurried = s.batches
+	s.spillIfDue()
+}
+
+func (s *Spool) arm(wait time.Duration) {
+	if s.armed = true; s.timer != nil {
+		s.timer.Reset(wait)
 		return
 	}
-	wait := spillAfter - time.Since(s.inMemory()[0].heldSince)
+	s.timer = time.AfterFunc(wait, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.armed = false
+		s.spillIfDue()
+	})
+}
+
+func (s *Spool) spillIfDue() {
+	if s.held == 0 {
+		return
+	}
+	oldest, allowed := s.inMemory()[0], spillAfter
+	if oldest.heldFrom <= s.hurried {
+		if allowed = grace; s.stats.SinkErr != nil || s.segments[0].stored > 0 {
+			allowed = 0 // the sink is away or behind
+		}
+	}
+	wait := allowed - time.Since(oldest.heldSince)
 	if wait <= 0 {
 		s.spill()
 		wait = spillAfter
 	}
-	s.timer = time.AfterFunc(wait, s.spillOld)
+	s.arm(wait)
 }
 
-// spill moves every record to disk. Those that the disk refuses stay in memory,
-// and no longer hold anyone up.
+// spill moves every record to disk. Those that the disk refuses stay in memory.
 func (s *Spool) spill() {
 	if time.Since(s.refused) >= spillAfter/2 {
 		s.stats.DiskErr = nil
@@ -144,72 +200,11 @@ func (s *Spool) spill() {
 	s.announce()
 }
 
-func (s *Spool) announce() {
-	if s.changed != nil {
-		close(s.changed)
-		s.changed = nil
-	}
-}
-
-// await waits until done, which runs under the lock, reports true or ctx ends.
-func (s *Spool) await(ctx context.Context, done func() bool) bool {
-	for {
-		s.mu.Lock()
-		if done() {
-			s.mu.Unlock()
-			return true
-		}
-		if s.changed == nil {
-			s.changed = make(chan struct{})
-		}
-		changed := s.changed
-		s.mu.Unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return false
-		}
-	}
-}
-
 // Batches is the number of batches put so far.
 func (s *Spool) Batches() uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.batches
-}
-
-// AwaitSafe waits until that many batches are delivered or on disk, or can be
-// neither. It takes a few seconds at most.
-func (s *Spool) AwaitSafe(batches uint64) {
-	s.await(context.Background(), func() bool {
-		for _, segment := range s.inMemory() {
-			if len(segment.held) > 0 && !segment.unsafe {
-				return segment.heldFrom > batches
-			}
-		}
-		return true
-	})
-}
-
-// AwaitRoom lets a source that can wait go at the pace of a slow sink. It does
-// not wait for one that has failed or is stuck.
-func (s *Spool) AwaitRoom(ctx context.Context) {
-	s.awaitWhileSending(ctx, spillAfter, func() bool { return s.stats.Waiting < min(spillBytes, s.limit)/4 })
-}
-
-// AwaitEmpty waits until all is delivered, unless the sink fails, or spends
-// longer than patience on one batch.
-func (s *Spool) AwaitEmpty(ctx context.Context, patience time.Duration) {
-	s.awaitWhileSending(ctx, patience, func() bool { return len(s.segments) == 0 })
-}
-
-func (s *Spool) awaitWhileSending(ctx context.Context, patience time.Duration, done func() bool) {
-	for over := false; !over && ctx.Err() == nil; {
-		look, cancel := context.WithTimeout(ctx, spillAfter/4)
-		over = s.await(look, func() bool { return done() || s.stats.SinkErr != nil || s.sendingFor() > patience })
-		cancel()
-	}
 }
 
 func (s *Spool) sendingFor() time.Duration {
@@ -222,6 +217,9 @@ func (s *Spool) sendingFor() time.Duration {
 // Feed sends records to a sink in order, through its failures, until ctx ends.
 func (s *Spool) Feed(ctx context.Context, to sink.Sink) {
 	defer to.Close()
+	s.mu.Lock()
+	s.sink = to
+	s.mu.Unlock()
 	// A wrong address shows at once, and not with the first record.
 	retry.Do(ctx, func() error { return to.Send(ctx, nil) }, s.noteFailure)
 	s.noteFailure(nil)
@@ -236,12 +234,32 @@ func (s *Spool) Feed(ctx context.Context, to sink.Sink) {
 	for s.await(ctx, takeHead) {
 		lines, damaged := head.lines()
 		var err error
-		retry.Do(ctx, func() error { err = to.Send(ctx, lines); return err }, s.noteFailure)
+		sent := count(lines)
+		retry.Do(ctx, func() error {
+			err = to.Send(ctx, lines)
+			if refused, ok := errors.AsType[*sink.Refused](err); ok {
+				sent, err = sent-s.setAside(ctx, refused), nil
+			}
+			return err
+		}, s.noteFailure)
 		if err != nil || ctx.Err() != nil {
 			return
 		}
-		s.removeHead(count(lines), damaged)
+		s.removeHead(sent, damaged)
 	}
+}
+
+// setAside keeps records that would otherwise block the queue for ever, and returns their number.
+func (s *Spool) setAside(ctx context.Context, refused *sink.Refused) int {
+	file := sink.File{Path: filepath.Join(s.dir, asideFile), Durable: true, MaxBytes: asideBytes}
+	outcome := "they are in " + file.Path
+	if err := file.Send(ctx, refused.Lines); err != nil {
+		outcome = "they are lost: " + err.Error()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stats.SetAside, s.stats.Refusal = s.stats.SetAside+int64(count(refused.Lines)), fmt.Errorf("%w; %s", refused, outcome)
+	return count(refused.Lines)
 }
 
 func (s *Spool) noteFailure(err error) {
@@ -273,14 +291,14 @@ func (s *Spool) removeHead(sent, damaged int) {
 }
 
 // Close puts what is left on disk, for the next process, and counts as dropped
-// what the disk refuses.
+// what the disk refuses and no source will repeat.
 func (s *Spool) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.refused = time.Time{}
 	s.spill()
 	for _, segment := range s.inMemory() {
-		s.stats.Dropped += int64(count(segment.held))
+		s.stats.Dropped += int64(count(segment.held) - segment.repeatable)
 	}
 }
 

@@ -62,10 +62,10 @@ func TestOrderHoldsThroughOutages(t *testing.T) {
 			c.down.Store(random.IntN(3) == 0)
 			c.stuck.Store(random.IntN(3) == 0)
 			n := 1 + random.IntN(1500)
-			s.Put(records(rows, rows+n))
+			s.Put(records(rows, rows+n), Live)
 			rows += n
 			if time.Sleep(time.Duration(random.IntN(1500)) * time.Millisecond); random.IntN(10) == 0 {
-				s.AwaitSafe(s.Batches())
+				s.AwaitSafe(t.Context(), s.Batches())
 			}
 		}
 		c.down.Store(false)
@@ -84,8 +84,8 @@ func TestAWorkingSinkCostsNoWrites(t *testing.T) {
 		s := Open(dir, 1<<30)
 		feed(t, s, new(collector))
 		for range 30 {
-			s.Put(records(0, 1000))
-			s.AwaitRoom(t.Context())
+			s.Put(records(0, 1000), Live)
+			s.KeepPace(t.Context())
 		}
 		time.Sleep(time.Minute)
 		if _, err := os.Stat(dir); err == nil {
@@ -100,8 +100,8 @@ func TestSafeRecordsSurviveAKillAndDamageCostsOneLine(t *testing.T) {
 		c.stuck.Store(true)
 		s := Open(dir, 1<<30)
 		stop := feed(t, s, c)
-		s.Put(records(0, 3))
-		s.AwaitSafe(s.Batches())
+		s.Put(records(0, 3), Live)
+		s.AwaitSafe(t.Context(), s.Batches())
 		stop()
 		whole, _ := os.ReadFile(segmentPath(dir, 0))
 		for size := len(whole); size >= 0; size -= 1 + size%7 {
@@ -110,7 +110,7 @@ func TestSafeRecordsSurviveAKillAndDamageCostsOneLine(t *testing.T) {
 			}
 			s, c = Open(dir, 1<<30), new(collector)
 			stop = feed(t, s, c)
-			s.Put(records(9, 10))
+			s.Put(records(9, 10), Live)
 			s.AwaitEmpty(t.Context(), time.Hour)
 			stop()
 			rows := size / (len(whole) / 3)
@@ -133,9 +133,9 @@ func TestEveryRecordIsSentOrCounted(t *testing.T) {
 				c.stuck.Store(true)
 				feed(t, s, c)
 				for batch := range 60 {
-					s.Put(records(1000*batch, 1000*(batch+1)))
-					s.AwaitRoom(t.Context())
-					s.AwaitSafe(s.Batches())
+					s.Put(records(1000*batch, 1000*(batch+1)), Live)
+					s.KeepPace(t.Context())
+					s.AwaitSafe(t.Context(), s.Batches())
 				}
 				time.Sleep(time.Minute)
 				if stats := s.Stats(); !errors.Is(stats.SinkErr, errStuck) {

@@ -62,12 +62,13 @@ func writeMetrics(w io.Writer, r Report) {
 	for _, s := range r.Sources {
 		e.add("source_up", "Whether the source works.", works(s.Problem), "source", s.Name)
 		e.add("source_messages_total", "Messages or lines received.", float64(s.Messages), "source", s.Name)
+		e.add("source_losses_total", "Times that readings may have been lost before they were read.", float64(s.Losses), "source", s.Name)
 		e.add("source_silent_seconds", "Time since the source's last message.", math.Round(s.SilentSeconds), "source", s.Name)
 	}
 	for _, s := range r.Sinks {
 		e.add("sink_up", "Whether the sink takes records.", works(s.Problem), "sink", s.Name)
 		e.add("sink_sent_total", "Records delivered.", float64(s.Sent), "sink", s.Name)
-		e.add("sink_dropped_total", "Records lost to a full spool or disk.", float64(s.Dropped), "sink", s.Name)
+		e.add("sink_dropped_total", "Records lost to a full spool or disk, or refused by the sink.", float64(s.Dropped), "sink", s.Name)
 		e.add("sink_waiting_bytes", "Records that wait for the sink.", float64(s.WaitingBytes), "sink", s.Name)
 	}
 	for _, name := range e.names {

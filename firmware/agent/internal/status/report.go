@@ -90,7 +90,10 @@ type Source struct {
 	URL           string  `json:"url"`
 	Messages      int64   `json:"messages"`
 	SilentSeconds float64 `json:"silent_seconds"`
-	Problem       string  `json:"problem,omitempty"`
+	// Losses counts the times that readings may have been lost before they were read.
+	Losses  int64  `json:"losses"`
+	Caveat  string `json:"caveat,omitempty"`
+	Problem string `json:"problem,omitempty"`
 }
 
 // Sink is one destination of records.
