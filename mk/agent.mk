@@ -1,7 +1,7 @@
 # The device agent: its long checks and its benchmark.
 AGENT_ARM := build/agent-arm
 
-.PHONY: agent-kills agent-arm bench-agent
+.PHONY: agent-kills agent-arm agent-gpio agent-influx bench-agent
 
 agent-kills: ## kill the agent 100 times, and restart its broker, while readings flow
 	HOLDFAST_STRICT=1 go test ./cmd/holdfastd -count=1 -v -run KillsAndRestarts -kills 100
@@ -13,6 +13,17 @@ agent-arm: ## read real IIO drivers, and jump the clock, on an emulated ARM mach
 	dtc -q -I dtb -O dts $(AGENT_ARM)/virt.dtb | cat - cmd/holdfastd/testdata/hx711.dts | dtc -q -o $(AGENT_ARM)/hx711.dtb
 	MODULES='uhid hid-sensor-hub hid-sensor-accel-3d fixed hx711' firmware/emulate/boot.sh virt $(AGENT_ARM)/root \
 		'/test -test.v -test.run Kernel -emulated' -dtb $(AGENT_ARM)/hx711.dtb
+
+agent-gpio: ## drive the kernel's simulated GPIO chip on an emulated ARM machine (needs gcc-aarch64-linux-gnu)
+	mkdir -p $(AGENT_ARM)/gpio
+	GOOS=linux GOARCH=arm64 go test -c -ldflags='-s -w' -o $(AGENT_ARM)/gpio/test ./cmd/holdfastd
+	firmware/emulate/boot.sh virt $(AGENT_ARM)/gpio true
+	cp "$$(firmware/emulate/gpio-sim.sh)" $(AGENT_ARM)/gpio/gpio-sim.ko
+	MODULES=configfs firmware/emulate/boot.sh virt $(AGENT_ARM)/gpio \
+		'insmod /gpio-sim.ko && mount -t configfs none /sys/kernel/config && /test -test.v -test.run SimulatedGPIO -emulated'
+
+agent-influx: ## write records and alarms to a real InfluxDB (needs influxd, from Debian's influxdb)
+	HOLDFAST_STRICT=1 go test ./cmd/holdfastd -count=1 -v -run RealInfluxDB -influx
 
 bench-agent: ## measure the agent's speed, memory, size and disk writes (needs HOLDFAST_DATA and Mosquitto)
 	go build -ldflags='-s -w' -o bin/ ./cmd/holdfast ./cmd/holdfastd

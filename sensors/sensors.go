@@ -33,8 +33,9 @@ type Batch struct {
 	Preamble bool
 	// Trouble says why a source that carries on gave less than it should.
 	Trouble error
-	// Refuse, if set, is told of each label that was not used, for a source that can answer its sender.
-	Refuse func(why error)
+	// Refuse, if set, is told why a label was not used, and whether nothing else
+	// in the batch was either. It is for a source that can answer its sender.
+	Refuse func(why error, wholly bool)
 	// Receipt is set if the source would give these messages again after a crash.
 	Receipt Receipt
 	// Patience, if set, is how long the receipt can go unsettled before that

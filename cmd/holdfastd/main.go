@@ -23,6 +23,7 @@ const usage = `holdfastd runs Holdfast models on live sensors, and says when not
 Usage:
   holdfastd --config FILE           run until stopped
   holdfastd --config FILE --check   check the settings, and print one reading from each source
+  holdfastd --config FILE --safe    put the GPIO lines at their safe levels, as after a crash
   holdfastd --version
 
 Options:
@@ -49,6 +50,7 @@ func run() error {
 	flags.SetOutput(io.Discard)
 	file := flags.String("config", "/etc/holdfast/holdfast.toml", "")
 	check := flags.Bool("check", false, "")
+	safe := flags.Bool("safe", false, "")
 	wait := flags.Duration("wait", 5*time.Second, "")
 	showVersion := flags.Bool("version", false, "")
 	switch err := flags.Parse(os.Args[1:]); {
@@ -62,6 +64,8 @@ func run() error {
 	case *showVersion:
 		fmt.Println("holdfastd version", version.String())
 		return nil
+	case *safe:
+		return agent.MakeSafe(*file)
 	}
 	// The heap is small and so cheap to collect, and a Pi Zero has little to spare.
 	if os.Getenv("GOGC") == "" {

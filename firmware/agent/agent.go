@@ -155,6 +155,9 @@ func (a *Agent) run(ctx context.Context) {
 	}
 	for _, p := range a.pipelines {
 		p.trouble.log.Info("running", "device", a.device, "version", p.rollout.Answering().Version)
+		for _, l := range p.lines {
+			workers.Go(func() { p.drive(working, l) })
+		}
 	}
 	workers.Go(func() { a.keepCheckpoints(working) })
 	workers.Go(func() { a.runPeriodic(working) })

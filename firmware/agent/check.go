@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast/holdfast/firmware/agent/internal/gpio"
 	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/firmware/update"
 	"github.com/holdfast/holdfast/internal/mqtt"
@@ -81,6 +82,14 @@ func Check(ctx context.Context, settingsFile string, options Options, wait time.
 	if broker := settings.Update.Broker; broker != "" {
 		finding, err := tryBroker(ctx, broker, settings.Update.Credentials, true)
 		report("update.broker "+config.Redact(broker), finding, err)
+	}
+	for _, g := range settings.GPIO {
+		chip, offset, err := gpio.Find(g.Line)
+		finding := ""
+		if err == nil {
+			finding = fmt.Sprintf("line %d of %s", offset, chip)
+		}
+		report("gpio "+g.Line, finding, err)
 	}
 	if len(failed) > 0 {
 		return fmt.Errorf("the settings are valid, but not everything works: %s", strings.Join(failed, ", "))

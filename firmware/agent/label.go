@@ -12,7 +12,7 @@ import (
 var errUnanswered = errors.New("a label came with a reading that has no prediction")
 
 // label applies the intake's message to the row that it is for, or says why not.
-func (p *pipeline) label(refuse func(error)) {
+func (p *pipeline) label() error {
 	p.flush()
 	row, err := p.labelledRow()
 	if err == nil {
@@ -21,15 +21,10 @@ func (p *pipeline) label(refuse func(error)) {
 	if errors.Is(err, stream.ErrNoSuchRow) {
 		err = fmt.Errorf("row %d has no prediction among the last %d rows since the agent started", row, labelRows)
 	}
-	if p.history.CountLabel(err); err == nil {
-		return
-	}
-	if p.labelLog.allows() {
+	if p.history.CountLabel(err); err != nil && p.labelLog.allows() {
 		p.trouble.log.Warn("label refused", "why", err)
 	}
-	if refuse != nil {
-		refuse(err)
-	}
+	return err
 }
 
 func (p *pipeline) labelledRow() (int64, error) {

@@ -34,6 +34,7 @@ type pipeline struct {
 	intake   *intake.Intake
 	numbering
 
+	lines   []*line
 	history status.History
 	alarms  *alarm.Tracker
 	// Each kind of message has its own share of the log.
@@ -78,7 +79,7 @@ func (a *Agent) newPipeline(settings config.Pipeline) (*pipeline, error) {
 	}
 	p.flagged = flagged.New(a.path("flagged"), settings.Name, int64(a.settings.FlaggedMiB)<<20)
 	p.severalSources = slices.ContainsFunc(settings.From[1:], func(name string) bool { return !p.intake.Joins(name) })
-	return p, nil
+	return p, p.addLines()
 }
 
 func (p *pipeline) schema() *schema.Schema { return p.rollout.Answering().Stream.Schema() }
@@ -89,6 +90,8 @@ func (p *pipeline) take(source string, batch sensors.Batch, now time.Time) (unre
 	p.begin(now, batch.Receipt != nil)
 	defer p.finish()
 	p.intake.Begin(source, batch.Fresh, now)
+	var refusal error
+	used := false
 	for messages := batch.Messages; len(messages) > 0; {
 		length := p.intake.Turn(messages)
 		preface, heard := p.intake.Preface(messages[:length]), false
@@ -104,16 +107,20 @@ func (p *pipeline) take(source string, batch sensors.Batch, now time.Time) (unre
 			switch kind {
 			case intake.Row:
 				if !heard {
-					heard = true
+					heard, used = true, true
 					p.alarms.Hear(source, p.intake.Device(), now)
 				}
 				p.push(message.Redelivered)
 			case intake.Label:
-				p.label(batch.Refuse)
+				err := p.label()
+				refusal, used = cmp.Or(refusal, err), used || err == nil
 			case intake.Nothing:
 			}
 		}
 		messages = messages[length:]
+	}
+	if refusal != nil && batch.Refuse != nil {
+		batch.Refuse(refusal, !used)
 	}
 	return unreadable
 }
@@ -141,6 +148,9 @@ func (p *pipeline) begin(now time.Time, canRepeat bool) {
 func (p *pipeline) finish() {
 	p.flush()
 	p.trouble.set(p.failure)
+	for _, l := range p.lines {
+		wake(l.changed)
+	}
 }
 
 // push answers the intake's row.

@@ -98,6 +98,9 @@ func (p *pipeline) write(by *rollout.Runner, r *stream.Record) error {
 		p.logged = p.now
 		p.trouble.log.Warn("trouble with a reading", "what", r.Setback())
 	}
+	for _, l := range p.lines {
+		l.condition.Add(r, p.now)
+	}
 	p.tally.Add(r)
 	p.flagged.Add(r, &n.Note, p.now)
 	p.history.Add(r)

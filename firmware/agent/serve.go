@@ -132,6 +132,11 @@ func (a *Agent) status() status.Report {
 	for _, o := range a.sinks {
 		report.Sinks = append(report.Sinks, o.status())
 	}
+	for _, p := range a.pipelines {
+		for _, l := range p.lines {
+			report.Sinks = append(report.Sinks, l.status())
+		}
+	}
 	a.reportUpdates(&report)
 	return report
 }

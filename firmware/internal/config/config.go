@@ -35,6 +35,7 @@ type Settings struct {
 	Pipelines []Pipeline `toml:"pipeline"`
 	Sources   []Source   `toml:"source"`
 	Sinks     []Sink     `toml:"sink"`
+	GPIO      []GPIO     `toml:"gpio"`
 	Update    Update     `toml:"update"`
 }
 

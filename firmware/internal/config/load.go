@@ -52,7 +52,7 @@ func Parse(text []byte) (*Settings, error) {
 	if _, _, err := net.SplitHostPort(s.Listen); err != nil && s.Listen != "" && s.Listen != "off" {
 		return nil, fmt.Errorf(`listen %q: give an address such as %q, or "off"`, s.Listen, DefaultListen)
 	}
-	for _, complete := range []func() error{s.completeSources, s.completePipelines, s.completeSinks, s.completeUpdate} {
+	for _, complete := range []func() error{s.completeSources, s.completePipelines, s.completeSinks, s.completeGPIO, s.completeUpdate} {
 		if err := complete(); err != nil {
 			return nil, err
 		}
