@@ -1,6 +1,6 @@
 """Measures the agent on the gas turbine model: measure.py BIN WORK [MEASUREMENT...]
 
-HOLDFAST_PYTHON, if set, runs the service in peer.py beside it.
+HOLDFAST_PYTHON, if set, runs the service in peer.py beside it, and HOLDFAST_BASELINE an earlier build's folder of programs.
 """
 import contextlib
 import csv
@@ -9,6 +9,7 @@ import http.client
 import itertools
 import json
 import os
+import resource
 import shutil
 import signal
 import socket
@@ -60,12 +61,13 @@ def running(command, **options):
             process.terminate()
 
 
-def agent(source, sink="stdout:", port=0):
+def agent(source, sink="stdout:", port=0, send=None, programs=BIN):
     shutil.rmtree(WORK / "state", ignore_errors=True)
     settings = WORK / "holdfast.toml"
+    only = f', send = "{send}"' if send else ""
     settings.write_text(f'model = "{MODEL}"\nstate = "state"\nlisten = "127.0.0.1:{port}"\n'
-                        f'source = [{{url = "{source}"}}]\nsink = [{{url = "{sink}"}}]\n')
-    return [BIN / "holdfastd", "--config", settings]
+                        f'source = [{{url = "{source}"}}]\nsink = [{{url = "{sink}"{only}}}]\n')
+    return [programs / "holdfastd", "--config", settings]
 
 
 @contextlib.contextmanager
@@ -105,26 +107,37 @@ def cpu_seconds(process):
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def rate(command, rows):
-    """Rows a second through a command on one core, its start included."""
+def rate(command, rows, every_row=True):
+    """Rows in a second of processor time through a command on one core, its start included."""
+    def spent():
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
     with open(WORK / "input", "rb") as readings:
-        start = time.monotonic()
+        start = spent()
         with subprocess.Popen(ONE_CORE + command, stdin=readings, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
             answered = sum(chunk.count(b"\n") for chunk in iter(lambda: process.stdout.read1(1 << 20), b""))
-    assert answered == rows, answered
-    return rows / (time.monotonic() - start)
+    assert process.returncode == 0 and (answered == rows if every_row else 0 < answered < rows), answered
+    return rows / (spent() - start)
 
 
 def stdin():
+    """Takes turns between the contenders, and keeps the best of five."""
     rows = 1_000_000
+    python, baseline = os.environ.get("HOLDFAST_PYTHON"), os.environ.get("HOLDFAST_BASELINE")
+    peer = [python, Path(__file__).with_name("peer.py"), WORK / "run/model.onnx"]
     for name, text in [("CSV", HEADER.encode() + repeated(ROWS, rows)), ("JSON Lines", repeated(OBJECTS, rows))]:
         (WORK / "input").write_bytes(text)
-        ours = rate(agent("stdin:"), rows)
-        print(f"standard input, {name}: {ours:,.0f} rows a second on one core")
-    if python := os.environ.get("HOLDFAST_PYTHON"):
-        for name, extra in [("a plain monitor", [DATA / "gt_2013.csv"]), ("predictions only", [])]:
-            theirs = rate([python, Path(__file__).with_name("peer.py"), WORK / "run/model.onnx", *extra], rows)
-            print(f"Python with ONNX Runtime, {name}: {theirs:,.0f} rows a second; the agent is {ours / theirs:.1f} times as fast")
+        runs = {"every record": lambda: rate(agent("stdin:"), rows), "only changes": lambda: rate(agent("stdin:", send="changes"), rows, False)}
+        if baseline:
+            runs["the baseline"] = lambda: rate(agent("stdin:", programs=Path(baseline)), rows)
+        if python and name != "CSV":
+            runs["Python with a plain monitor"] = lambda: rate(peer + [DATA / "gt_2013.csv"], rows)
+            runs["Python that only predicts"] = lambda: rate(peer, rows)
+        rounds = [[run() for run in runs.values()] for _ in range(5)]
+        best = [max(rates) for rates in zip(*rounds)]
+        for i, what in enumerate(runs):
+            ratios = f"; every record is {best[0] / best[i]:.2f} times as fast, only changes {best[1] / best[i]:.2f}" if i > 1 else ""
+            print(f"standard input, {name}, {what}: {best[i]:,.0f} rows a second on one core{ratios}")
     (WORK / "input").unlink()
 
 
@@ -198,9 +211,10 @@ def size():
 
 if not MODEL.exists():
     years = [DATA / f"gt_{year}.csv" for year in (2011, 2012, 2013)]
-    subprocess.run([BIN / "holdfast", "train", *years, "--target", "NOX", "--ignore", "CO", "--method", "erm", "--net", "mlp",
+    trainer = Path(os.environ.get("HOLDFAST_BASELINE", BIN), "holdfast")  # both builds must read the model
+    subprocess.run([trainer, "train", *years, "--target", "NOX", "--ignore", "CO", "--method", "erm", "--net", "mlp",
                     "--out", MODEL.parent], check=True)
-    subprocess.run([BIN / "holdfast", "export", MODEL.parent], check=True)
+    subprocess.run([trainer, "export", MODEL.parent], check=True)
 for measurement in (stdin, memory, mqtt, outage, post, idle, size):
     if measurement.__name__ in sys.argv[3:] or not sys.argv[3:]:
         measurement()
