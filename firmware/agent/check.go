@@ -77,6 +77,9 @@ func Check(ctx context.Context, settingsFile string, options Options, wait time.
 		if strings.HasPrefix(config.Scheme(sink.URL), "mqtt") {
 			finding, err := tryBroker(ctx, sink.URL, sink.Credentials, false)
 			report("sink "+config.Redact(sink.URL), finding, err)
+		} else if config.IsHTTP(sink.URL) {
+			finding, err := a.tryServer(ctx, sink)
+			report("sink "+config.Redact(sink.URL), finding, err)
 		}
 	}
 	if broker := settings.Update.Broker; broker != "" {

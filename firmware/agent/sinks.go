@@ -10,7 +10,6 @@ import (
 	"github.com/holdfast/holdfast/firmware/agent/internal/spool"
 	"github.com/holdfast/holdfast/firmware/agent/internal/status"
 	"github.com/holdfast/holdfast/firmware/internal/config"
-	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/sensors"
 )
 
@@ -41,11 +40,14 @@ func (a *Agent) newOutput(settings config.Sink) (*output, error) {
 			o.trouble.log.Info("deleted the oldest records, to stay within max_mib", "bytes", deleted)
 		}}
 	default:
-		broker, err := mqtt.ParseURL(a.withDevice(settings.URL), settings.Credentials)
-		if err != nil {
+		var err error
+		if o.sink, err = a.remoteSink(settings); err != nil {
 			return nil, err
 		}
-		o.sink = &sink.MQTT{Broker: broker}
+	}
+	// Sinks that differ only in a secret have one name, and each needs its own spool.
+	for n := 2; slices.ContainsFunc(a.sinks, func(other *output) bool { return other.name == o.name }); n++ {
+		o.name = fmt.Sprintf("%s (%d)", config.Redact(settings.URL), n)
 	}
 	sum := sha256.Sum256([]byte(o.name))
 	o.spool = spool.Open(a.path(fmt.Sprintf("spool/%s-%x", scheme, sum[:4])), int64(settings.SpoolMiB)<<20)

@@ -143,6 +143,8 @@ func (p *payload) check(settings *config.Settings, pipeline config.Pipeline, dat
 func (p *payload) relocate(s setting) (string, error) {
 	key := s.key[strings.LastIndex(s.key, ".")+1:]
 	switch {
+	case strings.HasPrefix(s.key, "sink.headers."):
+		p.secret = true
 	case strings.Contains(s.key, "column."): // the user's own names
 	case s.key == "state" && s.value != stateDir:
 		p.note("state is %s on the device, the folder that the service can write", stateDir)

@@ -75,12 +75,25 @@ func ParseURL(text string, credentials Credentials) (Broker, error) {
 	return b, nil
 }
 
-func (b Broker) password() (string, error) {
-	if b.PasswordFile == "" {
-		return b.Password, nil
+// ReadPassword returns the password, from its file if it has one.
+func (c Credentials) ReadPassword() (string, error) {
+	if c.PasswordFile == "" {
+		return c.Password, nil
 	}
-	text, err := os.ReadFile(b.PasswordFile)
+	text, err := os.ReadFile(c.PasswordFile)
 	return strings.TrimRight(string(text), "\r\n"), err
+}
+
+// TLSConfig reads a client's certificates.
+func (c Credentials) TLSConfig() (config *tls.Config, err error) {
+	if config = new(tls.Config); c.CAFile != "" {
+		config.RootCAs, err = c.Authorities()
+	}
+	if err == nil && c.CertFile != "" {
+		config.Certificates = make([]tls.Certificate, 1)
+		config.Certificates[0], err = tls.LoadX509KeyPair(c.CertFile, cmp.Or(c.KeyFile, c.CertFile))
+	}
+	return config, err
 }
 
 // dial reads the certificates anew each time, so that renewed ones are used.
@@ -88,21 +101,11 @@ func (b Broker) dial(ctx context.Context) (net.Conn, error) {
 	if !b.TLS {
 		return dial.Context(ctx, "tcp", b.Address)
 	}
-	host, _, _ := net.SplitHostPort(b.Address)
-	config := &tls.Config{ServerName: host}
-	if b.CAFile != "" {
-		var err error
-		if config.RootCAs, err = b.Authorities(); err != nil {
-			return nil, err
-		}
+	config, err := b.TLSConfig()
+	if err != nil {
+		return nil, err
 	}
-	if b.CertFile != "" {
-		pair, err := tls.LoadX509KeyPair(b.CertFile, cmp.Or(b.KeyFile, b.CertFile))
-		if err != nil {
-			return nil, err
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
+	config.ServerName, _, _ = net.SplitHostPort(b.Address)
 	socket, err := dial.Context(ctx, "tcp", b.Address)
 	if err != nil {
 		return nil, err

@@ -83,7 +83,7 @@ func connect(ctx context.Context, broker Broker, options Options, terms Terms) (
 }
 
 func (c *Conn) logIn(broker Broker, options Options) (pingEvery time.Duration, err error) {
-	password, err := broker.password()
+	password, err := broker.ReadPassword()
 	if err != nil {
 		return 0, err
 	}

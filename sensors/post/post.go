@@ -102,11 +102,22 @@ func (s *Source) take(w http.ResponseWriter, r *http.Request) {
 	case <-r.Context().Done():
 		return
 	}
-	if err := (*s.deliver.Load())(sensors.Batch{Messages: messages, Fresh: true}); err != nil {
+	var refusal error
+	code := http.StatusAccepted
+	refuse := func(why error, wholly bool) {
+		if refusal = why; wholly {
+			code = http.StatusUnprocessableEntity
+		}
+	}
+	if err := (*s.deliver.Load())(sensors.Batch{Messages: messages, Fresh: true, Refuse: refuse}); err != nil {
 		unavailable(w, err)
 		return
 	}
-	w.WriteHeader(http.StatusAccepted)
+	if refusal != nil {
+		http.Error(w, "a label was refused: "+refusal.Error(), code)
+		return
+	}
+	w.WriteHeader(code)
 }
 
 func unavailable(w http.ResponseWriter, cause error) {

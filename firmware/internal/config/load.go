@@ -165,8 +165,10 @@ func (s Sink) check() error {
 			err = errors.New("end the URL with a topic that has no wildcard, as in mqtt://host/plant/records")
 		}
 		return err
+	case "http", "https":
+		return s.checkHTTP()
 	default:
-		return errors.New("its url must begin with stdout, file, mqtt or mqtts, and a colon")
+		return errors.New("its url must begin with stdout, file, mqtt, mqtts, http or https, and a colon")
 	}
 	return nil
 }
@@ -217,5 +219,6 @@ func (s *Settings) resolve(dir string) {
 	}
 	for i := range s.Sinks {
 		endpoint(&s.Sinks[i].URL, &s.Sinks[i].Credentials)
+		resolve(&s.Sinks[i].TokenFile)
 	}
 }

@@ -19,6 +19,10 @@ func Target(url string) string {
 
 // Redact returns a URL without its user name and password, fit to be shown.
 func Redact(url string) string {
+	// A password in the URL's first part may itself hold a question mark.
+	if rest, query, found := strings.Cut(url, "?"); found && IsHTTP(url) && (strings.Contains(Target(rest), "/") || !strings.Contains(query, "@")) {
+		return Redact(rest) + "?" + redactQuery(query)
+	}
 	if at := strings.LastIndex(url, "@"); at >= 0 && Scheme(url) != "file" {
 		return Scheme(url) + "://" + url[at+1:]
 	}
