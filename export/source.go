@@ -51,6 +51,7 @@ func FromFile(path string, dataPaths []string, opts dataset.Options) (*Source, e
 		source.Data, err = loadKnown(known.Schema, dataPaths, opts)
 		return source, err
 	}
+	opts.Features, opts.Targets = splitNames(dataPaths[0], opts.Features, opts), splitNames(dataPaths[0], opts.Targets, opts)
 	schema, err := schemaFor(model, dataPaths[0], opts)
 	if err != nil {
 		return nil, err
@@ -87,7 +88,7 @@ func loadKnown(schema dataset.Schema, paths []string, opts dataset.Options) (*da
 
 // schemaFor matches a model made elsewhere to a file of its data.
 func schemaFor(model *runtime.Model, path string, opts dataset.Options) (dataset.Schema, error) {
-	schema := dataset.Schema{Targets: opts.Targets, Missing: opts.Missing}
+	schema := dataset.Schema{Targets: opts.Targets, Missing: opts.Missing, Long: opts.Long, MaxAge: opts.MaxAge.Seconds()}
 	shape := model.InputShape()
 	for len(shape) > 1 && shape[0] == 1 {
 		shape = shape[1:]
@@ -119,6 +120,28 @@ func schemaFor(model *runtime.Model, path string, opts dataset.Options) (dataset
 	return schema, nil
 }
 
+// openTable opens a file before the model's columns are known.
+func openTable(path string, opts dataset.Options) (*table.Reader, error) {
+	settings := feed.Names{Date: opts.Date, Group: opts.Group, Long: opts.Long}.Options(&schema.Schema{Missing: opts.Missing})
+	settings.Inputs, settings.Targets = nil, table.Parts(opts.Targets...)
+	settings.Expect = table.Parts(slices.Concat(opts.Features, opts.Targets, opts.Ignore, []string{opts.Env})...)
+	return table.Open(path, settings)
+}
+
+// splitNames parts lists at the commas that belong to no name in the table. A pipe's names are not known yet.
+func splitNames(path string, lists []string, opts dataset.Options) []string {
+	parts := table.Parts(lists...)
+	if info, err := os.Stat(path); len(parts) == len(lists) || path == "-" || err == nil && !info.Mode().IsRegular() {
+		return parts
+	}
+	reader, err := openTable(path, opts)
+	if err != nil {
+		return parts // loading the file reports it
+	}
+	defer reader.Close()
+	return table.NewIndex(reader.Columns()).Split(lists...)
+}
+
 // inputColumns lists the columns of a table that have no other role and do not
 // hold dates, or reports that each row is one array. Columns without a number
 // in the first rows are left out too, if that makes one of the wanted counts.
@@ -129,7 +152,7 @@ func inputColumns(path string, opts dataset.Options, wanted ...int) (names []str
 	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
 		return nil, false, fmt.Errorf("%s cannot be read twice: name the model's columns with --features", path)
 	}
-	reader, err := table.Open(path, table.Options{Missing: opts.Missing})
+	reader, err := openTable(path, opts)
 	if err != nil {
 		return nil, false, err
 	}
@@ -178,7 +201,9 @@ func glance(reader *table.Reader, row *table.Row) (hasNumber, hasDate []bool) {
 	for range mostRows {
 		for column := range hasNumber {
 			_, problem := row.Number(column)
-			hasNumber[column] = hasNumber[column] || problem == table.OK
+			_, _, withUnit := row.Quantity(column)
+			_, isBoolean := table.Boolean(row.Text(column))
+			hasNumber[column] = hasNumber[column] || problem == table.OK || withUnit == table.OK || isBoolean && len(row.Text(column)) > 1
 			hasDate[column] = hasDate[column] || table.IsDate(row.Text(column))
 		}
 		var err error

@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast/holdfast/export"
 	"github.com/holdfast/holdfast/export/quantize"
 	"github.com/holdfast/holdfast/internal/array"
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/testenv"
 	"github.com/holdfast/holdfast/train/dataset"
 )
@@ -37,12 +38,12 @@ func TestTablesAreMatchedToAModelMadeElsewhere(t *testing.T) {
 			return err.Error()
 		}
 		summary := must(export.Summarize(must(export.Export(t.Context(), s, export.Options{})).Int8))
-		return fmt.Sprint(summary.Task, " ", summary.Schema.Features, summary.Schema.Window, summary.Intervals)
+		return fmt.Sprint(summary.Task, " ", feed.Inputs(summary.Schema), summary.Schema.Window, summary.Intervals)
 	}
 	for want, got := range map[string]string{
-		"pump [{a []} {b []} {c []}] 0 false": describe(vector, dataset.Options{Ignore: []string{"LABEL"}}),
-		"pump [{c []} {a []} {b []}] 0 true":  describe(vector, dataset.Options{Features: []string{"c", "a", "b"}, Targets: []string{"label"}}),
-		"w [{a []} {b []} {c []}] 8 false":    describe(window, dataset.Options{Ignore: []string{"label"}}),
+		"pump [a b c] 0 false":                describe(vector, dataset.Options{Ignore: []string{"LABEL"}}),
+		"pump [c a b] 0 true":                 describe(vector, dataset.Options{Features: []string{"c", "a", "b"}, Targets: []string{"label"}}),
+		"w [a b c] 8 false":                   describe(window, dataset.Options{Ignore: []string{"label"}}),
 		"5 columns (a, b, c, label, remarks)": describe(vector, dataset.Options{}),
 	} {
 		if !strings.Contains(got, want) {

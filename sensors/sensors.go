@@ -54,6 +54,8 @@ type Message struct {
 	Topic string
 	// TooLong marks a message past the size limit. It has no text.
 	TooLong bool
+	// Unended marks a stream's last line, if it has no line end.
+	Unended bool
 	// Redelivered marks a message that may have been handled before a crash.
 	Redelivered bool
 }

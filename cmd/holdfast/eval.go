@@ -43,7 +43,7 @@ func evaluate(cmd *cli.Context) error {
 		}
 		evaluation, err := s.Evaluate(cmd.Context, file)
 		if err != nil {
-			return err
+			return pointToInspect(err, path)
 		}
 		printNotes(evaluation.Notes)
 		evaluations = append(evaluations, evaluation)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
@@ -28,7 +29,7 @@ func exportCommand() *cli.Command {
 Examples:
    holdfast export run
    holdfast export pytorch.onnx --data readings.csv --out run`,
-		Flags: []cli.Flag{
+		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "out", TakesFile: true, Usage: "write the files to `DIR`", DefaultText: "the run's folder"},
 			&cli.IntFlag{Name: "false-alarm-every", Value: 1000, Usage: "allow the monitor one false alarm in `ROWS`", Action: atLeastOne[int]("false-alarm-every")},
 			&cli.StringFlag{Name: "task-name", Usage: "the job's `NAME`, which an update must share", DefaultText: "the targets"},
@@ -41,7 +42,7 @@ Examples:
 			&cli.StringSliceFlag{Name: "date", Category: elsewhere, Usage: "order each file by the time in the columns `A,B`, or as it is with none"},
 			&cli.StringSliceFlag{Name: "group", Category: elsewhere, Usage: "the columns `A,B` tell series apart, so that no window mixes them"},
 			&cli.StringSliceFlag{Name: "missing", Category: elsewhere, Usage: "a `MARK` for a missing value"},
-		},
+		}, longFlags(elsewhere)...),
 		Action: runExport,
 	}
 }
@@ -79,7 +80,7 @@ func exportSource(cmd *cli.Context) (source *export.Source, out string, err erro
 		return nil, "", err
 	}
 	if info.IsDir() {
-		for _, name := range []string{"data", "features", "ignore", "target", "env", "date", "group", "missing"} {
+		for _, name := range []string{"data", "features", "ignore", "target", "env", "date", "group", "missing", "long", "max-age"} {
 			if cmd.IsSet(name) {
 				return nil, "", fmt.Errorf("--%s is for a model file, and %s is a folder: name its %s to calibrate on other data", name, path, export.FloatFile)
 			}
@@ -101,11 +102,14 @@ func exportSource(cmd *cli.Context) (source *export.Source, out string, err erro
 	}
 	// A shell's pattern after --data leaves the other files as arguments.
 	source, err = export.FromFile(path, append(list(cmd, "data"), cmd.Args().Tail()...), dataset.Options{
-		Features: list(cmd, "features"), Ignore: list(cmd, "ignore"), Targets: list(cmd, "target"),
+		Features: cmd.StringSlice("features"), Ignore: cmd.StringSlice("ignore"), Targets: cmd.StringSlice("target"),
 		Env: cmd.String("env"), Date: columns(cmd, "date"), Group: columns(cmd, "group"), Missing: list(cmd, "missing"),
+		Long: columns(cmd, "long"), MaxAge: cmd.Duration("max-age"),
 	})
-	if err != nil {
+	if err != nil && strings.HasPrefix(err.Error(), path) {
 		return nil, "", err
+	} else if err != nil {
+		return nil, "", pointToInspect(err, append(list(cmd, "data"), cmd.Args().Tail()...)...)
 	}
 	for _, name := range []string{export.FloatFile, export.Int8File} {
 		if target, err := os.Stat(filepath.Join(out, name)); err == nil && os.SameFile(info, target) {

@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 )
 
 // list returns the values of a flag that may be repeated or given as A,B.
-// This is the only place that splits them: StringSlice keeps commas.
+// Names of columns may hold commas, and go unsplit to whoever reads the table.
 func list(cmd *cli.Context, name string) (values []string) {
 	for _, value := range cmd.StringSlice(name) {
 		values = append(values, strings.Split(value, ",")...)
@@ -19,6 +20,20 @@ func list(cmd *cli.Context, name string) (values []string) {
 
 // columns returns a flag's columns with commas between them. The table's own names settle where they part.
 func columns(cmd *cli.Context, name string) string { return strings.Join(cmd.StringSlice(name), ",") }
+
+// longFlags say how to read a table with a row for each sensor and time.
+func longFlags(category string) []cli.Flag {
+	return []cli.Flag{
+		&cli.StringSliceFlag{Category: category, Name: "long", Usage: "each row is one sensor's, named and valued in the columns `NAME,VALUE`; none reads rows as they are", DefaultText: "where that is plain"},
+		&cli.DurationFlag{Category: category, Name: "max-age", Usage: "a value of a long table is missing once older than `TIME`, such as 10m", DefaultText: "by each sensor's pace",
+			Action: func(cmd *cli.Context, age time.Duration) error {
+				if age <= 0 {
+					return invalid(cmd, "max-age", age.String(), "it must be above 0")
+				}
+				return nil
+			}},
+	}
+}
 
 func numberList(cmd *cli.Context, name string) (numbers []float64, err error) {
 	for _, value := range list(cmd, name) {

@@ -21,18 +21,24 @@ import (
 func inspectCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "inspect",
-		Usage:     "show what a model reads, answers and contains, and run its self-test",
-		ArgsUsage: "MODEL",
-		Description: `Example:
+		Usage:     "show how a file of data is read, or what a model reads, answers and contains",
+		ArgsUsage: "FILE|MODEL",
+		Description: `A model also runs its self-test.
+
+Examples:
+   holdfast inspect readings.csv
    holdfast inspect run/model.int8.onnx`,
-		Flags:  []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON"}},
+		Flags:  append([]cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON"}}, inspectDataFlags()...),
 		Action: inspect,
 	}
 }
 
 func inspect(cmd *cli.Context) error {
 	if cmd.NArg() != 1 {
-		return errors.New("name one model: an ONNX file or a built-in name")
+		return errors.New("name one file of data, or one model: an ONNX file or a built-in name")
+	}
+	if isData(cmd.Args().First()) {
+		return inspectData(cmd)
 	}
 	file, err := selfContained(cmd.Args().First())
 	if err != nil {

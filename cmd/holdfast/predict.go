@@ -37,12 +37,12 @@ Examples:
 
 // feedFlags say how a table holds its readings. feedOf reads them.
 func feedFlags() []cli.Flag {
-	return []cli.Flag{
+	return append([]cli.Flag{
 		&cli.StringSliceFlag{Name: "column", Usage: "read the model's NAME from the column COL, as `NAME=COL`; may be repeated"},
 		&cli.StringSliceFlag{Name: "date", Usage: "read the rows in the order of the time in the columns `A,B`, or as they come with none"},
 		&cli.StringSliceFlag{Name: "group", Usage: "follow each value of the columns `A,B` as a series of its own"},
 		&cli.BoolFlag{Name: "cumulative", Usage: "the readings are running totals"},
-	}
+	}, longFlags("")...)
 }
 
 func labelsFlag() cli.Flag {
@@ -65,6 +65,7 @@ func formatOf(cmd *cli.Context) (stream.Format, error) {
 
 func feedOf(cmd *cli.Context, path string) (stream.File, stream.Options, error) {
 	file := stream.File{Path: path, Columns: map[string]string{}, Date: columns(cmd, "date"), Group: columns(cmd, "group")}
+	file.Long, file.MaxAge = columns(cmd, "long"), cmd.Duration("max-age")
 	for _, pair := range cmd.StringSlice("column") {
 		name, column, _ := strings.Cut(pair, "=")
 		if name == "" || column == "" {
@@ -121,7 +122,7 @@ func predict(cmd *cli.Context) error {
 	if statePath != "" && tally.Unanswered == 0 {
 		return err
 	}
-	return cmp.Or(err, tally.Err())
+	return cmp.Or(err, pointToInspect(tally.Err(), file.Path))
 }
 
 func noFields(int64) []stream.Field { return nil }
@@ -132,7 +133,7 @@ func writeRecords(ctx context.Context, s *stream.Stream, file stream.File, encod
 	keepRunning := exitOnInterrupt(ctx)
 	source, err := s.Open(file)
 	if keepRunning(); err != nil {
-		return err
+		return pointToInspect(err, file.Path)
 	}
 	defer source.Close()
 	encoder.Dated, encoder.Grouped = source.Dated, source.Grouped
@@ -147,7 +148,7 @@ func writeRecords(ctx context.Context, s *stream.Stream, file stream.File, encod
 		_, err := out.Write(line)
 		return err
 	}, out.Flush)
-	if err := cmp.Or(out.Flush(), err); err != nil {
+	if err := cmp.Or(out.Flush(), pointToInspect(err, file.Path)); err != nil {
 		return err
 	}
 	printNotes(source.Notes())

@@ -29,7 +29,7 @@ run resumes when the same command is given again.
 Examples:
   holdfast train site*.csv --target yield --out run
   holdfast train thin.npz thick.npz --net lenet --method irm --penalty 1 --out run`,
-		Flags: []cli.Flag{
+		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "out", Required: true, TakesFile: true, Usage: "write the run to the folder `DIR`"},
 			&cli.StringSliceFlag{Category: data, Name: "target", Usage: "the columns `A,B` to predict"},
 			&cli.StringFlag{Category: data, Name: "env", Usage: "the column `COL` that names each row's environment"},
@@ -50,7 +50,7 @@ Examples:
 			&cli.Uint64Flag{Category: fitting, Name: "seed", Usage: "the same seed `N` gives the same model"},
 			&cli.BoolFlag{Category: fitting, Name: "paper", Usage: "follow the protocol of Yuan, Park and Lejeune (slow)"},
 			&cli.StringFlag{Category: fitting, Name: "shard", Usage: "do only share `I/N` of the fits; run again without it to merge"},
-		},
+		}, longFlags(data)...),
 		Action: runTrain,
 	}
 }
@@ -92,12 +92,13 @@ func runTrain(cmd *cli.Context) error {
 	}
 	keepRunning := exitOnInterrupt(cmd.Context)
 	set, err := dataset.Load(cmd.Args().Slice(), dataset.Options{
-		Targets: list(cmd, "target"), Env: cmd.String("env"), Features: list(cmd, "features"),
-		Ignore: list(cmd, "ignore"), Missing: list(cmd, "missing"), Window: cmd.Int("window"),
+		Targets: cmd.StringSlice("target"), Env: cmd.String("env"), Features: cmd.StringSlice("features"),
+		Ignore: cmd.StringSlice("ignore"), Missing: list(cmd, "missing"), Window: cmd.Int("window"),
 		Task: dataset.Task(cmd.String("task")), Date: columns(cmd, "date"), Group: columns(cmd, "group"),
+		Long: columns(cmd, "long"), MaxAge: cmd.Duration("max-age"),
 	})
 	if keepRunning(); err != nil {
-		return err
+		return pointToInspect(err, cmd.Args().Slice()...)
 	}
 	for _, note := range set.Notes {
 		fmt.Fprintln(os.Stderr, note)

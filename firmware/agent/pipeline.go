@@ -95,7 +95,8 @@ func (p *pipeline) take(source string, batch sensors.Batch, now time.Time) (unre
 	for messages := batch.Messages; len(messages) > 0; {
 		length := p.intake.Turn(messages)
 		preface, heard := p.intake.Preface(messages[:length]), false
-		for i, message := range messages[:length] {
+		for i := 0; i < length; i++ {
+			message := messages[i]
 			if batch.Preamble || i < preface {
 				_, _ = p.intake.Skim(message)
 				continue
@@ -103,6 +104,9 @@ func (p *pipeline) take(source string, batch sensors.Batch, now time.Time) (unre
 			kind, err := p.intake.Next(message, p.rollout.Answering().Reader)
 			if err != nil {
 				unreadable = err
+			}
+			if p.intake.More() {
+				i-- // the message holds further rows
 			}
 			switch kind {
 			case intake.Row:

@@ -202,7 +202,7 @@ func (h *header) decoder() func(dst []float32, raw []byte) {
 	case "f8":
 		return each(8, func(b []byte) float32 { return float32(math.Float64frombits(le.Uint64(b))) })
 	case "f2":
-		return each(2, func(b []byte) float32 { return fromHalf(le.Uint16(b)) })
+		return each(2, func(b []byte) float32 { return FromHalf(le.Uint16(b)) })
 	case "u2":
 		return each(2, func(b []byte) float32 { return float32(le.Uint16(b)) })
 	case "u4":
@@ -229,7 +229,8 @@ func each(size int, convert func([]byte) float32) func([]float32, []byte) {
 	}
 }
 
-func fromHalf(half uint16) float32 {
+// FromHalf widens a 16-bit float.
+func FromHalf(half uint16) float32 {
 	sign, rest := uint32(half&0x8000)<<16, uint32(half&0x7fff)<<13
 	if half&0x7c00 == 0x7c00 {
 		return math.Float32frombits(sign | 0x7f800000 | rest)

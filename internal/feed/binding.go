@@ -48,6 +48,11 @@ type Binding struct {
 	groups        Groups
 	clock         clock
 
+	// spellings are by name. Doubted lists the inputs that may yet be booleans or have units, and hasUnits says that one has.
+	spellings map[string]*spelling
+	doubted   []int
+	hasUnits  bool
+
 	size   int
 	faults []Fault
 	// UnreadLabels counts the labels that were neither numbers nor missing.
@@ -60,6 +65,7 @@ type input struct {
 	column        int
 	scale, offset float64
 	categories    *table.Levels
+	spelling      *spelling
 }
 
 // Bind finds a schema's columns among a table's.
@@ -105,6 +111,7 @@ func (b *Binding) bind() error {
 	if !slices.ContainsFunc(b.inputs, func(in input) bool { return in.categories != nil || in.scale != 1 || in.offset != 0 }) && b.array < 0 {
 		b.plain = columnsOf(b.inputs)
 	}
+	b.bindSpellings()
 	return err
 }
 
@@ -242,7 +249,7 @@ func (b *Binding) appendValues(dst []float64, row *table.Row) []float64 {
 	}
 	dst = slices.Grow(dst, b.size)[:start+b.size]
 	values := dst[start:]
-	if b.plain != nil && row.Numbers(values, b.plain) {
+	if b.readPlain(values, row) {
 		return dst
 	}
 	for feature, in := range b.inputs {
@@ -259,7 +266,8 @@ func (b *Binding) appendValues(dst []float64, row *table.Row) []float64 {
 				own[level] = 1
 			}
 		default:
-			own[0], problem = row.Number(in.column)
+			own[0], problem = in.spelling.number(row, in.column)
+			b.hasUnits = b.hasUnits || in.spelling.withUnit >= steadyCells
 		}
 		if problem != table.OK {
 			b.faults = append(b.faults, Fault{feature, problem})
@@ -299,7 +307,7 @@ func (b *Binding) appendAnswers(dst []float64, row *table.Row, columns []input) 
 				value = float64(class)
 			}
 		default:
-			raw, problem := row.Number(in.column)
+			raw, problem := in.spelling.number(row, in.column)
 			if value = raw*in.scale + in.offset; problem != table.OK && problem != table.Missing && row.Err == nil {
 				b.UnreadLabels++
 			}

@@ -41,7 +41,7 @@ var (
 )
 
 func letters(name string) string {
-	return nonLetters.ReplaceAllString(strings.ReplaceAll(strings.ToLower(name), "µ", "u"), "")
+	return nonLetters.ReplaceAllString(strings.ReplaceAll(strings.ToLower(table.LastName(name)), "µ", "u"), "")
 }
 
 // ElapsedUnit returns the seconds in a unit of a column such as "Time (ms)", or 0

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/runtime/schema"
@@ -22,6 +23,9 @@ type Names struct {
 	Labels []string
 	// Ignore lists columns that are no part of a grid.
 	Ignore []string
+	// Long and MaxAge are as in [table.Options].
+	Long   string
+	MaxAge time.Duration
 	// Channels give columns other names and units.
 	Channels []Channel
 	// Truth insists on the targets' columns.
@@ -66,6 +70,12 @@ func (n Names) resolve(s *schema.Schema) (inputs, targets []string, err error) {
 	own := slices.Concat(inputs, targets)
 	index := table.NewIndex(own)
 	for name, column := range n.Rename {
+		// The = that parted them may have been one within the name.
+		for whole, at := name+"="+column, len(name); !index.Has(name) && strings.Contains(whole[at+1:], "="); {
+			if at += 1 + strings.IndexByte(whole[at+1:], '='); index.Has(whole[:at]) {
+				name, column = whole[:at], whole[at+1:]
+			}
+		}
 		switch i, err := index.Find(name); {
 		case err != nil && n.Messages: // an update may drop a column that the settings rename
 		case err != nil:
@@ -128,16 +138,12 @@ func (f finder) find(name string) (input, error) {
 
 // findList finds names that have commas between them, and perhaps within them.
 func (f finder) findList(list string) (found []input, err error) {
-	for parts := strings.Split(list, ","); list != "" && len(parts) > 0; {
-		for n := len(parts); ; n-- {
-			in, err := f.find(strings.TrimSpace(strings.Join(parts[:n], ",")))
-			if err == nil {
-				found, parts = append(found, in), parts[n:]
-				break
-			} else if n == 1 {
-				return nil, err
-			}
+	for _, name := range table.SplitNames(list, func(name string) bool { return f.index.Has(f.channel(name).From) }) {
+		in, err := f.find(name)
+		if err != nil {
+			return nil, err
 		}
+		found = append(found, in)
 	}
 	return found, nil
 }

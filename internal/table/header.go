@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
 
 // nameColumns settles how many columns the table has, and their names.
-func (l *layout) nameColumns(g *guess, rows []sampled, opts Options) error {
+func (l *layout) nameColumns(g *guess, rows []sampled, expected map[string]bool, opts Options) error {
 	used := 0 // cells up to the last that some regular row fills
 	for _, s := range rows {
 		if len(s.cells) == g.width {
@@ -26,6 +27,11 @@ func (l *layout) nameColumns(g *guess, rows []sampled, opts Options) error {
 		}
 		names = slices.Clone(header[:max(len(trimEmpty(header)), min(used, len(header)))])
 		l.padded = len(header) > len(names) || g.width > len(names) && used <= len(names)
+		if l.short = g.shortRows(names, expected, rows); l.short > 0 {
+			l.shortProven = len(rows) > enoughProof
+			l.notes = append(l.notes, fmt.Sprintf("most rows stop before %s, which is then empty", List(names[l.short:])))
+		}
+		l.headerLine = g.lines[g.header].number
 		l.header = &headerNames{exact: map[string]int{}, folded: map[string]int{}}
 		for column, name := range names {
 			if name != "" && l.header.add(name, column) {
@@ -111,8 +117,12 @@ func (l *layout) learnRows(rows []sampled) {
 
 	points, commas := 0, 0
 	for _, s := range rows {
-		for _, cell := range s.cells {
-			switch _, shown, _ := spelledNumber([]byte(cell), '.'); shown {
+		for column, cell := range s.cells {
+			number := []byte(cell)
+			if s.kinds[column] == numberCell && cell[len(cell)-1]-'0' > 9 || s.kinds[column] == numberCell && cell[0] > '9' || strings.HasPrefix(cell, "$") {
+				number, _, _ = cutUnit(number)
+			}
+			switch _, shown, _ := spelledNumber(number, '.'); shown {
 			case '.':
 				points++
 			case ',':
@@ -125,6 +135,10 @@ func (l *layout) learnRows(rows []sampled) {
 			}
 		}
 	}
+	if commas == 0 && l.separator != ';' && l.showsThousands(rows) {
+		points++
+	}
+	l.dialect.whole = l.dialect.whole && commas == 0
 	l.dialect.sawPoint, l.dialect.sawComma = points > 0, commas > 0
 	switch {
 	case points > 0 && (points >= commas || l.separator == ','):
@@ -134,17 +148,43 @@ func (l *layout) learnRows(rows []sampled) {
 	}
 }
 
+var countName = regexp.MustCompile(`(?i)(^|[ _.-])(counts?|cases|deaths|admissions|anzahl)$|^(number|num|no\.?)[ _]of[ _]`)
+
+// showsThousands reports whether a column has 2,166 and is of whole numbers: by
+// its name, or by holding both 503 and 2,000, which no format with decimals writes.
+func (l *layout) showsThousands(rows []sampled) bool {
+	for column, name := range l.columns {
+		marked, padded, bare := false, false, false
+		for _, s := range rows {
+			if len(s.cells) <= column || s.kinds[column] != numberCell {
+				continue
+			}
+			if cell := s.cells[column]; strings.Contains(cell, ",") {
+				marked, padded = true, padded || strings.HasSuffix(cell, "0")
+			} else {
+				bare = bare || len(cell) == 3 && allDigits([]byte(cell))
+			}
+		}
+		if padded && bare || marked && countName.MatchString(name) {
+			return true
+		}
+	}
+	return false
+}
+
 // isCertain reports whether the rows so far are surely data, and not titles or
 // the end of a line that was joined late.
-func (l *layout) isCertain(hasHeader bool, rows []sampled, expected map[string]bool) bool {
+func (l *layout) isCertain(hasHeader bool, rows []sampled, expected map[string]bool, named int) bool {
 	first, last := rows[0], rows[len(rows)-1]
 	found := slices.ContainsFunc(l.columns, func(name string) bool { return expected[looseName(name)] })
 	if hasHeader {
-		return found || first.values > 0 && first.values >= first.words
+		return found || HasLongNames(l.columns, "") || first.values > 0 && first.values >= first.words
 	}
 	whole := len(last.cells) >= len(l.columns)
 	for name := range expected {
 		whole = whole && positionOf(name) < len(l.columns)
 	}
-	return whole && (2*last.values > len(last.cells) || found && last.values > 0) || len(rows) > 3 && (found && whole || last.values > 1)
+	// A banner such as "Logger firmware 2" has a value too.
+	isBanner := l.separator == spaces && last.words > 0 && len(rows) == 1 && len(last.cells) != named
+	return whole && !isBanner && (2*last.values > len(last.cells) || found && last.values > 0) || len(rows) > 3 && (found && whole || last.values > 1)
 }

@@ -12,71 +12,13 @@ import (
 // bare array has this one column.
 const GridKey = "x"
 
-var errNotObject = errors.New("not a whole JSON object")
+// MaxDepth bounds how deep JSON's objects and arrays lie within each other.
+const MaxDepth = 32
 
-// objects reads JSON objects as rows.
-type objects struct {
-	columns []string
-	index   *Index
-	// keys remembers the column of each key met, or -1.
-	keys map[string]int
-	// recent holds the last object's keys in order, which the next usually shares.
-	recent []knownKey
-	// spread holds the column of each element of the array under GridKey, or -1,
-	// where that array stands for columns without names.
-	spread []int
-	header []string
-	// open says that a new key becomes a column, and unexpected marks those that did.
-	open       bool
-	unexpected map[int]bool
-}
-
-type knownKey struct {
-	name   []byte
-	column int
-}
-
-func newObjects(columns, header []string) *objects {
-	o := &objects{header: header, unexpected: map[int]bool{}}
-	o.add(columns...)
-	return o
-}
-
-func (o *objects) add(names ...string) {
-	for _, name := range names {
-		position := slices.IndexFunc(o.header, func(h string) bool { return looseName(h) == looseName(name) })
-		if position < 0 {
-			position = positionOf(name)
-		}
-		for len(o.spread) <= position {
-			o.spread = append(o.spread, -1)
-		}
-		if position >= 0 {
-			o.spread[position] = len(o.columns)
-		}
-		o.columns = append(o.columns, name)
-	}
-	o.index, o.keys, o.recent = NewIndex(o.columns), map[string]int{}, nil
-}
-
-func (o *objects) expect(names []string) {
-	for _, column := range places(names, o.columns) {
-		delete(o.unexpected, column)
-	}
-}
-
-// find returns a name's column, or -1.
-func (o *objects) find(name string) int {
-	if !o.index.Has(name) {
-		if !o.open || len(o.unexpected) == mostUnexpected || len(name) >= 256 {
-			return -1
-		}
-		o.unexpected[len(o.columns)] = true
-		o.add(name)
-	}
-	column, _ := o.index.Find(name)
-	return column
-}
+var (
+	errNotObject = errors.New("not a whole JSON object")
+	errDeep      = fmt.Errorf("JSON is nested deeper than the limit of %d levels", MaxDepth)
+)
 
 func isJSON(text []byte) bool {
 	text = bytes.TrimSpace(text)
@@ -85,159 +27,158 @@ func isJSON(text []byte) bool {
 	}
 	// A header may start with a unit or a label in brackets.
 	inner := bytes.TrimLeft(text, "[ \t\r\n")
-	return len(inner) == 0 || inner[0] == '{' || text[len(text)-1] == ']' && bytes.IndexByte([]byte("-0123456789"), inner[0]) >= 0
+	return len(inner) == 0 || inner[0] == '{' || text[len(text)-1] == ']' &&
+		(startsNumber[inner[0]] && skipNested(text, 0) != 0 && !isTagged(text) || inner[0] == '"' && len(inner) < len(text)-1)
+}
+
+// isTagged tells "[12:00:01] a=1 [ok]" from an array.
+func isTagged(text []byte) bool {
+	end := skipNested(text, 0)
+	return end < len(text) && bytes.ContainsAny(text[end:], ":=")
 }
 
 // firstObject returns where a sample's JSON starts, or -1 if it is other text.
-// One line may come before, since a stream can be joined in mid-line.
+// A stream can be joined in mid-line, and a device may print a banner first.
 func firstObject(sample []line) int {
-	fragment := -1
-	for i, l := range sample {
-		switch {
-		case IsBlankOrComment(l.text):
-		case isJSON(l.text) && fragment >= 0:
-			return fragment
-		case isJSON(l.text):
-			return i
-		case fragment >= 0 || !bytes.HasSuffix(l.text, []byte("}")):
-			return -1
-		default:
-			fragment = i
-		}
+	isObject := func(l line) bool {
+		text := bytes.TrimSpace(l.text)
+		return bytes.HasPrefix(text, []byte(`{"`)) && skipNested(text, 0) == len(text)
+	}
+	first := slices.IndexFunc(sample, func(l line) bool { return !IsBlankOrComment(l.text) })
+	switch object := slices.IndexFunc(sample, isObject); {
+	case first < 0 || isJSON(sample[first].text):
+		return first
+	case object > 0 && bytes.HasSuffix(sample[object-1].text, []byte("}")):
+		return object - 1
+	case object > 0 && 2*countFunc(sample[object:], isObject) > len(sample)-object && (object+1 < len(sample) || !slices.ContainsFunc(sample, startsWithDigit)):
+		return object
 	}
 	return -1
 }
 
-// learnObjects takes the sample's keys as the columns, with the expected ones.
-func learnObjects(sample []line, opts Options) (*objects, error) {
-	first := bytes.TrimSpace(sample[0].text)
-	if len(first) == 1 || first[0] == '[' && bytes.IndexByte(first, '{') >= 0 {
-		return nil, errors.New("this is one JSON document: write JSON Lines, with one object on each line")
-	}
-	var columns []string
-	seen, seenLoosely := map[string]bool{}, map[string]bool{}
-	var row Row
-	for _, l := range sample {
-		earlier := len(columns)
-		err := row.eachMember(l.text, func(key []byte, _ span) {
-			if name := string(key); !seen[name] && !seenLoosely[looseName(name)] && len(columns) <= MaxColumns {
-				seen[name], columns = true, append(columns, name)
-			}
-		})
-		for _, name := range columns[earlier:] {
-			seenLoosely[looseName(name)] = err == nil
-			seen[name] = err == nil
-		}
-		if err != nil {
-			columns = columns[:earlier]
+func startsWithDigit(l line) bool { return len(l.text) > 0 && startsNumber[l.text[0]] }
+
+func countFunc[T line | sampled | string](items []T, is func(T) bool) (n int) {
+	for _, item := range items {
+		if is(item) {
+			n++
 		}
 	}
-	if len(columns) > MaxColumns {
-		return nil, fmt.Errorf("the objects have %w", errManyColumns)
-	}
-	// In a file the sample speaks for the rest, so an absent column can be an error.
-	for _, name := range opts.Expect {
-		mayCome := !opts.Whole || seen[GridKey] && positionOf(name) >= 0
-		if mayCome && !seenLoosely[looseName(name)] && name != "" && !seen[name] {
-			seen[name], columns = true, append(columns, name)
-		}
-	}
-	return newObjects(columns, opts.Header), nil
+	return n
 }
 
-// decode fills row from one object. An absent key is a missing value.
-func (o *objects) decode(row *Row, text []byte) {
-	row.cells = slices.Grow(row.cells[:0], len(o.columns))[:len(o.columns)]
-	clear(row.cells)
-	position, repeated := 0, -1
-	err := row.eachMember(text, func(key []byte, value span) {
-		column := o.column(key, position)
-		for position++; len(row.cells) < len(o.columns); {
-			row.cells = append(row.cells, span{})
-		}
-		if len(o.spread) > 0 && string(key) == GridKey && value.end > value.start && row.text[value.start] == '[' {
-			o.spreadArray(row, value)
-		}
-		if column < 0 {
-			return
-		}
-		if row.cells[column].end != 0 && !o.unexpected[column] {
-			repeated = column
-		}
-		row.cells[column] = value
-	})
-	if err == nil && repeated >= 0 {
-		err = fmt.Errorf("the key %q stands twice", o.columns[repeated])
-	}
-	if err != nil {
-		row.fail(err)
-	}
-}
-
-func (o *objects) spreadArray(row *Row, array span) {
-	elements := row.text[array.start+1 : array.end-1]
-	row.moved = cutAt(row.moved[:0], elements, ',')
-	for position, cell := range row.moved[:min(len(row.moved), len(o.spread))] {
-		if column := o.spread[position]; column >= 0 {
-			row.cells[column] = span{array.start + 1 + cell.start, array.start + 1 + cell.end}
-		}
-	}
-}
-
-func (o *objects) column(key []byte, position int) int {
-	if position < len(o.recent) && bytes.Equal(o.recent[position].name, key) {
-		return o.recent[position].column
-	}
-	column, ok := o.keys[string(key)]
-	if !ok {
-		if column = o.find(string(key)); len(o.keys) < MaxColumns && len(key) < 256 {
-			o.keys[string(key)] = column
-		}
-	}
-	if position == len(o.recent) && position < MaxColumns {
-		o.recent = append(o.recent, knownKey{})
-	}
-	if position < len(o.recent) && len(key) < 256 {
-		o.recent[position] = knownKey{append(o.recent[position].name[:0], key...), column}
-	}
-	return column
-}
-
-// eachMember makes text the row's, and visits the members of the object in it.
-// Bare words such as NaN pass as values, since Python and devices write them.
-func (r *Row) eachMember(text []byte, visit func(key []byte, value span)) error {
+// readJSON makes text the row's, and gives each value in it to its field. Bare
+// words such as NaN pass as values, since Python and devices write them.
+func (f *fields) readJSON(row *Row, text []byte) error {
 	text = bytes.TrimSpace(text)
 	if bytes.IndexByte(text, '\\') >= 0 {
-		r.scratch = append(r.scratch[:0], text...)
-		text = r.scratch
+		row.scratch = append(row.scratch[:0], text...)
+		text = row.scratch
 	}
-	r.text = text
-	if len(text) > 0 && text[0] == '[' && skipNested(text, 0) == len(text) {
-		visit([]byte(GridKey), span{0, int32(len(text))})
-		return nil
+	row.text, f.tooDeep = text, false
+	next := 0
+	switch {
+	case len(text) < 2:
+	case text[0] == '[':
+		next = f.readValue(row, f.child(f.root, []byte(GridKey), 0), 0, 0)
+	case text[0] == '{':
+		next = f.readObject(row, f.root, 0, 1)
 	}
-	if len(text) < 2 || text[0] != '{' || text[len(text)-1] != '}' {
+	if f.tooDeep || next == 0 && nesting(text) > MaxDepth {
+		return errDeep
+	} else if next == 0 || next != len(text) {
 		return errNotObject
 	}
-	last := len(text) - 1
-	for i := skipSpace(text, 1); i != last; {
-		if text[i] != '"' {
-			return errNotObject
+	return nil
+}
+
+// readObject reads the object at row.text[i:]. Like the others below it returns
+// where the text goes on, or 0 if it is malformed.
+func (f *fields) readObject(row *Row, parent *field, i, depth int) int {
+	text := row.text
+	for position := 0; ; position++ {
+		if i = skipSpace(text, i+1); i >= len(text) || text[i] != '"' {
+			return closing(text, i, '}')
 		}
-		key, next := jsonValue(text[:last], i)
-		if i = skipSpace(text, next); next == 0 || text[i] != ':' {
-			return errNotObject
+		var member *field
+		if position < len(parent.recent) && parent.recent[position].isAt(text[i+1:]) {
+			member = parent.recent[position]
+			i += len(member.key) + 2
+		} else {
+			key, next := jsonValue(text, i)
+			if i = next; next == 0 {
+				return 0
+			}
+			member = f.child(parent, text[key.start:key.end], position)
 		}
-		value, next := jsonValue(text[:last], skipSpace(text, i+1))
-		if i = skipSpace(text, next); next == 0 || text[i] != ',' && i != last {
-			return errNotObject
+		if i = skipSpace(text, i); i >= len(text) || text[i] != ':' {
+			return 0
 		}
-		visit(text[key.start:key.end], value)
-		if i != last {
-			i = skipSpace(text, i+1)
+		if i = f.readValue(row, member, skipSpace(text, i+1), depth); i == 0 {
+			return 0
+		}
+		if i = skipSpace(text, i); i >= len(text) || text[i] != ',' {
+			return closing(text, i, '}')
 		}
 	}
-	return nil
+}
+
+func (f *fields) readArray(row *Row, parent *field, i, depth int) int {
+	text := row.text
+	for position := 0; ; position++ {
+		if i = skipSpace(text, i+1); i >= len(text) || text[i] == ']' {
+			return closing(text, i, ']')
+		}
+		if i = f.readValue(row, f.element(parent, position), i, depth); i == 0 {
+			return 0
+		}
+		if i = skipSpace(text, i); i >= len(text) || text[i] != ',' {
+			return closing(text, i, ']')
+		}
+	}
+}
+
+func closing(text []byte, i int, bracket byte) int {
+	if i < len(text) && text[i] == bracket {
+		return i + 1
+	}
+	return 0
+}
+
+// readValue reads the value of a field that lies within depth brackets.
+func (f *fields) readValue(row *Row, at *field, i, depth int) (next int) {
+	text := row.text
+	if i >= len(text) {
+		return 0
+	}
+	if text[i]|0x20 != '{' { // which [ also gives
+		value, next := jsonValue(text, i)
+		f.set(row, at, value, true)
+		return next
+	}
+	if depth == MaxDepth {
+		f.tooDeep = true
+		return 0
+	}
+	isObject, isList := text[i] == '{', false
+	if first := skipSpace(text, i+1); !isObject && first < len(text) {
+		isList = text[first] != '{'
+	}
+	switch {
+	case isObject && f.enters(at):
+		next = f.readObject(row, at, i, depth+1)
+	case !isObject && (at.holdsColumns || f.enters(at) && f.spreads(at, text[i:], isList)):
+		next = f.readArray(row, at, i, depth+1)
+	default:
+		next = skipWithin(text, i, MaxDepth-depth)
+	}
+	if next > 0 {
+		value := span{int32(i), int32(next)}
+		if f.set(row, at, value, isList); isList && len(f.spread) > 0 && at.path == GridKey {
+			f.spreadArray(row, value)
+		}
+	}
+	return next
 }
 
 // jsonValue finds the value at text[i:], undoing a string's escapes in place.
@@ -249,7 +190,9 @@ func jsonValue(text []byte, i int) (value span, next int) {
 	switch text[i] {
 	case '"':
 		end, escaped := skipString(text, i)
-		if end == 0 || !escaped {
+		if end == 0 {
+			return value, 0
+		} else if !escaped {
 			return span{int32(i + 1), int32(end - 1)}, end
 		}
 		var plain string
@@ -258,9 +201,11 @@ func jsonValue(text []byte, i int) (value span, next int) {
 		}
 		return span{int32(i), int32(i + copy(text[i:end], plain))}, end
 	case '[', '{':
-		next = skipNested(text, i)
+		if next = skipNested(text, i); next == 0 {
+			return value, 0
+		}
 	default:
-		for next = i; next < len(text) && text[next] != ',' && text[next] > '"'; {
+		for next = i; next < len(text) && !endsWord[text[next]]; {
 			next++
 		}
 		if next == i {
@@ -269,6 +214,13 @@ func jsonValue(text []byte, i int) (value span, next int) {
 	}
 	return span{int32(i), int32(next)}, next
 }
+
+var endsWord = func() (ends [256]bool) {
+	for c := range ends {
+		ends[c] = c <= '"' || c == ',' || c == ']' || c == '}'
+	}
+	return ends
+}()
 
 func skipSpace(text []byte, i int) int {
 	for i < len(text) && text[i] <= ' ' {
@@ -289,11 +241,16 @@ func skipString(text []byte, i int) (next int, escaped bool) {
 	return 0, false
 }
 
-func skipNested(text []byte, i int) int {
+func skipNested(text []byte, i int) int { return skipWithin(text, i, len(text)) }
+
+// skipWithin skips an object or an array of at most that many levels.
+func skipWithin(text []byte, i, levels int) int {
 	for depth := 0; i < len(text); i++ {
 		switch text[i] {
 		case '[', '{':
-			depth++
+			if depth++; depth > levels {
+				return 0
+			}
 		case ']', '}':
 			if depth--; depth == 0 {
 				return i + 1
@@ -306,4 +263,19 @@ func skipNested(text []byte, i int) int {
 		}
 	}
 	return 0
+}
+
+// nesting returns roughly how deep text's brackets go, to explain a failure.
+func nesting(text []byte) (deepest int) {
+	depth := 0
+	for _, c := range text {
+		switch c | 0x20 {
+		case '{':
+			depth++
+			deepest = max(deepest, depth)
+		case '}':
+			depth--
+		}
+	}
+	return deepest
 }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 )
@@ -17,12 +18,17 @@ type layout struct {
 	notes     []string
 	// padded says that rows may end with empty cells beyond the columns.
 	padded bool
+	// short is the fewest cells of a row, where rows leave out their last columns.
+	// Unless that is proven, a full row ends it.
+	short       int
+	shortProven bool
 	// hashed says that rows may begin with #, which otherwise starts a comment.
 	hashed bool
 	// valuesFirst says that the first column holds numbers or dates.
 	valuesFirst bool
 	// header is nil for a table without one.
-	header *headerNames
+	header     *headerNames
+	headerLine int
 	// unnamed is the order before any name is placed: -1, except for a column without one.
 	unnamed []int
 	// order is where each column now stands, after a header in another order.
@@ -56,8 +62,10 @@ func (l *layout) decode(row *Row, text []byte) lineKind {
 			return kind
 		}
 	}
-	if err == nil && len(row.cells) != len(l.columns) && !l.trimPadding(row) {
+	if err == nil && len(row.cells) != len(l.columns) && !l.trimPadding(row) && !l.addPadding(row) {
 		err = fmt.Errorf("%d cells where the table has %d columns", len(row.cells), len(l.columns))
+	} else if l.short > 0 && !l.shortProven && err == nil && isValue(row.Text(len(l.columns)-1)) {
+		l.short = 0
 	}
 	if err != nil {
 		row.fail(err)
@@ -108,6 +116,29 @@ func (l *layout) trimPadding(row *Row) bool {
 	}
 	row.cells = row.cells[:len(l.columns)]
 	return true
+}
+
+func (l *layout) addPadding(row *Row) bool {
+	if l.short == 0 || len(row.cells) < l.short || len(row.cells) > len(l.columns) {
+		return false
+	}
+	row.cells = append(row.cells, make([]span, len(l.columns)-len(row.cells))...)
+	return true
+}
+
+func (l *layout) describe() string {
+	between := map[byte]string{',': "commas", ';': "semicolons", '\t': "tabs", spaces: "spaces"}[l.separator]
+	words := fmt.Sprintf("text with %s between cells", cmp.Or(between, string(l.separator)))
+	if l.separator == noSeparator {
+		words = "text of one column"
+	}
+	if l.dialect.point == ',' {
+		words += ", decimal commas"
+	}
+	if l.header == nil {
+		return words + " and no header"
+	}
+	return fmt.Sprintf("%s and a header on line %d", words, l.headerLine)
 }
 
 // isWholeRow reports whether a line has every column by itself.

@@ -15,10 +15,15 @@ import (
 
 var errWouldBlock = errors.New("no whole line is buffered")
 
+// peekSize is large so that a stream's first read brings all of its header.
+const peekSize = 64 << 10
+
 type line struct {
 	text   []byte
 	number int
 	long   bool // past MaxLine, and so without its text
+	// unended says that the input ends without a line end, and inner that the line was a part of another.
+	unended, inner bool
 }
 
 // lineReader cuts input into lines, and can be asked not to wait for one.
@@ -27,6 +32,7 @@ type lineReader struct {
 	err        error
 	buf        []byte
 	start, end int
+	limit      int // of the next line's length
 	searched   int // bytes after start known to hold no line end
 	number     int
 	held       []line
@@ -35,14 +41,38 @@ type lineReader struct {
 }
 
 func newLineReader(in io.Reader) (*lineReader, error) {
-	text, err := Text(in)
-	return &lineReader{in: text, buf: make([]byte, 128<<10)}, err
+	text, err := plainText(in)
+	if err != nil {
+		return nil, err
+	}
+	r := &lineReader{buf: make([]byte, 128<<10), limit: MaxLine}
+	if first, _ := text.Peek(1); len(first) == 1 && first[0]|0x20 == '{' {
+		r.limit = MaxDocument
+	}
+	r.in = inLines(text)
+	return r, nil
 }
 
-// Text returns a stream as UTF-8, unpacked if it is gzipped. It waits for the first byte.
+// Text returns a stream as lines of UTF-8: unpacked if it is gzipped, and with
+// each object on a line if it is a JSON document. It waits for the first byte.
 func Text(in io.Reader) (io.Reader, error) {
+	text, err := plainText(in)
+	if err != nil {
+		return nil, err
+	}
+	return inLines(text), nil
+}
+
+func inLines(text *bufio.Reader) io.Reader {
+	if is, isArray := startsDocument(text); is {
+		return &jsonLines{in: text, elements: isArray, raw: make([]byte, 64<<10)}
+	}
+	return text
+}
+
+func plainText(in io.Reader) (*bufio.Reader, error) {
 	// One byte decides, since waiting for more would hold back a short first line.
-	peek := bufio.NewReader(in)
+	peek := bufio.NewReaderSize(in, peekSize)
 	if first, _ := peek.Peek(1); len(first) == 1 && first[0] == 0x1f {
 		unzipped, err := gzip.NewReader(peek)
 		if err != nil {
@@ -54,11 +84,10 @@ func Text(in io.Reader) (io.Reader, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	in = peek
 	if len(first) == 1 && first[0] >= 0xef {
-		in = transform.NewReader(peek, unicode.BOMOverride(transform.Nop))
+		peek = bufio.NewReader(transform.NewReader(peek, unicode.BOMOverride(transform.Nop)))
 	}
-	return in, nil
+	return peek, nil
 }
 
 // next returns a line without its end. The text is valid until a call that waits.
@@ -78,7 +107,7 @@ func (r *lineReader) next(wait bool) (line, error) {
 		case length >= 0:
 			length += r.searched
 			r.start += length + 1
-		case len(rest) > MaxLine+1, len(rest) > 0 && errors.Is(r.err, io.EOF):
+		case len(rest) > r.limit+1, len(rest) > 0 && errors.Is(r.err, io.EOF):
 			length, r.start = len(rest), r.end
 		case r.err != nil:
 			return line{}, r.err
@@ -94,14 +123,15 @@ func (r *lineReader) next(wait bool) (line, error) {
 		if wasDiscarding {
 			continue
 		}
-		r.number++
+		limit, unended := r.limit, r.discarding
+		r.number, r.limit = r.number+1, MaxLine
 		if length > 0 && rest[length-1] == '\r' {
 			length--
 		}
-		if length > MaxLine {
+		if length > limit {
 			return line{number: r.number, long: true}, ErrLongLine
 		}
-		return line{text: rest[:length], number: r.number}, nil
+		return line{text: rest[:length], number: r.number, unended: unended}, nil
 	}
 }
 

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -108,7 +110,15 @@ func foldedName(name string) string {
 
 var wordBreaks = strings.NewReplacer(" ", "", "_", "", "-", "")
 
-func looseName(name string) string { return wordBreaks.Replace(foldedName(name)) }
+var indexBrackets = regexp.MustCompile(`\[(\d+)\]`)
+
+// looseName also spells a[0] as a.0.
+func looseName(name string) string {
+	if name = wordBreaks.Replace(foldedName(name)); strings.Contains(name, "[") {
+		return indexBrackets.ReplaceAllString(name, ".$1")
+	}
+	return name
+}
 
 // Levels numbers the values of a text column: categories, classes or groups.
 // Spellings that differ in letter case, Unicode form or a final full stop are one value, but single
@@ -118,6 +128,9 @@ type Levels struct {
 	Names []string
 	index map[string]int
 	key   []byte
+	// truth holds the values that stand for false and true, if paired.
+	truth  [2]int
+	paired bool
 }
 
 // NewLevels numbers names in the order given.
@@ -129,6 +142,7 @@ func NewLevels(names []string) *Levels {
 	for i, name := range names {
 		l.index[name] = i
 	}
+	l.truth, l.paired = BooleanPair(names)
 	return l
 }
 
@@ -141,6 +155,17 @@ func (l *Levels) Find(text []byte) int {
 		return i
 	}
 	return -1
+}
+
+// Match is Find, where any spelling of a boolean finds the value that stands for it.
+func (l *Levels) Match(text []byte) int {
+	i := l.Find(text)
+	if i < 0 && l.paired {
+		if value, ok := Boolean(text); ok {
+			return l.truth[value]
+		}
+	}
+	return i
 }
 
 // Add returns the number of a value, which is the next free one if it is new.
@@ -168,4 +193,12 @@ func AppendLevel(dst, text []byte) []byte {
 		return append(dst, text...)
 	}
 	return appendFolded(dst, bytes.TrimSuffix(text, []byte(".")))
+}
+
+// Printable escapes what a terminal would act on in a name.
+func Printable(name string) string {
+	if strings.ContainsFunc(name, unicode.IsControl) {
+		return strconv.Quote(name)
+	}
+	return name
 }

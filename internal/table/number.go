@@ -22,6 +22,9 @@ func spelledNumber(text []byte, point byte) (value float64, shown byte, ok bool)
 	} else if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
 		plain, text = append(plain, text[0]), text[1:]
 	}
+	if len(plain) > 0 {
+		text = bytes.TrimLeft(text, " ") // loggers align the sign
+	}
 	if len(text) == 0 {
 		return 0, 0, false
 	}

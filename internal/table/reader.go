@@ -1,16 +1,18 @@
-// Package table reads tables as people and devices write them: delimited text
-// and JSON Lines, from files, live streams and single messages.
+// Package table reads tables as people and devices write them: delimited text,
+// JSON and lines of name:value, wide or long, from files, live streams and single messages.
 //
 // A Reader serves files and streams, and a Decoder serves messages. Package feed
 // turns the rows of either into a model's readings.
 package table
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 )
 
 // Limits on input.
@@ -24,70 +26,89 @@ var ErrLongLine = errors.New("longer than the limit of 1 MiB for one line or mes
 
 var errManyColumns = errors.New("more than the limit of 10,000 columns")
 
-// The start of a file decides its layout. These bound how much of it is read.
-const (
-	sampleLines = 200
-	sampleBytes = 256 << 10
-)
-
-// Options are what a caller knows about a table. The zero value is usable.
-type Options struct {
-	// Expect names columns that the caller will look for. They tell the header
-	// from titles, and a JSON stream has them even if its first object does not.
-	Expect []string
-	// Header names the columns of text that has no header, in place of c1, c2...
-	Header []string
-	// Missing adds to the usual marks for a missing value.
-	Missing []string
-	// Counts says that numbers are likely whole, so that between semicolons
-	// 3.012 has a thousands mark unless other cells show a decimal point.
-	Counts bool
-	// Whole says that the input will end, so that reading ahead holds nobody
-	// up. It is implied for a regular file.
-	Whole bool
-}
-
 // Reader reads a table row by row. On a live stream it delivers each row as
 // soon as its line ends.
 type Reader struct {
 	lines   *lineReader
 	file    *os.File
 	whole   bool
+	opts    Options
+	format  string
 	columns []string
-	text    *layout  // nil for JSON
-	objects *objects // nil for text
+	dialect *dialect
 	notes   []string
+	// again opens the table anew, if that can be done.
+	again func() (*Reader, error)
+
+	// One of these two cuts lines into cells.
+	text   *layout
+	fields *fields
+	// pairs says that fields reads name:value, and spread that a row takes several
+	// such lines. Wrapped says that a line of JSON holds a table.
+	pairs, spread, wrapped bool
+	endings                endings
+	totals                 int
+
+	// A long table's lines go through source to one of these.
+	pivot  *pivot
+	replay *replay
+	source Row
 
 	rows   [2]Row // the caller's, and the one that Buffered reads ahead
 	spare  int
 	peeked bool
-	totals int
 }
 
-// Open reads the table in a file, or on standard input if path is "-".
+// Open reads the table in a file, or on standard input if path is "-". A part
+// of a file, such as a workbook's sheet, is named as in book.xlsx#Sheet.
 func Open(path string, opts Options) (*Reader, error) {
 	if path == "-" {
 		return NewReader(os.Stdin, opts)
 	}
 	file, err := os.Open(path)
+	part := ""
+	if i := strings.LastIndexByte(path, '#'); err != nil && i > 0 {
+		if whole, wholeErr := os.Open(path[:i]); wholeErr == nil {
+			file, part, err = whole, path[i+1:], nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	r, err := NewReader(file, opts)
+	r, err := newReader(file, part, opts)
 	if err != nil {
 		file.Close()
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	r.file = file
+	if r.file = file; r.again == nil && isRegular(file) {
+		r.again = func() (*Reader, error) { return Open(path, opts) }
+	}
 	return r, nil
 }
 
-// NewReader reads as far as the first data row, to learn the columns.
-func NewReader(in io.Reader, opts Options) (*Reader, error) {
+func isRegular(file *os.File) bool {
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular()
+}
+
+// NewReader reads as far as the first data row, to learn the columns. It reads
+// all of a long table that will end, and of a workbook.
+func NewReader(in io.Reader, opts Options) (*Reader, error) { return newReader(in, "", opts) }
+
+func newReader(in io.Reader, part string, opts Options) (*Reader, error) {
 	if file, ok := in.(*os.File); ok {
-		info, err := file.Stat()
-		opts.Whole = opts.Whole || err == nil && info.Mode().IsRegular()
+		opts.Whole = opts.Whole || isRegular(file)
 	}
+	peek := bufio.NewReaderSize(in, peekSize)
+	if convert := converterOf(peek); convert != nil {
+		return readConverted(peek, part, convert, opts)
+	} else if part != "" {
+		return nil, errors.New("only a workbook has parts to name after #")
+	}
+	return readText(peek, opts)
+}
+
+func readText(in io.Reader, opts Options) (*Reader, error) {
 	lines, err := newLineReader(in)
 	if err != nil {
 		return nil, err
@@ -99,71 +120,29 @@ func NewReader(in io.Reader, opts Options) (*Reader, error) {
 	return r, nil
 }
 
-// learnLayout samples lines until their layout is clear, then puts back those
-// that hold data.
-func (r *Reader) learnLayout(opts Options) error {
-	var sample []line
-	size := 0
-	for {
-		l, err := r.lines.next(r.whole || len(sample) == 0)
-		if errors.Is(err, errWouldBlock) {
-			if settled, err := r.settle(sample, opts, false); settled || err != nil {
-				return err
-			}
-			l, err = r.lines.next(true)
-		}
-		switch {
-		case errors.Is(err, io.EOF):
-		case errors.Is(err, ErrLongLine) && len(sample) < 2:
-			return fmt.Errorf("line %d is %w", l.number, err)
-		case errors.Is(err, ErrLongLine):
-			sample = append(sample, l) // and no further, since its end may never come
-		case err != nil:
-			return err
-		default:
-			if len(bytes.TrimSpace(l.text)) == 0 {
-				continue
-			}
-			l.text = bytes.Clone(l.text)
-			sample, size = append(sample, l), size+len(l.text)
-			if len(sample) < sampleLines && (size < sampleBytes || len(sample) < 4) {
-				continue
-			}
-		}
-		_, err = r.settle(sample, opts, true)
-		return err
+// CanReopen reports whether the table can be read again.
+func (r *Reader) CanReopen() bool { return r.again != nil }
+
+// Reopen returns another reader of the same table, from its start, even after Close.
+func (r *Reader) Reopen() (*Reader, error) {
+	again, err := r.again()
+	if err == nil {
+		again.again = r.again
 	}
+	return again, err
 }
 
-// settle adopts the sample's layout, unless more lines may still change it.
-func (r *Reader) settle(sample []line, opts Options, final bool) (bool, error) {
-	if len(sample) == 0 {
-		return false, errors.New("the input is empty")
+// Format says in words how the table is written.
+func (r *Reader) Format() string {
+	switch {
+	case r.format != "":
+		return r.format
+	case r.pairs:
+		return "lines of name:value"
+	case r.fields != nil:
+		return "JSON"
 	}
-	if err := checkIsText(sample[0].text); err != nil {
-		return false, err
-	}
-	if first := firstObject(sample); first >= 0 {
-		objects, err := learnObjects(sample[first:], opts)
-		if err != nil {
-			return false, err
-		}
-		r.objects, r.columns = objects, objects.columns
-		r.start(sample[first:], newDialect(opts.Missing))
-		return true, nil
-	}
-	text, err := learnLayout(sample, opts)
-	if err != nil || !final && !text.certain {
-		return false, err
-	}
-	r.text, r.columns, r.notes = text, text.columns, text.notes
-	r.start(sample[text.firstRow:], text.dialect)
-	return true, nil
-}
-
-func (r *Reader) start(data []line, d *dialect) {
-	r.lines.putBack(data...)
-	r.rows[0].dialect, r.rows[1].dialect = d, d
+	return r.text.describe()
 }
 
 // Columns returns the names of the columns. The caller must not change them.
@@ -206,6 +185,26 @@ func (r *Reader) Buffered() bool {
 }
 
 func (r *Reader) read(row *Row, wait bool) error {
+	if r.replay != nil {
+		return r.replay.read(row, r.dialect)
+	} else if r.pivot == nil {
+		row.dialect = r.dialect
+		return r.readLine(row, wait)
+	}
+	for !r.pivot.next(row, r.dialect) {
+		if err := r.readLine(&r.source, wait); err == nil {
+			r.pivot.add(&r.source)
+		} else if errors.Is(err, errWouldBlock) {
+			return err
+		} else if r.pivot.flush(); len(r.pivot.ready) == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+// readLine reads the next row as the input has it.
+func (r *Reader) readLine(row *Row, wait bool) error {
 	for {
 		l, err := r.lines.next(wait)
 		if err != nil && !errors.Is(err, ErrLongLine) {
@@ -216,11 +215,19 @@ func (r *Reader) read(row *Row, wait bool) error {
 		case err != nil:
 			row.fail(err)
 			return nil
-		case r.objects != nil:
-			if IsBlankOrComment(l.text) {
+		case r.fields == nil:
+		case IsBlankOrComment(l.text):
+			continue
+		case r.wrapped && !l.inner:
+			inner := r.unwrap(l, r.opts, false)
+			if r.lines.putBack(inner...); inner != nil {
 				continue
 			}
-			r.objects.decode(row, l.text)
+			fallthrough
+		default:
+			if r.fields.decode(row, l.text, r.pairs); r.pairs {
+				r.checkEnd(row, l)
+			}
 			return nil
 		}
 		kind := r.text.decode(row, l.text)
@@ -232,8 +239,18 @@ func (r *Reader) read(row *Row, wait bool) error {
 		if kind == totalsRow && r.isFooter() {
 			r.notes = append(r.notes, fmt.Sprintf("skipped line %d: a row of totals", row.Line))
 		} else if kind != noRow {
+			r.checkEnd(row, l)
 			return nil
 		}
+	}
+}
+
+// checkEnd notes a last line that a loss of power may have cut.
+func (r *Reader) checkEnd(row *Row, l line) {
+	if !l.unended {
+		r.endings.add(row)
+	} else if note := r.endings.check(row); note != "" {
+		r.notes = append(r.notes, note)
 	}
 }
 
@@ -273,20 +290,4 @@ func (r *Reader) readQuoted(row *Row, first line, wait bool) (lineKind, error) {
 func (r *Reader) isFooter() bool {
 	r.totals++
 	return r.text.valuesFirst || r.totals == 1 && r.whole && r.lines.onlyBlanksLeft()
-}
-
-// checkIsText names the formats that people mistake for text tables.
-func checkIsText(first []byte) error {
-	for magic, name := range map[string]string{
-		"PK\x03\x04": "a zip archive or a workbook", "\xd0\xcf\x11\xe0": "an Excel workbook",
-		"PAR1\x15": "a Parquet file", "\x93NUMPY": "a NumPy array", "\x89HDF": "an HDF5 file",
-	} {
-		if bytes.HasPrefix(first, []byte(magic)) {
-			return fmt.Errorf("this is %s, not a text table: save it as CSV", name)
-		}
-	}
-	if bytes.Count(first, []byte{0})*4 > len(first) {
-		return errors.New("this is not a text table: save it as CSV in UTF-8")
-	}
-	return nil
 }

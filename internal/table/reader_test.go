@@ -146,8 +146,8 @@ func TestLayouts(t *testing.T) {
 		"a,b\nerr,err\n1,2\n":                                "a b/<err> <err>/1 2",
 		"a,b\n1,2\n3\n4,5,6\n7,8,\n9,10\n":                   "a b/1 2/BAD/BAD/BAD/9 10",
 		"a,b\n1,5,2\n1,7,3\n":                                "a b/BAD/BAD",
-		"a,b,c\n1,2\n3,4\n":                                  "a b c/BAD/BAD",
-		"a,b,c,d\n1,2\n3,4\n":                                "a b c d/BAD/BAD",
+		"a,b,c\n1,2\n3,4\n":                                  "a b c/1 2 ?/3 4 ?",
+		"a,b,c,d\n1,2\n3,4\n":                                "a b c d/1 2 ? ?/3 4 ? ?",
 		"a,b\n1,\"x, \"\"y\"\"\nz\"\n2,5\" pipe\n":           "a b/1 <x, \"y\"\nz>/2 <5\" pipe>",
 		"a,b\n1,\"open\n2,3\n4,\"5\"\n6,\"7":                 "a b/BAD/2 3/4 5/BAD",
 		"r,n\nTotal,5\nNorth,2\nTotal,7\n":                   "r n/<Total> 5/<North> 2/<Total> 7",
@@ -159,7 +159,7 @@ func TestLayouts(t *testing.T) {
 		"a;b\n1.234;0,5\n2.5;1,5\n3.141;2,5\n":               "a b/<1.234> 0.5/2.5 1.5/<3.141> 2.5",
 		"{\"a\":1}\n{\"a\":\n{\"a\":NaN}\n{}\n{\"a\":1 2}\n": "a/1/BAD/?/?/BAD",
 		"5}\n{\"a\":1}\n{\"a\":1,\"a\":2}\n":                 "a/BAD/1/BAD",
-		"{\"t\":1,\"T\":2,\"n\":{\"k\":\"}\"}}\n":            "t T n/1 2 <{\"k\":\"}\"}>",
+		"{\"t\":1,\"T\":2,\"n\":{\"k\":\"}\"}}\n":            "t T n.k/1 2 <}>",
 	} {
 		if got, err := readAll(strings.NewReader(text), table.Options{Whole: true}); err != nil || got != want {
 			t.Errorf("%q:\n got %q, %v\nwant %q", text, got, err, want)
@@ -218,13 +218,13 @@ func (e endless) Read(p []byte) (int, error) {
 func TestRefusals(t *testing.T) {
 	long := zipped("a,b\n" + strings.Repeat("1,2\n", 1000))
 	for want, in := range map[string]io.Reader{
-		"empty":             strings.NewReader(" \n"),
-		"limit of 1 MiB":    endless('7'),
-		"limit of 10,000":   strings.NewReader(strings.Repeat("1,", 10_000) + "1\n"),
-		"save it as CSV":    strings.NewReader("PK\x03\x04...."),
-		"cut short":         strings.NewReader(long[:len(long)-9]),
-		"write JSON Lines":  strings.NewReader("[\n{\"a\":1}\n]\n"),
-		"not a text table:": strings.NewReader("a\x00,\x00b\x00\n\x00"),
+		"empty":              strings.NewReader(" \n"),
+		"limit of 1 MiB":     endless('7'),
+		"limit of 10,000":    strings.NewReader(strings.Repeat("1,", 10_000) + "1\n"),
+		"save it as CSV":     strings.NewReader("PK\x03\x04...."),
+		"cut short":          strings.NewReader(long[:len(long)-9]),
+		"limit of 32 levels": strings.NewReader(strings.Repeat(`{"a":`, 33) + "1" + strings.Repeat("}", 33)),
+		"not a text table:":  strings.NewReader("a\x00,\x00b\x00\n\x00"),
 	} {
 		if _, err := readAll(in, table.Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -21,10 +21,11 @@ const (
 	Ambiguous          // such as 1,234 where nothing shows what the comma means
 	Unknown            // not one of the column's categories
 	WrongSize          // an array with too few or too many values
+	OtherUnit          // a number in another unit than its column has
 )
 
 func (p Problem) String() string {
-	return [...]string{"ok", "missing", "unreadable", "non-finite", "ambiguous number", "unknown category", "wrong number of values"}[p]
+	return [...]string{"ok", "missing", "unreadable", "non-finite", "ambiguous number", "unknown category", "wrong number of values", "another unit"}[p]
 }
 
 // Row is one data row. Its cells are addressed by column number.
@@ -47,6 +48,16 @@ type span struct{ start, end int32 }
 
 func (r *Row) fail(err error) {
 	r.Err, r.cells = fmt.Errorf("line %d: %w", r.Line, err), r.cells[:0]
+}
+
+// failAs fails with an error that names its line already.
+func (r *Row) failAs(err error) { r.Err, r.cells = err, r.cells[:0] }
+
+// copy takes another row's cells.
+func (r *Row) copy(from *Row) {
+	r.scratch = append(r.scratch[:0], from.text...)
+	r.text = r.scratch
+	copy(r.cells, from.cells)
 }
 
 // pick reorders the cells: column i becomes what was from[i], or empty for -1.
@@ -95,7 +106,7 @@ func (r *Row) Level(column int, levels *Levels) (int, Problem) {
 	if r.Err != nil {
 		return -1, Unreadable
 	}
-	if i := levels.Find(r.Category(column)); i >= 0 {
+	if i := levels.Match(r.Category(column)); i >= 0 {
 		return i, OK
 	}
 	if r.IsMissing(column) {
@@ -107,7 +118,7 @@ func (r *Row) Level(column int, levels *Levels) (int, Problem) {
 // Numbers reads the cells in those columns at once, faster than Number does. If
 // it returns false, some cell needs Number.
 func (r *Row) Numbers(dst []float64, columns []int) bool {
-	if r.Err != nil || !plainNumbers(dst, r.text, r.cells, columns, r.dialect.point) {
+	if r.Err != nil || r.dialect.hidesThousands() || !plainNumbers(dst, r.text, r.cells, columns, r.dialect.point) {
 		return false
 	}
 	for _, mark := range r.dialect.marks.numbers {
@@ -131,7 +142,7 @@ func (r *Row) Set(cells [][]byte, like *Row) {
 	if like != nil {
 		r.dialect = like.dialect
 	} else if r.dialect == nil {
-		r.dialect = newDialect(nil)
+		r.dialect = newDialect(Options{})
 	}
 	r.scratch, r.cells = r.scratch[:0], r.cells[:0]
 	for _, cell := range cells {
@@ -154,7 +165,7 @@ func (r *Row) Number(column int) (float64, Problem) {
 	}
 	cell, d := r.cells[column], r.dialect
 	value, ok := plainNumber(r.text[cell.start:cell.end], d.point)
-	if !ok {
+	if !ok || d.hidesThousands() {
 		return d.number(r.Text(column))
 	}
 	return d.unlessMarked(value)
@@ -166,7 +177,11 @@ type dialect struct {
 	// sawPoint and sawComma record the decimal marks that cells have shown. Only
 	// if it is exactly one does the other mark count as a thousands mark.
 	sawPoint, sawComma bool
-	marks              *Marks
+	// whole says that 2,166 is a whole number, as long as no cell shows a decimal comma.
+	whole bool
+	marks *Marks
+	// units remembers the name of each unit's spelling.
+	units map[string]string
 }
 
 // Marks are a user's own spellings of a missing value.
@@ -190,7 +205,12 @@ func NewMarks(missing []string) *Marks {
 	return m
 }
 
-func newDialect(missing []string) *dialect { return &dialect{point: '.', marks: NewMarks(missing)} }
+func newDialect(opts Options) *dialect {
+	return &dialect{point: '.', whole: opts.Counts, marks: NewMarks(opts.Missing), units: map[string]string{}}
+}
+
+// hidesThousands reports whether the fast path would take 2,166 for a fraction.
+func (d *dialect) hidesThousands() bool { return d.whole && d.point == ',' }
 
 func (d *dialect) unlessMarked(value float64) (float64, Problem) {
 	for _, mark := range d.marks.numbers {
@@ -210,6 +230,11 @@ func (d *dialect) number(text []byte) (float64, Problem) {
 	if d.isMark(text) {
 		return math.NaN(), Missing
 	}
+	if d.whole {
+		if value, shown, _ := spelledNumber(text, '.'); shown == eitherPoint && bytes.IndexByte(text, ',') > 0 {
+			return d.unlessMarked(value)
+		}
+	}
 	if value, ok := plainNumber(text, d.point); ok {
 		return d.unlessMarked(value)
 	}
@@ -227,7 +252,7 @@ func (d *dialect) number(text []byte) (float64, Problem) {
 		if !d.sawPoint {
 			d.point = ','
 		}
-		d.sawComma = true
+		d.sawComma, d.whole = true, false
 	}
 	return d.unlessMarked(value)
 }

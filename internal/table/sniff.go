@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ type sampled struct {
 	line
 	index   int
 	cells   []string
+	kinds   []cellKind
 	values  int // cells that hold a number or a date
 	words   int // cells that hold other text
 	comment bool
@@ -25,14 +25,18 @@ type guess struct {
 	separator byte
 	lines     []sampled
 	width     int // cells in most rows
-	header    int // index in lines, or -1
-	score     float64
+	used      int // of those, up to the last that holds something
+	usual     []cellKind
+	// list holds the expected names with commas between, since a name may hold commas too.
+	list   string
+	header int // index in lines, or -1
+	score  float64
 }
 
 // learnLayout finds the separator, the header and the decimal mark of a table
 // from its first lines.
 func learnLayout(sample []line, opts Options) (*layout, error) {
-	d := newDialect(opts.Missing)
+	d := newDialect(opts)
 	separators := []byte{'\t', ';', '|', ',', spaces, noSeparator}
 	if hint := bytes.TrimRight(sample[0].text, " "); len(hint) >= 5 && bytes.HasPrefix(hint, []byte("sep=")) {
 		separators = []byte{hint[4], noSeparator}
@@ -41,8 +45,18 @@ func learnLayout(sample []line, opts Options) (*layout, error) {
 	for _, name := range slices.Concat(opts.Expect, opts.Header) {
 		expected[looseName(name)] = true
 	}
+	for _, name := range Parts(opts.Long) {
+		expected[looseName(name)] = true
+	}
+	delete(expected, NotLong)
 	var best *guess
 	for _, separator := range separators {
+		parts := func(l line) bool {
+			return bytes.IndexByte(l.text, separator) >= 0 || separator == spaces && bytes.IndexByte(l.text, '\t') >= 0
+		}
+		if separator != noSeparator && !slices.ContainsFunc(sample, parts) {
+			continue
+		}
 		g, err := newGuess(sample, separator, d)
 		if err != nil {
 			return nil, err
@@ -50,6 +64,7 @@ func learnLayout(sample []line, opts Options) (*layout, error) {
 		if g.width < 2 && separator != noSeparator {
 			continue
 		}
+		g.list = "," + looseName(strings.Join(opts.Expect, ",")) + ","
 		if g.rate(expected); g.header < 0 && g.width == len(opts.Header) {
 			g.score += 4
 		}
@@ -59,20 +74,22 @@ func learnLayout(sample []line, opts Options) (*layout, error) {
 	}
 	l := &layout{separator: best.separator, dialect: d, firstRow: len(sample)}
 	rows := best.dataRows()
-	if err := l.nameColumns(best, rows, opts); err != nil {
+	if err := l.nameColumns(best, rows, expected, opts); err != nil {
 		return nil, err
 	}
 	if len(rows) > 0 {
 		if l.learnRows(rows); opts.Counts && l.separator == ';' && !d.sawPoint {
 			d.point, d.sawComma = ',', true
 		}
-		l.certain = l.isCertain(best.header >= 0, rows, expected)
+		l.certain = l.isCertain(best.header >= 0, rows, expected, len(opts.Header))
 	}
+	var skipped []line
 	for _, s := range best.lines {
 		if s.index < l.firstRow && !s.comment && s.words+s.values > 0 && (best.header < 0 || s.index != best.lines[best.header].index) {
-			l.notes = append(l.notes, fmt.Sprintf("skipped line %d, above the data: %.40q", s.number, s.text))
+			skipped = append(skipped, s.line)
 		}
 	}
+	l.notes = append(skippedNotes(skipped), l.notes...)
 	return l, nil
 }
 
@@ -86,7 +103,6 @@ func isValue(text []byte) bool {
 
 func newGuess(sample []line, separator byte, d *dialect) (*guess, error) {
 	g := &guess{separator: separator, header: -1}
-	votes := map[int]int{}
 	var row Row
 	for i := 0; i < len(sample); i++ {
 		l := sample[i]
@@ -112,28 +128,82 @@ func newGuess(sample []line, separator byte, d *dialect) (*guess, error) {
 			return nil, fmt.Errorf("line %d has %w", l.number, errManyColumns)
 		}
 		s.cells = make([]string, min(len(row.cells), MaxColumns+2))
+		s.kinds = make([]cellKind, len(s.cells))
 		for c := range s.cells {
 			cell := row.Text(c)
-			s.cells[c] = string(cell)
-			switch {
-			case d.isMark(cell):
-			case isValue(cell):
-				s.values++
-			default:
+			switch s.cells[c], s.kinds[c] = string(cell), kindOf(cell, d); s.kinds[c] {
+			case emptyCell:
+			case wordCell:
 				s.words++
+			default:
+				s.values++
 			}
 		}
 		g.lines = append(g.lines, s)
+	}
+	g.settleUnits()
+	g.vote(g.lines)
+	return g, nil
+}
+
+func kindOf(cell []byte, d *dialect) cellKind {
+	if d.isMark(cell) {
+		return emptyCell
+	} else if _, ok := plainNumber(cell, '.'); ok {
+		return numberCell
+	} else if _, _, ok := spelledNumber(cell, '.'); ok || isOneOf(cell, booleans[2:4]) {
+		return numberCell
+	} else if IsDate(cell) {
+		return dateCell
+	}
+	return wordCell
+}
+
+// settleUnits counts numbers with units as values, except above a bare number, as the name "2.5 m" stands.
+func (g *guess) settleUnits() {
+	for i := range g.lines {
+		s := &g.lines[i]
+		for c, cell := range s.cells {
+			if s.kinds[c] != wordCell || isLetter(cell[0]) {
+				continue
+			}
+			_, unit, _ := cutUnit([]byte(cell))
+			if len(unit) == 0 {
+				continue
+			}
+			_, is := measured([]byte(cell))
+			for _, j := range []int{i + 1, i - 1} {
+				if j < 0 || j == len(g.lines) || c >= len(g.lines[j].cells) {
+					continue
+				}
+				_, other, _ := cutUnit([]byte(g.lines[j].cells[c]))
+				is = bytes.Equal(unit, other) && unitName(unit) != "" || is && (j < i || g.lines[j].kinds[c] != numberCell)
+			}
+			if is {
+				s.kinds[c], s.values, s.words = numberCell, s.values+1, s.words-1
+			}
+		}
+	}
+}
+
+// vote finds the width of the rows. The last lines decide, since details may fill the first.
+func (g *guess) vote(lines []sampled) {
+	votes := map[int]int{}
+	lines = lines[max(0, len(lines)-2*sampleLines):]
+	for i, s := range lines {
 		if s.comment || s.values+s.words == 0 {
 			continue
 		}
 		// Rows with values outvote titles and headers.
-		width := len(s.cells)
-		if votes[width] += 1 + 2*s.values/max(1, s.values+s.words)*2 + min(s.values, 1); votes[width] > votes[g.width] {
+		width, weight := len(s.cells), 1+2*s.values/max(1, s.values+s.words)*2+min(s.values, 1)
+		if i > 0 && len(lines[i-1].cells) == width && s.values > 1 && s.kinds[0] != wordCell {
+			weight *= 8
+		}
+		if votes[width] += weight; votes[width] > votes[g.width] {
 			g.width = width
 		}
 	}
-	return g, nil
+	g.learnUsual()
 }
 
 // closeQuote joins lines until their quotes pair up, and says how many it added.
@@ -150,6 +220,9 @@ func closeQuote(lines []line) (joined []byte, more int) {
 // rate finds the header, and scores how well the separator explains the sample.
 func (g *guess) rate(expected map[string]bool) {
 	matches := g.findHeader(expected)
+	if below := g.lines[g.header+1:]; matches > 0 && slices.ContainsFunc(below, func(s sampled) bool { return s.values > 0 && !s.comment }) {
+		g.vote(below)
+	}
 	rows, regular, values, cells, positional := 0.0, 0.0, 0, 0, 0
 	for _, s := range g.lines[g.header+1:] {
 		if s.comment || s.values+s.words == 0 {
@@ -171,7 +244,7 @@ func (g *guess) rate(expected map[string]bool) {
 	switch {
 	case g.separator == noSeparator && matches == 0 && (readable <= 0.5 || g.header < 0 || bytes.ContainsAny(g.lines[g.header].text, ",;\t")):
 		g.score = 0
-	case g.header >= 0 && len(g.lines[g.header].cells) >= g.width:
+	case g.header >= 0 && len(g.lines[g.header].cells) >= g.used:
 		g.score++
 	case g.header >= 0:
 		g.score += 0.5
@@ -184,26 +257,37 @@ func (g *guess) findHeader(expected map[string]bool) int {
 	bestMatches, bestRank, inData := 0, 0, false
 	for i, s := range g.lines {
 		matches := 0
-		if s.words > 0 && (s.words > s.values || !inData) {
+		// In a long table the rows hold the expected names.
+		isRow := g.header >= 0 && len(trimEmpty(g.lines[g.header].cells)) >= g.used-1 && s.values > 0 && (inData || g.isLikeData(s) && !g.isNumberedHeader(i))
+		if s.words > 0 && (s.words > s.values || !inData) && !isRow {
 			for _, cell := range s.cells {
-				if len(expected) > 0 && cell != "" && expected[looseName(cell)] {
+				if len(expected) == 0 || cell == "" {
+					continue
+				}
+				if name := looseName(cell); expected[name] {
 					matches++
+				} else if strings.Contains(name, ",") && g.separator != noSeparator && strings.Contains(g.list, ","+name+",") {
+					matches += 1 + strings.Count(name, ",")
 				}
 			}
 		}
-		fits := len(s.cells) >= g.width-1 && len(trimEmpty(s.cells)) <= g.width
+		names := len(trimEmpty(s.cells))
+		// Rows may leave out the last columns, or have empty cells beyond them.
+		fits := len(s.cells) >= g.used-1 && (names <= g.width || g.separator != spaces && !inData && s.values == 0 && g.headsData(i))
 		// A title or a comment may mention a name, but has not a header's width.
 		matches = min(matches, len(expected))
 		fuller := matches > 0 && matches == bestMatches && !inData && s.values == 0 &&
-			len(trimEmpty(s.cells)) > len(trimEmpty(g.lines[g.header].cells))
+			(names > len(trimEmpty(g.lines[g.header].cells)) || fits && !s.comment && !g.headsData(g.header) && g.headsData(i))
 		if (matches > bestMatches || fuller) && (fits || matches > 1 && g.separator != spaces && !s.comment) {
 			g.header, bestMatches = i, matches
 		}
-		if inData || bestMatches > 0 {
+		if inData {
 			continue
 		}
 		rank := g.headerRank(i)
 		switch {
+		case bestMatches > 0:
+			rank = 0
 		case fits:
 		case len(s.cells) > g.width && g.separator != spaces:
 			rank = min(rank, 1) // failing all else, the rows are too short for it
@@ -212,9 +296,8 @@ func (g *guess) findHeader(expected map[string]bool) int {
 		}
 		if rank > bestRank {
 			g.header, bestRank = i, rank
-		} else if !s.comment && len(s.cells) == g.width && s.values > 0 {
-			// Details above a header are often padded with empty cells to its width.
-			inData = s.cells[g.width-1] != "" && 2*(s.values+s.words) > g.width || i > 30
+		} else if g.header != i {
+			inData = g.isLikeData(s)
 		}
 	}
 	if bestMatches == 0 && g.header >= 0 && !inData && expectsPositions(expected) {
@@ -255,7 +338,9 @@ func (g *guess) headerRank(i int) int {
 	if s.cells[0] == "" && names == len(s.cells)-1 {
 		names++ // above row names
 	}
-	return 1 + names
+	// Details such as each channel's type repeat themselves.
+	different := slices.Compact(slices.Sorted(slices.Values(s.cells)))
+	return 1 + min(names, len(different))
 }
 
 // isNumberedHeader recognises pandas' names 0, 1, 2... and series such as
@@ -290,37 +375,6 @@ func (g *guess) isNumberedHeader(i int) bool {
 	}
 	return g.lines[i].words > next.words || first >= 1900 && g.lines[i].words > 0 ||
 		first == 0 && slices.Contains(g.lines[i].cells, "1") && bytes.Contains(next.text, []byte("."))
-}
-
-// unit matches what a row of units holds.
-var unit = regexp.MustCompile(`(?i)^([(\[].*[)\]]|-|%.*|°.*|deg.*|[a-zµ]+/[a-zµ]+[23²³]?|[kmµhcM]?(m|g|s|pa|bar|v|a|w|wh|hz|n|l)|[cfk]|ppm|ppb|rpm|psi|db|lux|min|h|usd|eur|ts|rn)?$`)
-
-// dataRows returns the sample's lines from the first row of data on.
-func (g *guess) dataRows() []sampled {
-	var rows []sampled
-	for _, s := range g.lines[g.header+1:] {
-		hashed := g.header >= 0 && !g.lines[g.header].comment && len(s.cells) == g.width && g.width > 1 &&
-			s.values > 0 && s.text[0] == '#' && s.text[1] != ' '
-		switch {
-		case s.comment && !hashed, len(s.cells) > 0 && len(trimEmpty(s.cells)) == 0 && !s.long:
-		case len(rows) > 0:
-			rows = append(rows, s)
-		case g.header < 0 && g.width > 1 && s.words > 0 && (s.values == 0 && (s.words == 1 || len(s.cells) != g.width) || 2*len(s.cells) <= g.width): // a title
-		case g.header >= 0 && g.isUnits(s):
-		default:
-			rows = append(rows, s)
-		}
-	}
-	return rows
-}
-
-func (g *guess) isUnits(s sampled) bool {
-	isOther := func(cell string) bool {
-		return !unit.MatchString(cell) || strings.EqualFold(cell, "n/a") || cell == "MM"
-	}
-	hasValues := func(s sampled) bool { return s.values > 0 }
-	isLast := s.index == g.lines[len(g.lines)-1].index
-	return s.values == 0 && len(s.cells) > 1 && !slices.ContainsFunc(s.cells, isOther) && (isLast || slices.ContainsFunc(g.lines, hasValues))
 }
 
 func trimEmpty(cells []string) []string {

@@ -34,10 +34,16 @@ type Schema struct {
 	Counts bool `json:"counts,omitempty"`
 	// Missing lists the user's own marks for a missing value.
 	Missing []string `json:"missing,omitempty"`
+	// Long and MaxAge, in seconds, are what the user said of tables with a row for
+	// each sensor and time: their columns of names and of values, and how long a value lasts.
+	Long   string  `json:"long,omitempty"`
+	MaxAge float64 `json:"max_age,omitempty"`
 	// Targets name what is predicted. A regressor's first output has one value
 	// for each. A classifier has one output of class probabilities for each,
 	// and the first is the prediction.
 	Targets []string `json:"targets,omitempty"`
+	// TargetUnits are the units in the targets' cells, if any had one.
+	TargetUnits []string `json:"target_units,omitempty"`
 	// Classes are a classifier's class names, in output order.
 	Classes []string `json:"classes,omitempty"`
 }
@@ -56,6 +62,10 @@ type Pace struct {
 // Feature is one input column.
 type Feature struct {
 	Name string `json:"name"`
+	// Unit is the one that followed the numbers in training, such as "°C".
+	Unit string `json:"unit,omitempty"`
+	// Quantity says that training saw numbers other than 0 and 1, so that "off" is not 0.
+	Quantity bool `json:"quantity,omitempty"`
 	// Categories are the values of a text column. Each takes one input, which
 	// is 1 when the cell holds that value and 0 otherwise.
 	Categories []string `json:"categories,omitempty"`

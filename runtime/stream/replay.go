@@ -22,6 +22,13 @@ type File struct {
 	Date string
 	// Group names the column that tells series apart, or several.
 	Group string
+	// Long names the column of sensors' names and the column of their values, with a
+	// comma between, in a table with a row for each sensor and time. Empty finds
+	// them where that is plain, and "none" takes the table as it is.
+	Long string
+	// MaxAge is how long a value of such a table stays usable. Zero goes by
+	// training, or else by each sensor's pace.
+	MaxAge time.Duration
 	// Labels names the columns of reference labels, one for each target.
 	Labels []string
 	// Truth asks for the known answers in each Record: a class's index or a

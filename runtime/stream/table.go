@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"time"
 
@@ -32,8 +31,8 @@ type tableReader struct {
 
 func openTable(s *Stream, file File) (*tableReader, error) {
 	names := feed.Names{Rename: file.Columns, Date: file.Date, Group: file.Group, Labels: file.Labels, Truth: file.Truth, Cumulative: s.options.Cumulative}
-	options := table.Options{Expect: names.Expected(s.schema), Missing: s.schema.Missing, Counts: s.schema.Counts}
-	reader, err := table.Open(file.Path, options)
+	names.Long, names.MaxAge = file.Long, file.MaxAge
+	reader, err := table.Open(file.Path, names.Options(s.schema))
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +49,7 @@ func openTable(s *Stream, file File) (*tableReader, error) {
 	if errors.Is(err, table.ErrNoColumn) {
 		err = fmt.Errorf("%w; if it goes by another name, pass --column NAME=COLUMN", err)
 	} else if err == nil {
-		err = t.survey(file.Path, options)
+		err = t.survey()
 	}
 	if err != nil {
 		reader.Close()
@@ -61,21 +60,20 @@ func openTable(s *Stream, file File) (*tableReader, error) {
 
 // survey settles how the times are read, which in a stream its first row must
 // show. It finds whether a file's times ascend, so that it can be replayed in constant memory.
-func (t *tableReader) survey(path string, options table.Options) (err error) {
+func (t *tableReader) survey() (err error) {
 	if t.first, err = t.Next(); errors.Is(err, io.EOF) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() {
+	if !t.CanReopen() {
 		_, err = t.binding.Preview(t.first)
 		return err
 	}
-	open := func() (*table.Reader, error) { return table.Open(path, options) }
-	if err := t.binding.Settle(t.first, open); err != nil || !t.binding.Timed() {
+	if err := t.binding.Settle(t.first, t.Reopen); err != nil || !t.binding.Timed() {
 		return err
 	}
-	reader, err := open()
+	reader, err := t.Reopen()
 	if err != nil {
 		return err
 	}
@@ -94,10 +92,11 @@ func (t *tableReader) survey(path string, options table.Options) (err error) {
 }
 
 func (t *tableReader) notes() []string {
+	notes := slices.Concat(t.Notes(), t.binding.UnitNotes())
 	if t.binding.UnreadLabels == 0 {
-		return t.Notes()
+		return notes
 	}
-	return append(slices.Clone(t.Notes()), fmt.Sprintf("skipped %d labels that are not numbers", t.binding.UnreadLabels))
+	return append(notes, fmt.Sprintf("skipped %d labels that are not numbers", t.binding.UnreadLabels))
 }
 
 func (t *tableReader) fill(c *chunk) error {
@@ -129,7 +128,9 @@ func (t *tableReader) add(c *chunk) error {
 		} else if err != nil {
 			return err
 		}
-		if t.binding.Read(row, r); r.Lacks != 0 && (r.Reason == feed.ManyGroups || t.binding.Ambiguous(r)) {
+		if err := t.binding.UnitError(row, t.binding.Read(row, r)); err != nil {
+			return err
+		} else if r.Lacks != 0 && (r.Reason == feed.ManyGroups || t.binding.Ambiguous(r)) {
 			return fmt.Errorf("line %d: %s", row.Line, r.Reason)
 		}
 		if t.truth {

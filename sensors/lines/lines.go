@@ -90,7 +90,11 @@ func (s *Scanner) Rest() []sensors.Message {
 	if s.overlong {
 		return []sensors.Message{{TooLong: true}}
 	}
-	return appendLines(nil, s.buf[s.start:s.end])
+	rest := appendLines(nil, s.buf[s.start:s.end])
+	for i := range rest {
+		rest[i].Unended = true
+	}
+	return rest
 }
 
 func appendLines(dst []sensors.Message, text []byte) []sensors.Message {

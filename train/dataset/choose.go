@@ -17,8 +17,8 @@ func required(name, role string, sources []*source) (*column, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case c.ambiguous != "":
-		return nil, c.errAmbiguous()
+	case c.errSpelling() != nil:
+		return nil, c.errSpelling()
 	case c.whyUnusable() != "":
 		return nil, fmt.Errorf("%q cannot be %s: %s", c.name, role, c.whyUnusable())
 	}
@@ -50,10 +50,11 @@ func (s *Set) chooseTargets(sources []*source, opts Options) error {
 			return fmt.Errorf("cannot predict %q: it holds neither numbers nor repeated classes, but texts such as %s", c.name, c.firstWord)
 		}
 		s.noteRounding(c)
-		binary, text = binary && !c.isText() && isBinary(c.distinct), text || c.isText()
+		binary, text = binary && !c.isText() && c.unit == "" && isBinary(c.distinct), text || c.isText()
 		targets, s.Targets = append(targets, c), append(s.Targets, c.name)
 	}
 	if opts.Task == Regress || opts.Task == "" && !binary && !text {
+		s.setTargetUnits(targets)
 		return nil
 	}
 	var classes table.Levels
@@ -64,9 +65,11 @@ func (s *Set) chooseTargets(sources []*source, opts Options) error {
 		if c.manyNumbers {
 			return fmt.Errorf("%q has more than the limit of 1,000 classes: predict its numbers with --task regress", c.name)
 		}
-		for _, name := range c.labels.Names {
+		for _, name := range c.classNames() {
 			// A stray word among numbered classes is a bad cell, unless classes were asked for.
-			if _, err := strconv.ParseFloat(name, 64); err == nil || c.isText() || opts.Task == Classify && 20*c.words > c.numbers {
+			if _, isKnown := table.Boolean([]byte(name)); isKnown && c.isBoolean() && table.NewLevels(classes.Names).Match([]byte(name)) >= 0 {
+				continue // another target's spelling serves
+			} else if _, err := strconv.ParseFloat(name, 64); err == nil || c.isText() || opts.Task == Classify && 20*c.words > c.numbers {
 				classes.Add([]byte(name))
 			}
 		}
@@ -105,11 +108,7 @@ func sortedLabels(names []string) []string {
 }
 
 func (s *Set) addFeature(c *column) {
-	feature := Feature{Name: c.name}
-	if c.isText() {
-		feature.Categories = sortedLabels(c.labels.Names)
-		s.notef("reading %q as categories: %s", c.name, table.List(feature.Categories))
-	}
+	feature := s.newFeature(c)
 	s.noteRounding(c)
 	s.Features = append(s.Features, feature)
 }
@@ -162,8 +161,8 @@ func (s *Set) chooseFeatures(sources []*source, opts Options, environments int) 
 		if err != nil {
 			return fmt.Errorf("%w, or choose others with --features", err)
 		}
-		if c.ambiguous != "" && c.absentIn == "" {
-			return c.errAmbiguous()
+		if err := c.errSpelling(); err != nil && c.absentIn == "" {
+			return err
 		}
 		if why := cmp.Or(c.whyUnusable(), c.whyUnhelpful(environments)); why != "" {
 			drop(c, why)

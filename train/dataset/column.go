@@ -55,6 +55,7 @@ func summarise(name string, sources []*source) (*column, error) {
 		c.falls, c.skips, c.fractional = c.falls || p.falls, c.skips || p.skips, c.fractional || p.fractional
 		c.manyNumbers, c.variesInEnv = c.manyNumbers || p.manyNumbers, c.variesInEnv || p.variesInEnv
 		c.prose = c.prose || p.prose
+		c.joinUnits(p, s.path)
 		c.firstWord, c.distinct = cmp.Or(c.firstWord, p.firstWord), append(c.distinct, p.distinct...)
 		for _, label := range p.labels.Names {
 			c.labels.Add([]byte(label))
@@ -70,11 +71,7 @@ func (c *column) isDate() bool { return c.dates > c.numbers+c.words }
 // isText tells categories from numbers among which some cells are bad.
 func (c *column) isText() bool {
 	words := len(c.labels.Names) - len(c.distinct)
-	return c.words > c.numbers && (!c.manyNumbers && len(c.distinct) <= 4*words || words > fewNumbers)
-}
-
-func (c *column) errAmbiguous() error {
-	return fmt.Errorf("column %q has %s, where the comma could mark decimals or thousands: save numbers with a decimal point and no thousands marks", c.name, c.ambiguous)
+	return c.isBoolean() || c.words > c.numbers && (!c.manyNumbers && len(c.distinct) <= 4*words || words > fewNumbers)
 }
 
 // whyUnusable says why a column cannot be a feature, if it cannot.
@@ -88,6 +85,8 @@ func (c *column) whyUnusable() string {
 		return "it is empty in " + c.emptyIn
 	case c.isDate():
 		return "it holds dates or times"
+	case c.prose && 2*c.arrays > c.words:
+		return "it holds arrays"
 	case c.prose && c.words > c.numbers:
 		return "it holds texts past the limit of 256 bytes for a category"
 	case c.isText() && len(c.labels.Names) > MaxCategories:
@@ -112,10 +111,12 @@ func (c *column) whyUnhelpful(environments int) string {
 	case idName.MatchString(c.name) && (!c.fractional || c.name == table.RowNames),
 		c.name == "row" && !c.fractional && (c.manyNumbers || 2*values > good): // as the agent numbers the readings that it keeps
 		return "it is an identifier"
-	case dateName.MatchString(c.name):
+	case dateName.MatchString(table.LastName(c.name)):
 		return "it holds dates or times"
 	case !c.isText():
 		return ""
+	case 2*c.arrays > c.words:
+		return "it holds arrays"
 	case values > usualCategories || values > 5 && 2*values > good:
 		return fmt.Sprintf("it holds %d different texts, such as %s", values, c.firstWord)
 	case !c.variesInEnv && values == environments:

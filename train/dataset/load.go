@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -31,7 +32,8 @@ const (
 	Classify Task = "classify"
 )
 
-// Options say what the columns are for.
+// Options say what the columns are for. An item of Targets, Features or Ignore
+// may list several, with commas between.
 type Options struct {
 	// Targets are the columns to predict. Empty means one named y, target, label or class.
 	Targets []string
@@ -52,6 +54,12 @@ type Options struct {
 	Date string
 	// Group names the column, or several, that tell series apart, so that no window mixes them.
 	Group string
+	// Long names the column of sensors' names and the column of their values, with a
+	// comma between, in tables with a row for each sensor and time. Empty finds
+	// them where that is plain, and "none" takes every table as it is.
+	Long string
+	// MaxAge is how long a value of such a table stays usable. Zero goes by each sensor's pace.
+	MaxAge time.Duration
 }
 
 // Load reads tables or arrays, and chooses their schema. A path of "-" is
@@ -67,7 +75,7 @@ func Load(paths []string, opts Options) (*Set, error) {
 }
 
 // LoadAs reads files as a model with that schema reads them. Of the options it
-// uses Env, Date, Group, Missing and Ignore. For files without labels, pass a
+// uses Env, Date, Group, Long, MaxAge, Missing and Ignore. For files without labels, pass a
 // schema without Targets.
 func LoadAs(schema Schema, paths []string, opts Options) (*Set, error) {
 	opts.Window, opts.Targets, opts.Features = schema.Window, schema.Targets, nil
@@ -95,6 +103,7 @@ func load(paths []string, schema *Schema, opts Options) (*Set, error) {
 		set.Schema = *schema
 	} else {
 		set.Window, set.Missing = opts.Window, opts.Missing
+		set.Long, set.MaxAge = opts.Long, opts.MaxAge.Seconds()
 	}
 	raws, err := read(set, paths, schema != nil, opts)
 	if err != nil {

@@ -20,6 +20,8 @@ type source struct {
 	path     string
 	piped    []byte // the content, if the path cannot be read again
 	settings table.Options
+	// first is the survey's reader, which may hold the table.
+	first *table.Reader
 
 	columns  []string
 	index    *table.Index
@@ -38,7 +40,9 @@ type source struct {
 }
 
 func (s *source) open() (*table.Reader, error) {
-	if s.piped == nil {
+	if s.first != nil {
+		return s.first.Reopen()
+	} else if s.piped == nil {
 		if info, err := os.Stat(s.path); s.path != "-" && (err != nil || info.Mode().IsRegular() || info.IsDir()) {
 			return table.Open(s.path, s.settings)
 		}
@@ -115,6 +119,9 @@ func (s *source) survey(opts Options, profiled bool) error {
 	}
 	defer r.Close()
 	s.columns, s.index, s.envRows = r.Columns(), table.NewIndex(r.Columns()), []int{0}
+	if opts = opts.split(s.index); r.CanReopen() {
+		s.first = r
+	}
 	named, err := s.find(slices.Concat([]string{opts.Env}, opts.Targets, opts.Features)...)
 	if err != nil {
 		return err
@@ -142,6 +149,10 @@ func (s *source) survey(opts Options, profiled bool) error {
 		}
 		return s.surveyRow(row)
 	})
+	for column := range s.profiles {
+		isTarget := slices.Contains(named[1:][:len(opts.Targets)], column) || len(opts.Targets) == 0 && usualTarget.MatchString(s.columns[column])
+		s.profiles[column].settleUnits(isTarget, opts.Task == Classify)
+	}
 	switch {
 	case err != nil || s.rows > 0:
 		return err
@@ -195,6 +206,9 @@ func (s *source) surveyRow(row *table.Row) error {
 			s.profiles[column].addNumber(value, row, column)
 		} else {
 			s.profiles[column].addOther(problem, row, column, env)
+			if value, ok := s.profiles[column].quantity(row, column); ok {
+				s.profiles[column].withUnits.addNumber(value, row, column)
+			}
 		}
 	}
 	return nil
@@ -228,6 +242,11 @@ type profile struct {
 	mostNumbers int
 	manyNumbers bool
 	prose       bool // some text is too long for a label
+
+	// withUnits holds the words that are numbers with a unit, until they prove to be the column's numbers.
+	withUnits        *withUnits
+	unit, unitChange string
+	arrays           int
 
 	first, last          float64
 	falls, fractional    bool

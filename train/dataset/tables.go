@@ -14,17 +14,20 @@ import (
 // readTables surveys the files, chooses the schema unless it is known, and reads
 // their rows.
 func readTables(set *Set, paths []string, known bool, opts Options) ([]*rawEnvironment, error) {
-	columns := feed.Names{Date: opts.Date, Group: opts.Group, Ignore: slices.Concat(opts.Ignore, []string{opts.Env})}
-	expect := slices.Concat(opts.Targets, opts.Features, columns.Ignore, columns.Expected(&set.Schema))
-	expect = slices.DeleteFunc(expect, func(name string) bool { return name == "" || name == table.GridKey && !known })
 	sources := make([]*source, len(paths))
 	err := inParallel(len(paths), func(i int) error {
-		sources[i] = &source{path: paths[i], settings: table.Options{Expect: expect, Missing: opts.Missing, Whole: true}}
+		sources[i] = &source{path: paths[i], settings: tableOptions(&set.Schema, known, opts)}
 		return sources[i].survey(opts, !known)
 	})
 	if err != nil {
 		return nil, err
 	}
+	var all []string
+	for _, s := range sources {
+		all = append(all, s.columns...)
+	}
+	opts = opts.split(table.NewIndex(all))
+	columns := feed.Names{Date: opts.Date, Group: opts.Group, Ignore: slices.Concat(opts.Ignore, []string{opts.Env})}
 	names, environmentOf, err := nameEnvironments(sources, paths)
 	if err != nil {
 		return nil, err

@@ -76,6 +76,8 @@ type Source struct {
 	// Columns name the cells of lines that come without a header.
 	Columns  []string  `toml:"columns"`
 	Channels []Channel `toml:"channel"`
+	// Long names the key of a sensor's name and that of its value, in messages that each report one sensor.
+	Long string `toml:"long"`
 
 	Baud     int    `toml:"baud"`
 	Framing  string `toml:"framing"` // data bits, parity and stop bits, as in 8N1

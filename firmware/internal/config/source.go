@@ -25,19 +25,19 @@ type kind struct {
 
 const (
 	commonKeys  = "name url max_age channel from scale offset"
-	mqttKeys    = "columns one_device client_id username password password_file ca_file cert_file key_file"
+	mqttKeys    = "columns long one_device client_id username password password_file ca_file cert_file key_file"
 	modbusKeys  = "every timeout unit address table type order"
 	pollsMissed = 3 // before a polled value is too old, by default
 )
 
 var kinds = map[string]kind{
-	"stdin":      {"stdin:", "columns"},
-	"file":       {"file:///var/log/readings.csv", "columns"},
-	"serial":     {"serial:///dev/ttyUSB0", "columns baud framing rs485"},
+	"stdin":      {"stdin:", "columns long"},
+	"file":       {"file:///var/log/readings.csv", "columns long"},
+	"serial":     {"serial:///dev/ttyUSB0", "columns long baud framing rs485"},
 	"mqtt":       {"mqtt://host:1883/topic", mqttKeys},
 	"mqtts":      {"mqtts://host:8883/topic", mqttKeys},
-	"http":       {"http://127.0.0.1:9477/readings", "columns token token_file"},
-	"https":      {"https://0.0.0.0:8443/readings", "columns token token_file cert_file key_file ca_file"},
+	"http":       {"http://127.0.0.1:9477/readings", "columns long token token_file"},
+	"https":      {"https://0.0.0.0:8443/readings", "columns long token token_file cert_file key_file ca_file"},
 	"modbus":     {"modbus://host:502", modbusKeys},
 	"modbus-rtu": {"modbus-rtu:///dev/ttyUSB0", modbusKeys + " baud framing rs485"},
 	"iio":        {"iio:hx711", "every buffered trigger"},
@@ -203,7 +203,7 @@ func (s *Settings) Supplies(p Pipeline, columns []string) error {
 	var channels []string
 	for _, name := range p.From {
 		source := s.Source(name)
-		if !source.Polled() && len(source.Columns) == 0 {
+		if !source.Polled() && (len(source.Columns) == 0 || table.HasLongNames(source.Columns, source.Long)) {
 			return nil
 		}
 		channels = append(channels, source.Columns...)

@@ -3,6 +3,7 @@
 package intake
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -93,16 +94,13 @@ func (in *Intake) Preface(messages []sensors.Message) (length int) {
 	if in.from.sawRow || len(messages) < 2 {
 		return 0
 	}
-	const mostLines = 50
-	ahead := in.from.decoder.Fresh()
-	for i, message := range messages[:min(len(messages), mostLines)] {
-		if row := ahead.Decode(message.Text); row == nil && !table.IsBlankOrComment(message.Text) && !message.TooLong {
-			length = i + 1
-		} else if row != nil && row.Err == nil {
-			break
+	return in.from.decoder.Preface(func(yield func([]byte) bool) {
+		for _, message := range messages {
+			if message.TooLong || !yield(message.Text) {
+				return
+			}
 		}
-	}
-	return length
+	})
 }
 
 // Skim reads a message only for the columns that it may name. It reports whether it holds a row, and why that is unreadable.
@@ -110,8 +108,16 @@ func (in *Intake) Skim(message sensors.Message) (isRow bool, err error) {
 	if !in.from.decode(message) {
 		return false, nil
 	}
+	for in.More() {
+		if row := in.from.decoder.More(); row != nil {
+			in.from.row = row
+		}
+	}
 	return true, in.from.row.Err
 }
+
+// More reports whether the last message may hold another row, for which Next must be given it again.
+func (in *Intake) More() bool { return in.from.decoder.HasMore() }
 
 // Next reads a message, and tells its kind by what a model finds in it. The error
 // says why a row is unreadable; it is a row all the same.
@@ -121,7 +127,7 @@ func (in *Intake) Next(message sensors.Message, by *Reader) (Kind, error) {
 	if from.joins && isRow && from.row.Err == nil {
 		by.read(from, from.row, &by.reading)
 		from.hold(message.Text, by.reading.Group, in.now)
-	} else if from.joins && !table.IsBlankOrComment(message.Text) || message.TooLong {
+	} else if from.joins && !table.IsBlankOrComment(message.Text) && (isRow || !from.decoder.Gathers()) || message.TooLong {
 		from.lose(in.now)
 	}
 	if !isRow {
@@ -134,7 +140,7 @@ func (in *Intake) Next(message sensors.Message, by *Reader) (Kind, error) {
 	case from.joins:
 		return Nothing, from.row.Err
 	}
-	return Row, from.row.Err
+	return Row, cmp.Or(from.row.Err, from.cut)
 }
 
 // Silence makes the row that stands for a first source, or one of its devices, that has gone quiet.

@@ -42,7 +42,7 @@ type binding struct {
 func (in *Intake) NewReader(s *schema.Schema) (*Reader, error) {
 	r := &Reader{Schema: s, own: s, intake: in}
 	for _, from := range in.sources {
-		from.expect(from.names.Expected(s))
+		from.expect(from.names.Options(s))
 		if _, err := feed.Bind(s, from.names, from.senders[""].decoder.Columns()); err != nil {
 			return nil, fmt.Errorf("source %s: %w", from.settings.Name, err)
 		}

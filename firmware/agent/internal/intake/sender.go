@@ -2,6 +2,7 @@ package intake
 
 import (
 	"bytes"
+	"errors"
 	"math"
 	"strings"
 	"time"
@@ -26,6 +27,7 @@ type sender struct {
 	decoder *table.Decoder
 	sawRow  bool       // that could be read
 	row     *table.Row // the latest
+	cut     error      // why it may have lost its end
 	// Columns, of which -1 is none.
 	labelledRow, labelledRun int
 	keep                     []int
@@ -65,17 +67,24 @@ func (s *sender) column(channel string) int {
 // nameless reports whether the sender's rows are of no known device, where others' are.
 func (s *sender) nameless() bool { return s.wildcards > 0 && s.device == "" }
 
-// decode reports whether the message holds a row.
+// decode reports whether the message holds a row, or one more.
 func (s *sender) decode(message sensors.Message) bool {
-	switch {
+	switch s.cut = nil; {
+	case s.decoder.HasMore():
+		s.row = s.decoder.More()
 	case message.TooLong:
 		s.row = &table.Row{Err: table.ErrLongLine}
 	case message.Topic != "" && s.nameless():
 		s.row = &table.Row{Err: errManyTopics}
+	case message.Unended:
+		var note string
+		if s.row, note = s.decoder.DecodeUnended(message.Text); note != "" {
+			s.cut = errors.New(note)
+		}
 	default:
 		s.row = s.decoder.Decode(message.Text)
-		s.sawRow = s.sawRow || s.row != nil && s.row.Err == nil
 	}
+	s.sawRow = s.sawRow || s.row != nil && s.row.Err == nil || s.decoder.Gathers()
 	return s.row != nil
 }
 

@@ -54,7 +54,12 @@ func newSource(settings *config.Source, index int, pipeline config.Pipeline, s *
 	if pipeline.Labels != "" {
 		from.names.Labels = []string{pipeline.Labels}
 	}
-	from.options = table.Options{Expect: from.names.Expected(s), Header: settings.Columns, Missing: s.Missing, Counts: s.Counts}
+	if from.names.Long = settings.Long; settings.Polled() {
+		from.names.Long = table.NotLong
+	}
+	from.names.MaxAge = settings.MaxAge.Duration
+	from.options = from.names.Options(s)
+	from.options.Header, from.options.Partial = settings.Columns, len(pipeline.From) > 1
 	if broker, err := mqtt.ParseURL(settings.URL, settings.Credentials); err == nil && !settings.OneDevice {
 		if from.filter = strings.Split(broker.Topic, "/"); from.filter[0] == "$share" {
 			from.filter = from.filter[min(2, len(from.filter)):]
@@ -64,11 +69,14 @@ func newSource(settings *config.Source, index int, pipeline config.Pipeline, s *
 	return from
 }
 
-// expect makes sure that every sender has those columns.
-func (s *source) expect(columns []string) {
+// expect makes sure that every sender has a model's columns.
+func (s *source) expect(model table.Options) {
+	columns := model.Expect
+	s.options.Inputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.options.Inputs, model.Inputs))))
 	s.expected = append(s.expected, slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(s.expected, name) })...)
 	for _, sender := range s.senders {
 		sender.decoder.Expect(columns)
+		sender.decoder.Await(model.Inputs)
 	}
 }
 

@@ -1,0 +1,327 @@
+package table
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+)
+
+// MaxDocument bounds a file that is one JSON object with the table inside it. A
+// file that is one array is read piece by piece, and has no limit.
+const MaxDocument = 256 << 20
+
+// startsDocument reports whether a stream is an array of objects, or indented
+// JSON. It waits no longer than for the first line that holds something.
+func startsDocument(in *bufio.Reader) (is, isArray bool) {
+	brackets, indented := 0, false
+	for n := 1; ; n++ {
+		text, err := in.Peek(n)
+		if err != nil {
+			return false, false
+		}
+		switch c := text[n-1]; {
+		case c == '{' && (brackets == 0 || isArray):
+			if isArray {
+				return true, true
+			}
+			brackets++
+		case c == '[' && (brackets == 0 || isArray):
+			brackets, isArray = brackets+1, true
+		case c == '\n' || c == '\r':
+			indented = brackets > 0
+		case c != ' ' && c != '\t':
+			return indented && (c == '"' || isArray && startsNumber[c]), false
+		}
+	}
+}
+
+// jsonLines rewrites JSON with each value on a line: the line where it began, if
+// that is free. With elements set, the values are the objects within arrays.
+type jsonLines struct {
+	in       io.Reader
+	elements bool
+	raw, out []byte
+	rest     []byte // of out
+	err      error
+
+	arrays, depth   int // open around the value, and within it
+	owed            int // line ends that were taken out of the value
+	quoted, escaped bool
+	ended           bool // a line end was added, which the next one stands for
+	last, previous  byte // the last byte that is no space, and the last of all
+}
+
+func (j *jsonLines) Read(p []byte) (int, error) {
+	for len(j.rest) == 0 && j.err == nil {
+		var n int
+		n, j.err = j.in.Read(j.raw)
+		j.out = j.rewrite(j.out[:0], j.raw[:n])
+		if j.rest = j.out; errors.Is(j.err, io.EOF) && j.arrays+j.depth > 0 {
+			j.err = io.ErrUnexpectedEOF
+		}
+	}
+	n := copy(p, j.rest)
+	if j.rest = j.rest[n:]; n > 0 {
+		return n, nil
+	}
+	return 0, j.err
+}
+
+var shapesJSON = [256]bool{'"': true, '\\': true, '\n': true, '\r': true, '{': true, '}': true, '[': true, ']': true}
+
+func (j *jsonLines) rewrite(out, text []byte) []byte {
+	for i := 0; i < len(text); i++ {
+		if start := i; j.depth > 0 && !j.escaped {
+			for i < len(text) && !shapesJSON[text[i]] {
+				i++
+			}
+			if i > start {
+				out, j.previous = append(out, text[start:i]...), text[i-1]
+				if run := bytes.TrimRight(text[start:i], " "); len(run) > 0 {
+					j.last = run[len(run)-1]
+				}
+			}
+			if i == len(text) {
+				break
+			}
+		}
+		c := text[i]
+		// A value that was cut off costs only itself.
+		if j.quoted && c == '\n' || j.depth == 1 && j.previous == '\n' && c|0x20 == '{' && j.last != ':' && j.elements {
+			out = j.endLine(out)
+		}
+		switch j.previous = c; {
+		case c == '\r':
+		case c == '\n' && j.depth > 0:
+			out, j.owed = append(out, ' '), j.owed+1
+		case c == '\n' && j.ended:
+			j.ended = false
+		case j.quoted:
+			j.quoted, j.escaped = j.escaped || c != '"', !j.escaped && c == '\\'
+			out = append(out, c)
+		case j.depth == 0 && j.elements && c == '[':
+			j.arrays++
+		case j.depth == 0 && j.arrays > 0 && c == ']':
+			j.arrays--
+		case j.depth == 0 && (c == ',' || c == ' '):
+		default:
+			out, j.last, j.quoted = append(out, c), c, c == '"' && j.depth > 0
+			if c|0x20 == '{' {
+				j.depth++
+			} else if c|0x20 == '}' && j.depth > 0 {
+				if j.depth--; j.depth == 0 {
+					out = j.endLine(out)
+				}
+			}
+		}
+	}
+	return out
+}
+
+func (j *jsonLines) endLine(out []byte) []byte {
+	for range j.owed + 1 {
+		out = append(out, '\n')
+	}
+	j.depth, j.owed, j.quoted, j.escaped, j.ended = 0, 0, false, false, true
+	return out
+}
+
+// member is a value of an object or an array, as it is written. An element has no key.
+type member struct{ key, value []byte }
+
+// membersOf lists what an object or an array holds. Anything else, or a malformed one, gives nil.
+func membersOf(text []byte) (members []member) {
+	if len(text) < 2 || text[0]|0x20 != '{' {
+		return nil
+	}
+	skip := func(i int) (next int) {
+		if i < len(text) && text[i] == '"' {
+			next, _ = skipString(text, i)
+		} else {
+			_, next = jsonValue(text, i)
+		}
+		return next
+	}
+	for i := skipSpace(text, 1); i < len(text)-1; i = skipSpace(text, i+1) {
+		var m member
+		if text[0] == '{' {
+			next := skip(i)
+			if next == 0 || text[i] != '"' {
+				return nil
+			}
+			if m.key, i = text[i:next], skipSpace(text, next); closing(text, i, ':') == 0 {
+				return nil
+			}
+			i = skipSpace(text, i+1)
+		}
+		next := skip(i)
+		if next == 0 {
+			return nil
+		}
+		m.value = text[i:next]
+		if members, i = append(members, m), skipSpace(text, next); i < len(text)-1 && text[i] != ',' {
+			return nil
+		}
+	}
+	return members
+}
+
+func allStart(members []member, starts string) bool {
+	return len(members) > 0 && !slices.ContainsFunc(members, func(m member) bool { return !bytes.ContainsAny(m.value[:1], starts) })
+}
+
+func arePlain(members []member) bool {
+	return !slices.ContainsFunc(members, func(m member) bool { return m.value[0]|0x20 == '{' })
+}
+
+// innerTable finds the longest table within a JSON value that suits, and returns
+// its rows as objects and its path. Web services wrap their rows so.
+func innerTable(text []byte, suits func(first []byte) bool, depth int) (rows [][]byte, path string) {
+	const deepest = 6
+	members := membersOf(text)
+	if depth > deepest || arePlain(members) {
+		return nil, ""
+	}
+	if rows = tableOf(members); len(rows) > 0 && suits(rows[0]) {
+		if members[0].key == nil {
+			return rows, ""
+		}
+	} else {
+		rows = nil
+	}
+	for i, m := range members {
+		if inner, within := innerTable(m.value, suits, depth+1); len(inner) > len(rows) {
+			if rows, path = inner, string(bytes.Trim(m.key, `"`)); m.key == nil {
+				path = strconv.Itoa(i)
+			}
+			if within != "" {
+				path += "." + within
+			}
+		}
+	}
+	return rows, path
+}
+
+// tableOf reads members as objects, as lists beside a list of their names, or as columns.
+func tableOf(members []member) (rows [][]byte) {
+	if members[0].key == nil {
+		if names := membersOf(members[0].value); allStart(members, "[") && allStart(names, `"`) {
+			return namedRows(names, members[1:])
+		} else if !allStart(members, "{") {
+			return nil
+		}
+		for _, m := range members {
+			rows = append(rows, m.value)
+		}
+		return rows
+	}
+	var names []member
+	var lists, columns [][]member
+	for _, m := range members {
+		list := membersOf(m.value)
+		if len(list) < 2 {
+			continue
+		}
+		// An object is a column if its keys count rows or time.
+		if lists = append(lists, list); !arePlain(list) || list[0].key != nil && !startsNumber[list[0].key[1]] {
+			continue
+		}
+		if len(columns) > 0 && len(list) > len(columns[0]) {
+			names, columns = nil, nil
+		}
+		if len(columns) == 0 || slices.EqualFunc(list, columns[0], func(a, b member) bool { return bytes.Equal(a.key, b.key) }) {
+			names, columns = append(names, member{value: m.key}), append(columns, list)
+		}
+	}
+	for _, data := range lists {
+		if !allStart(data, "[") {
+			continue
+		}
+		width := len(membersOf(data[0].value))
+		if i := slices.IndexFunc(lists, func(l []member) bool { return len(l) == width && l[0].key == nil && allStart(l, `"`) }); i >= 0 {
+			return namedRows(lists[i], data)
+		}
+	}
+	if len(columns) < 2 {
+		return nil
+	}
+	values := make([]member, len(columns))
+	for i := range columns[0] {
+		for c := range columns {
+			values[c] = columns[c][i]
+		}
+		rows = append(rows, objectOf(names, values))
+	}
+	return rows
+}
+
+func namedRows(names, lists []member) (rows [][]byte) {
+	for _, list := range lists {
+		if values := membersOf(list.value); len(values) == len(names) {
+			rows = append(rows, objectOf(names, values))
+		} else {
+			rows = append(rows, []byte("{")) // unreadable, so that no cell moves
+		}
+	}
+	return rows
+}
+
+func objectOf(names, values []member) []byte {
+	object := []byte{'{'}
+	for i, name := range names {
+		object = append(append(append(append(object, name.value...), ':'), values[i].value...), ',')
+	}
+	object[len(object)-1] = '}'
+	return object
+}
+
+// unwrap returns the rows of the table within a JSON value, unless that value is
+// itself the row that the caller expects. Alone says that it is all there is.
+func unwrap(text []byte, opts Options, alone bool) (rows [][]byte, path string) {
+	text = bytes.TrimSpace(text)
+	outer := membersOf(text)
+	if arePlain(outer) || slices.ContainsFunc(outer, func(m member) bool { return string(m.key) == `"`+GridKey+`"` }) {
+		return nil, ""
+	}
+	if len(text) <= MaxLine {
+		f, row := newFields(opts.Expect, nil), Row{}
+		f.expect(opts.Expect, alone)
+		f.decode(&row, text, false)
+		for column := range opts.Expect {
+			if cell := row.Text(column); len(cell) > 0 && cell[0]|0x20 != '{' && (len(opts.Inputs) == 0 || slices.Contains(opts.Inputs, opts.Expect[column])) {
+				return nil, ""
+			}
+		}
+	}
+	suits := func(first []byte) bool {
+		paths := pathsOf([]line{{text: first}}, false)
+		lacks := func(name string) bool { return !namesAny(paths, []string{name}) }
+		return HasLongNames(paths, opts.Long) || len(opts.Inputs) > 0 && !slices.ContainsFunc(opts.Inputs, lacks) || len(opts.Inputs) == 0 && namesAny(paths, opts.Targets)
+	}
+	if rows, path = innerTable(text, suits, 0); len(rows) == 0 && alone && !namesAny(pathsOf([]line{{text: text}}, false), opts.Inputs) {
+		rows, path = innerTable(text, func([]byte) bool { return true }, 0)
+	}
+	if !alone && len(rows) > 0 {
+		shareMembers(rows, outer)
+	}
+	return rows, path
+}
+
+// shareMembers gives each row what its message says of them all, such as the time and the device.
+func shareMembers(rows [][]byte, outer []member) {
+	const mostBytes = 1024
+	own := membersOf(rows[0])
+	var shared []byte
+	for _, m := range outer {
+		if m.key != nil && m.value[0]|0x20 != '{' && len(shared)+len(m.key)+len(m.value) < mostBytes &&
+			!slices.ContainsFunc(own, func(o member) bool { return bytes.EqualFold(o.key, m.key) }) {
+			shared = slices.Concat(shared, m.key, []byte(":"), m.value, []byte(","))
+		}
+	}
+	for i, row := range rows {
+		rows[i] = slices.Concat(row[:1], shared, row[1:])
+	}
+}
