@@ -112,20 +112,14 @@ func (a *Agent) openDevice(s config.Source, clientID string) (sensors.Source, er
 	case "file":
 		return &file.Source{Path: target}, nil
 	case "serial":
-		return serial.NewPort(target, s.Baud, s.Framing)
+		return openPort(s)
 	case "mqtt", "mqtts":
 		return mqtt.New(a.withDevice(s.URL), mqtt.Credentials(s.Credentials), clientID)
 	case "http", "https":
 		token, err := readToken(s)
 		return post.New(token), err
-	case "modbus":
-		return modbus.TCP(target, every, registers)
-	case "modbus-rtu":
-		port, err := serial.NewPort(target, s.Baud, s.Framing)
-		if err != nil {
-			return nil, err
-		}
-		return modbus.RTU(port, every, registers)
+	case "modbus", "modbus-rtu":
+		return openModbus(s, registers)
 	case "iio":
 		return iio.Source{Device: target, Channels: channels, Every: every, Buffered: s.Buffered, Trigger: s.Trigger}, nil
 	case "hwmon":
@@ -134,6 +128,29 @@ func (a *Agent) openDevice(s config.Source, clientID string) (sensors.Source, er
 		return onewire.Source{ID: target, Channels: channels, Every: every}, nil
 	}
 	return nil, errors.New("no such kind of source")
+}
+
+func openPort(s config.Source) (serial.Port, error) {
+	port, err := serial.NewPort(config.Target(s.URL), s.Baud, s.Framing)
+	port.RS485 = s.RS485
+	return port, err
+}
+
+func openModbus(s config.Source, registers []modbus.Register) (*modbus.Source, error) {
+	port, err := openPort(s)
+	if err != nil {
+		return nil, err
+	}
+	var device *modbus.Source
+	if config.Scheme(s.URL) == "modbus-rtu" {
+		device, err = modbus.RTU(port, s.Every.Duration, registers)
+	} else {
+		device, err = modbus.TCP(config.Target(s.URL), s.Every.Duration, registers)
+	}
+	if err == nil {
+		device.Timeout = s.Timeout.Duration
+	}
+	return device, err
 }
 
 func (a *Agent) withDevice(url string) string { return strings.ReplaceAll(url, "{device}", a.device) }

@@ -6,14 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"net"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/simonvetter/modbus"
 
 	"github.com/holdfast/holdfast/sensors"
 	"github.com/holdfast/holdfast/sensors/serial"
@@ -24,19 +20,22 @@ const mostWords = 125
 
 // Source polls one server, or the units on one serial bus.
 type Source struct {
+	// Timeout is how long a device may take to answer. Zero means a second.
+	Timeout time.Duration
+
 	every     time.Duration
 	registers []Register
-	requests  []request
-	client    *modbus.ModbusClient
-	connected bool
+	// groups index neighbouring registers, which are read at once so that they
+	// are of one moment. None spans a gap: many devices refuse an address that they lack.
+	groups [][]int
+	link   link
 }
 
-// request reads neighbouring registers at once, so that they are of one moment.
-// It spans no gap, since many devices refuse an address that they lack.
-type request struct {
-	Register       // the first
-	words    int   // how many to read
-	serves   []int // indexes of registers
+// link carries requests, and connects when it has to.
+type link interface {
+	// ask returns the data of the reply to this very request, or an error.
+	ask(ctx context.Context, q request, timeout time.Duration) ([]byte, error)
+	close()
 }
 
 // TCP returns a source for a server at host or host:port.
@@ -45,24 +44,16 @@ func TCP(address string, every time.Duration, registers []Register) (*Source, er
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		address += ":502"
 	}
-	return newSource(modbus.ClientConfiguration{URL: "tcp://" + address}, every, registers)
+	return newSource(&tcp{address: address}, every, registers)
 }
 
 // RTU returns a source for a serial bus.
 func RTU(port serial.Port, every time.Duration, registers []Register) (*Source, error) {
-	return newSource(modbus.ClientConfiguration{
-		URL: "rtu://" + port.Path, Speed: uint(port.Baud), DataBits: uint(port.DataBits), StopBits: uint(port.StopBits),
-		Parity: map[byte]uint{'N': modbus.PARITY_NONE, 'E': modbus.PARITY_EVEN, 'O': modbus.PARITY_ODD}[port.Parity],
-	}, every, registers)
+	return newSource(newBus(port.Baud, func() (line, error) { return port.Open() }), every, registers)
 }
 
-func newSource(link modbus.ClientConfiguration, every time.Duration, registers []Register) (*Source, error) {
-	link.Timeout, link.Logger = time.Second, log.New(io.Discard, "", 0)
-	client, err := modbus.NewClient(&link)
-	if err != nil {
-		return nil, err
-	}
-	s := &Source{every: every, registers: slices.Clone(registers), client: client}
+func newSource(link link, every time.Duration, registers []Register) (*Source, error) {
+	s := &Source{every: every, registers: slices.Clone(registers), link: link}
 	order := make([]int, len(registers))
 	for i := range s.registers {
 		if err := s.registers[i].complete(); err != nil {
@@ -75,96 +66,70 @@ func newSource(link modbus.ClientConfiguration, every time.Duration, registers [
 		return cmp.Or(cmp.Compare(a.Unit, b.Unit), cmp.Compare(a.Table, b.Table), cmp.Compare(a.Address, b.Address))
 	})
 	for _, i := range order {
-		r := s.registers[i]
-		if n := len(s.requests); n == 0 || !s.requests[n-1].reaches(r) {
-			s.requests = append(s.requests, request{Register: r})
+		if n := len(s.groups); n > 0 && s.requestFor(s.groups[n-1]).reaches(s.registers[i]) {
+			s.groups[n-1] = append(s.groups[n-1], i)
+		} else {
+			s.groups = append(s.groups, []int{i})
 		}
-		last := &s.requests[len(s.requests)-1]
-		last.words, last.serves = max(last.words, r.end()-int(last.Address)), append(last.serves, i)
 	}
 	return s, nil
 }
 
-func (q *request) reaches(r Register) bool {
-	return r.Unit == q.Unit && r.Table == q.Table && int(r.Address) <= int(q.Address)+q.words && r.end()-int(q.Address) <= mostWords
+func (s *Source) requestFor(group []int) request {
+	first := s.registers[group[0]]
+	q := request{unit: first.Unit, function: functions[first.Table], address: first.Address}
+	for _, i := range group {
+		q.count = max(q.count, s.registers[i].end()-int(q.address))
+	}
+	return q
 }
 
 // Read implements sensors.Source.
 func (s *Source) Read(ctx context.Context, deliver sensors.Deliver) error {
-	defer s.disconnect()
+	defer s.link.close()
 	channels := make([]sensors.Channel, len(s.registers))
 	for i, r := range s.registers {
 		channels[i].Name = r.Name
 	}
-	return sensors.Poll(ctx, s.every, channels, s.sample, deliver)
+	return sensors.Poll(ctx, s.every, channels, func(values []float64) error { return s.sample(ctx, values) }, deliver)
 }
 
-func (s *Source) disconnect() {
-	if s.connected {
-		s.client.Close()
-		s.connected = false
+// sample gives up on a unit at its first silence. What met that is asked last
+// from then on, so that an address that is never answered costs only itself.
+func (s *Source) sample(ctx context.Context, values []float64) (first error) {
+	silent := map[uint8]bool{}
+	var answered, unanswered [][]int
+	for _, group := range s.groups {
+		unit := s.registers[group[0]].Unit
+		if !silent[unit] && ctx.Err() == nil {
+			err := s.read(ctx, group, values)
+			if first, silent[unit] = cmp.Or(first, err), isSilence(err); silent[unit] {
+				unanswered = append(unanswered, group)
+				continue
+			}
+		}
+		answered = append(answered, group)
 	}
-}
-
-func (s *Source) sample(values []float64) (first error) {
-	silent := map[uint8]bool{} // one timeout for each unit is enough
-	for _, q := range s.requests {
-		if silent[q.Unit] {
-			continue
-		}
-		words, err := s.ask(q)
-		if err != nil {
-			silent[q.Unit] = !s.connected
-			first = cmp.Or(first, fmt.Errorf("channel %s (unit %d, %s address %d): %w", q.Name, q.Unit, q.Table, q.Address, err))
-			continue
-		}
-		for _, i := range q.serves {
-			values[i] = s.registers[i].decode(words[s.registers[i].Address-q.Address:])
-		}
-	}
+	s.groups = append(answered, unanswered...)
 	return first
 }
 
-// ask connects if need be. A server may have hung up on an idle connection, so
-// that earns a second try.
-func (s *Source) ask(q request) ([]uint16, error) {
-	wasConnected := s.connected
-	if !wasConnected {
-		if err := s.client.Open(); err != nil {
-			return nil, err
+// read halves a group that is refused, since one bad register spoils a whole request.
+func (s *Source) read(ctx context.Context, group []int, values []float64) error {
+	q := s.requestFor(group)
+	data, err := s.link.ask(ctx, q, cmp.Or(s.Timeout, time.Second))
+	if refusal, ok := errors.AsType[exception](err); ok && refusal.mayConcernPart() && len(group) > 1 {
+		if err = s.read(ctx, group[:len(group)/2], values); isSilence(err) {
+			return err
 		}
-		s.connected = true
+		return cmp.Or(err, s.read(ctx, group[len(group)/2:], values))
+	} else if err != nil {
+		r := s.registers[group[0]]
+		return fmt.Errorf("channel %s (unit %d, %s address %d): %w", r.Name, r.Unit, r.Table, r.Address, err)
 	}
-	words, err := s.read(q)
-	if err == nil || errors.Is(err, modbus.ErrIllegalDataAddress) || errors.Is(err, modbus.ErrIllegalFunction) {
-		return words, err
+	words := q.words(data)
+	for _, i := range group {
+		values[i] = s.registers[i].decode(words[s.registers[i].Address-q.address:])
 	}
-	s.disconnect() // a late answer must not be taken for the next request's
-	if wasConnected && !errors.Is(err, modbus.ErrRequestTimedOut) {
-		return s.ask(q)
-	}
-	return nil, err
-}
-
-func (s *Source) read(q request) ([]uint16, error) {
-	if err := s.client.SetUnitId(q.Unit); err != nil {
-		return nil, err
-	}
-	readBits := s.client.ReadCoils
-	switch q.Table {
-	case "holding":
-		return s.client.ReadRegisters(q.Address, uint16(q.words), modbus.HOLDING_REGISTER)
-	case "input":
-		return s.client.ReadRegisters(q.Address, uint16(q.words), modbus.INPUT_REGISTER)
-	case "discrete":
-		readBits = s.client.ReadDiscreteInputs
-	}
-	bits, err := readBits(q.Address, uint16(q.words))
-	words := make([]uint16, len(bits))
-	for i, set := range bits {
-		if set {
-			words[i] = 1
-		}
-	}
-	return words, err
+	return nil
 }

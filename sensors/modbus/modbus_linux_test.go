@@ -67,8 +67,8 @@ func TestTCPThroughARestart(t *testing.T) {
 	stop := serve(t, "tcp", port)
 	registers, want := served()
 	source, err := TCP(address, every, registers)
-	if err != nil || len(source.requests) != 5 {
-		t.Fatalf("%v, with requests %v", err, source.requests)
+	if err != nil || len(source.groups) != 5 {
+		t.Fatalf("%v, with requests %v", err, source.groups)
 	}
 	tap := sensortest.Start(t, source)
 	expect(t, tap, want)

@@ -17,6 +17,10 @@ func TestOnlySoundConversionsGiveAValue(t *testing.T) {
 		{"underpowered", "ff 07 4b 46 7f ff 01 10 2f", "YES", "127937", "null"},
 		{"bad checksum", "72 01 4b 46 7f ff 0e 10 00", "NO", "23125", "null"},
 		{"shorted", "00 00 00 00 00 00 00 00 00", "YES", "0", "null"},
+		{"thermocouple in a kiln", "80 3e 90 17 f0 ff ff ff 00", "YES", "1000000", "1000"},
+		{"thermocouple in nitrogen", "c4 f3 90 17 f3 ff ff ff 00", "YES", "-195750", "-195.75"},
+		{"thermocouple open", "fd 7f 91 17 f0 ff ff ff 00", "YES", "2047750", "null"},
+		{"thermocouple with a fault", "91 01 90 17 f0 ff ff ff 00", "YES", "25000", "null"},
 		{"gone", "", "", "", "null"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -22,6 +22,8 @@ type Port struct {
 	DataBits int
 	Parity   byte // N, E or O
 	StopBits int
+	// RS485 has the kernel switch a transceiver's direction with RTS.
+	RS485 bool
 }
 
 var framings = regexp.MustCompile(`^[5-8][NEO][12]$`)
@@ -31,18 +33,32 @@ func NewPort(path string, baud int, framing string) (Port, error) {
 	if framing = cmp.Or(framing, "8N1"); !framings.MatchString(framing) || baud < 0 {
 		return Port{}, fmt.Errorf(`baud %d, framing %q: give a positive baud, and data bits, parity (N, E or O) and stop bits as in "8N1"`, baud, framing)
 	}
-	return Port{path, cmp.Or(baud, 9600), int(framing[0] - '0'), framing[1], int(framing[2] - '0')}, nil
+	return Port{Path: path, Baud: cmp.Or(baud, 9600), DataBits: int(framing[0] - '0'), Parity: framing[1], StopBits: int(framing[2] - '0')}, nil
 }
 
-// Read implements sensors.Source. A line cut short by unplugging is dropped.
-func (p Port) Read(ctx context.Context, deliver sensors.Deliver) error {
+// Open opens the port for this process alone.
+func (p Port) Open() (serial.Port, error) {
+	release, err := p.prepare()
+	if err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w", p.Path, err)
+	}
+	defer release()
 	port, err := serial.Open(p.Path, &serial.Mode{
 		BaudRate: p.Baud, DataBits: p.DataBits,
 		Parity:   map[byte]serial.Parity{'N': serial.NoParity, 'E': serial.EvenParity, 'O': serial.OddParity}[p.Parity],
 		StopBits: map[int]serial.StopBits{1: serial.OneStopBit, 2: serial.TwoStopBits}[p.StopBits],
 	})
 	if err != nil {
-		return fmt.Errorf("cannot open %s: %w", p.Path, err)
+		return nil, fmt.Errorf("cannot open %s: %w", p.Path, err)
+	}
+	return port, nil
+}
+
+// Read implements sensors.Source. A line cut short by unplugging is dropped.
+func (p Port) Read(ctx context.Context, deliver sensors.Deliver) error {
+	port, err := p.Open()
+	if err != nil {
+		return err
 	}
 	defer port.Close()
 	defer context.AfterFunc(ctx, func() { port.Close() })()
