@@ -3,27 +3,26 @@ package fleet
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/holdfast/holdfast/firmware/update"
 	"github.com/holdfast/holdfast/internal/mqtt"
-	"github.com/holdfast/holdfast/internal/retry"
 )
-
-// lull is the silence that is taken for the end of the retained messages,
-// which MQTT does not mark.
-const lull = 200 * time.Millisecond
 
 // Fleet is a connection to a fleet's broker. It keeps up with what the devices
 // report and what is on offer.
 type Fleet struct {
 	conn   *mqtt.Conn
+	broker mqtt.Broker
 	topics update.Topics
+	// exact says that retained messages must be asked for by name, and fetched for which tasks they were.
+	exact   bool
+	fetched map[string]bool
 	// replayed counts the retained messages that have arrived.
 	replayed atomic.Int64
 
@@ -43,7 +42,11 @@ func Connect(ctx context.Context, url string, credentials update.Credentials) (*
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{conn: conn, topics: update.TopicsUnder(broker.Topic), latest: map[string][]byte{}}
+	if !conn.Retain {
+		conn.Close()
+		return nil, fmt.Errorf("the broker %s cannot serve a fleet, as %w", broker.Address, mqtt.ErrNoRetain)
+	}
+	f := &Fleet{conn: conn, broker: broker, fetched: map[string]bool{}, topics: update.TopicsUnder(broker.Topic), latest: map[string][]byte{}}
 	go f.listen()
 	if err := f.catchUp(ctx); err != nil {
 		conn.Close()
@@ -54,29 +57,6 @@ func Connect(ctx context.Context, url string, credentials update.Credentials) (*
 
 // Close ends the connection.
 func (f *Fleet) Close() { f.conn.Close() }
-
-func (f *Fleet) catchUp(ctx context.Context) error {
-	for _, filter := range []string{f.topics.Offers(), f.topics.Report("+"), f.topics.Online("+")} {
-		if err := f.conn.Subscribe(filter, true); err != nil {
-			return err
-		}
-	}
-	for {
-		before, heard := f.replayed.Load(), make(chan struct{})
-		if err := f.conn.Ack(nil, func() { close(heard) }); err != nil {
-			return err
-		}
-		select {
-		case <-heard:
-		case <-f.conn.Done(): // the next Ack says why
-			continue
-		case <-ctx.Done():
-		}
-		if !retry.Sleep(ctx, lull) || f.replayed.Load() == before {
-			return ctx.Err()
-		}
-	}
-}
 
 func (f *Fleet) listen() {
 	for err := error(nil); err == nil; {

@@ -34,6 +34,9 @@ func (f *Fleet) Push(ctx context.Context, model, signature []byte, share float64
 		Format: update.WireFormat, Release: update.Release{Version: described.Version, Digest: update.Digest(model)},
 		Size: int64(len(model)), Signature: string(signature), Reach: 1,
 	}}
+	if err := f.fetchOffers(ctx, r.Task); err != nil {
+		return nil, err
+	}
 	before := f.offers(r.Task)
 	after := maps.Clone(before)
 	if all, ok := before[update.All]; ok && all.Version >= r.Version && all.Release != r.Release {
@@ -56,19 +59,47 @@ func (f *Fleet) Push(ctx context.Context, model, signature []byte, share float64
 		}
 	}
 	// The model goes first, so that no device hears of one that is not there.
-	var chunks []mqtt.Message
-	for chunk := range slices.Chunk(model, update.ChunkSize) {
-		chunks = append(chunks, mqtt.Message{Topic: f.topics.Chunk(r.Digest, len(chunks)), Payload: chunk, Retain: true})
-	}
-	if err := f.conn.Publish(ctx, chunks...); err != nil {
+	if err := f.upload(ctx, &r.Offer, model); err != nil {
 		return nil, err
 	}
+	for stage, offer := range after {
+		if offer.Digest == r.Digest {
+			offer.ChunkSize = r.ChunkSize
+			after[stage] = offer
+		}
+	}
+	f.enlist(ctx, r.Task)
 	return r, f.replace(ctx, r.Task, before, after)
+}
+
+// upload publishes a model in the largest parts that the broker takes, and notes their size in its offer.
+func (f *Fleet) upload(ctx context.Context, offer *update.Offer, model []byte) error {
+	size := min(update.ChunkSize, f.conn.Room(f.topics.Chunk(offer.Digest, len(model))))
+	for ; size >= update.LeastChunkSize; size /= 2 {
+		var chunks []mqtt.Message
+		for chunk := range slices.Chunk(model, size) {
+			chunks = append(chunks, mqtt.Message{Topic: f.topics.Chunk(offer.Digest, len(chunks)), Payload: chunk, Retain: true})
+		}
+		if size < update.ChunkSize {
+			offer.ChunkSize = size
+		}
+		// One first, to meet a limit that the broker does not state.
+		err := f.conn.Publish(ctx, chunks[0])
+		if err == nil {
+			return f.conn.Publish(ctx, chunks[1:]...)
+		} else if _, refused := errors.AsType[*mqtt.Refused](err); !refused {
+			return err
+		}
+	}
+	return errors.New("the broker's limit on the size of a message is too small for a model's parts: raise it to 128 KiB")
 }
 
 // Withdraw takes a model off the broker. Devices that have it keep it. The task
 // may be empty if the version alone tells the model.
 func (f *Fleet) Withdraw(ctx context.Context, task string, version int64) error {
+	if err := f.fetchOffers(ctx, task); err != nil {
+		return err
+	}
 	named := slices.DeleteFunc(f.Rollouts(), func(r Rollout) bool { return r.Version != version || task != "" && r.Task != task })
 	if len(named) == 0 {
 		return fmt.Errorf("version %d is not on offer: `holdfast firmware status` lists what is", version)

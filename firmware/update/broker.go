@@ -2,12 +2,14 @@ package update
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/holdfast/holdfast/internal/mqtt"
@@ -70,6 +72,15 @@ func (l *link) session(ctx context.Context) error {
 		defer cancel()
 		_ = conn.Publish(parting, online("false")) // on a broken link the will says it
 	}()
+	var enlisting sync.WaitGroup
+	defer enlisting.Wait()
+	connected, disconnect := context.WithCancel(ctx)
+	defer disconnect()
+	enlisting.Go(func() {
+		if err := Enlist(connected, l.broker, l.topics.Report(l.Device)); err != nil && connected.Err() == nil {
+			l.Log.Info("not in the fleet's index, which matters only if the broker sends no retained messages through wildcards", "why", err)
+		}
+	})
 	topics := l.offerTopics()
 	for _, topic := range topics {
 		if err := conn.Subscribe(topic, true); err != nil {
@@ -82,9 +93,13 @@ func (l *link) session(ctx context.Context) error {
 		return err
 	}
 	for reported := []byte(nil); ctx.Err() == nil; {
-		report, err := json.Marshal(l.Report())
+		report, err := l.reportWithin(conn.Room(l.topics.Report(l.Device)))
 		if err == nil && !bytes.Equal(report, reported) {
 			err = conn.Publish(ctx, mqtt.Message{Topic: l.topics.Report(l.Device), Payload: report, Retain: true})
+			if _, refused := errors.AsType[*mqtt.Refused](err); refused { // updates work without it
+				l.Log.Warn("cannot report to the fleet", "why", err)
+				err = nil
+			}
 		}
 		if reported = report; err == nil {
 			err = l.listen(ctx, conn, known)
@@ -99,6 +114,15 @@ func (l *link) session(ctx context.Context) error {
 	return nil
 }
 
+// reportWithin leaves out the oldest refusals, if the broker would not take them all.
+func (l *link) reportWithin(room int) ([]byte, error) {
+	for report := l.Report(); ; report.Refusals = report.Refusals[1:] {
+		if text, err := json.Marshal(report); len(text) <= room || len(report.Refusals) == 0 {
+			return text, err
+		}
+	}
+}
+
 func (l *link) offerTopics() (topics []string) {
 	for _, s := range l.stores {
 		if len(l.Keys) > 0 && s.task != "" {
@@ -111,20 +135,12 @@ func (l *link) offerTopics() (topics []string) {
 // listen takes in offers for one tick. Those known from an earlier connection
 // keep their history, so that a refused model is not fetched again.
 func (l *link) listen(ctx context.Context, conn *mqtt.Conn, known map[string]*pending) error {
-	ctx, cancel := context.WithTimeout(ctx, tick)
-	defer cancel()
-	for {
-		messages, err := conn.Receive(ctx)
+	for end := time.Now().Add(tick); time.Now().Before(end); {
+		messages, err := conn.ReceiveWithin(ctx, time.Until(end))
 		if err != nil {
-			if ctx.Err() != nil {
-				return nil
-			}
 			return err
 		}
 		for _, m := range messages {
-			if err := conn.Ack([]uint16{m.ID}, nil); err != nil {
-				return err
-			}
 			delete(l.offers, m.Topic)
 			p := &pending{due: time.Now()}
 			switch {
@@ -138,6 +154,7 @@ func (l *link) listen(ctx context.Context, conn *mqtt.Conn, known map[string]*pe
 			}
 		}
 	}
+	return nil
 }
 
 // consider takes the newest offer that the store wants, if it is due. It is
@@ -214,12 +231,13 @@ func receiveOne(ctx context.Context, conn *mqtt.Conn, topic string) (payload []b
 	defer cancel()
 	for err = conn.Subscribe(topic, true); err == nil && len(payload) == 0; {
 		var messages []mqtt.Message
-		messages, err = conn.Receive(ctx)
+		messages, err = conn.ReceiveWithin(ctx, chunkPatience)
 		for _, m := range messages {
-			if err = conn.Ack([]uint16{m.ID}, nil); m.Topic == topic {
+			if m.Topic == topic {
 				payload = m.Payload
 			}
 		}
 	}
-	return payload, err
+	// Some brokers allow few subscriptions.
+	return payload, cmp.Or(err, conn.Unsubscribe(topic))
 }

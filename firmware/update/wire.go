@@ -17,6 +17,9 @@ const WireFormat = 1
 // at 128 KiB.
 const ChunkSize = 120 << 10
 
+// LeastChunkSize is how far a broker with a lower limit is followed.
+const LeastChunkSize = 256
+
 // Stage names one of the two offers that a broker keeps for a task. With both,
 // a device that was offline still gets the fleet's model while a few others
 // try a newer one.
@@ -34,14 +37,19 @@ const (
 type Offer struct {
 	Format int `json:"format"`
 	Release
-	Size      int64  `json:"size"`
+	Size int64 `json:"size"`
+	// ChunkSize is set only if it is less than the usual.
+	ChunkSize int    `json:"chunk_size,omitempty"`
 	Signature string `json:"signature"`
 	// Reach is the highest Rank of the devices that should take it.
 	Reach float64 `json:"reach"`
 }
 
 // Chunks is the number of messages that hold the model.
-func (o Offer) Chunks() int { return int((o.Size + ChunkSize - 1) / ChunkSize) }
+func (o Offer) Chunks() int {
+	size := int64(min(max(cmp.Or(o.ChunkSize, ChunkSize), LeastChunkSize), ChunkSize))
+	return int((o.Size + size - 1) / size)
+}
 
 // Rank places a device between 0 and 1. It never changes, so widening an offer
 // keeps the devices that have it.

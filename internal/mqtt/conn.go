@@ -158,6 +158,22 @@ func (c *Conn) Receive(ctx context.Context) ([]Message, error) {
 	}
 }
 
+// ReceiveWithin is Receive for messages that need no care. It acknowledges them
+// at once, and returns none after a wait in vain.
+func (c *Conn) ReceiveWithin(ctx context.Context, wait time.Duration) ([]Message, error) {
+	bounded, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	messages, err := c.Receive(bounded)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), context.Cause(c.life))
+	}
+	ids := make([]uint16, len(messages))
+	for i, m := range messages {
+		ids[i] = m.ID
+	}
+	return messages, c.Ack(ids, nil)
+}
+
 // Ack acknowledges messages, which must be done in the order they came. If
 // heard is not nil, it is called once the broker is known to have read this;
 // it must not block.
