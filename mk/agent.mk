@@ -1,10 +1,15 @@
 # The device agent: its long checks and its benchmark.
 AGENT_ARM := build/agent-arm
 
-.PHONY: agent-kills agent-arm agent-gpio agent-influx bench-agent
+.PHONY: agent-kills agent-rabbitmq agent-arm agent-gpio agent-influx bench-agent
 
-agent-kills: ## kill the agent 100 times, and restart its broker, while readings flow
-	HOLDFAST_STRICT=1 go test ./cmd/holdfastd -count=1 -v -run KillsAndRestarts -kills 100
+agent-kills: ## kill the agent 100 times, and restart its broker, while readings flow from each kind of source
+	HOLDFAST_STRICT=1 go test ./cmd/holdfastd -count=1 -v -timeout 30m -run TestKills -kills 100
+
+RABBITMQ ?= /usr/lib/rabbitmq/bin/rabbitmq-server
+agent-rabbitmq: ## the same against RabbitMQ, and a fleet's commands (needs rabbitmq-server)
+	go test ./cmd/holdfastd -count=1 -v -timeout 30m -run RabbitMQ -kills 30 -rabbitmq $(RABBITMQ)
+	go test ./firmware/fleet -count=1 -v -run ExactTopics -rabbitmq $(RABBITMQ)
 
 agent-arm: ## read real IIO drivers, and jump the clock, on an emulated ARM machine (needs device-tree-compiler)
 	mkdir -p $(AGENT_ARM)/root

@@ -2,10 +2,8 @@ package main
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -23,8 +21,6 @@ import (
 	"github.com/holdfast/holdfast/internal/sensortest"
 	"github.com/holdfast/holdfast/runtime/schema"
 )
-
-var kills = flag.Int("kills", 8, "how often TestKillsAndRestartsLoseNothing kills the agent")
 
 // subscribe gathers a topic's messages as lines, through the broker's restarts.
 func subscribe(t *testing.T, broker *mqtttest.Mosquitto, topic string) (gathered func() []byte) {
@@ -75,55 +71,6 @@ func distinct(t *testing.T, text []byte) (records []agenttest.Record, duplicates
 	}
 	slices.SortStableFunc(records, func(a, b agenttest.Record) int { return int(a.Row - b.Row) })
 	return records, duplicates
-}
-
-func TestKillsAndRestartsLoseNothing(t *testing.T) {
-	t.Parallel()
-	const perRound = 500
-	model, broker := agenttest.Plant(t, schema.Schema{Window: 3}), mqtttest.Start(t, "max_queued_messages 0")
-	published, file := subscribe(t, broker, "records/press"), filepath.Join(t.TempDir(), "records.jsonl")
-	a := agenttest.New(t, "device = 'press'\nkeep = ['id']\nsink = [{url = 'stdout:'}, {url = 'file:%s'}, {url = '%s'}]\n"+oneSource,
-		file, broker.URL("records/{device}"), model, broker.URL("readings")).Start().Ready()
-	readings, random := agenttest.Readings(*kills*perRound), rand.New(rand.NewPCG(3, 0))
-	restarts := 0
-	for round := range slices.Chunk(readings, perRound) {
-		publisher := broker.Dial(mqtt.Options{})
-		var publishing sync.WaitGroup
-		publishing.Go(func() {
-			for few := range slices.Chunk(messages("readings", round), 5) {
-				if err := publisher.Publish(t.Context(), few...); err != nil {
-					t.Error(err)
-				}
-				time.Sleep(2 * time.Millisecond)
-			}
-		})
-		time.Sleep(time.Duration(random.IntN(400)) * time.Millisecond)
-		a.Kill()
-		a.Start()
-		publishing.Wait()
-		if publisher.Close(); random.IntN(3) == 0 {
-			broker.Stop()
-			time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
-			broker.Resume()
-			restarts++
-		}
-	}
-	last := fmt.Appendf(nil, `"id":%d,`, len(readings)-1)
-	// A killed agent may have given it to one sink only, before the broker repeats it for the others.
-	agenttest.Until(t, "the last record", func() bool {
-		written, _ := os.ReadFile(file)
-		return bytes.Contains(published(), last) && bytes.Contains(written, last) && bytes.Contains(a.Output(), last)
-	})
-	agenttest.Until(t, "every sink", func() bool { return a.Ready().Metric("sink_waiting_bytes") == 0 })
-	a.Stop()
-	written, err := os.ReadFile(file)
-	must(t, err)
-	want := predict(t, model, lines(readings))
-	for sink, text := range map[string][]byte{"stdout": a.Output(), "file": written, "mqtt": published()} {
-		got, duplicates := distinct(t, text)
-		t.Logf("%s: %d records and %d duplicates, through %d kills and %d broker restarts", sink, len(got), duplicates, *kills, restarts)
-		agenttest.Same(t, got, want)
-	}
 }
 
 func TestAnOutageIsSpooledAcrossAKill(t *testing.T) {

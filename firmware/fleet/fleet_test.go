@@ -3,6 +3,8 @@ package fleet_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -179,5 +181,61 @@ func TestARecallReachesADeviceThatWasAway(t *testing.T) {
 	for _, name := range []string{"here", "away"} {
 		await(t, host, &fleet.Rollout{Task: task, Offer: update.Offer{Release: update.Release{Version: ahead}}}, name, fleet.RolledBack, "recalled")
 		await(t, host, next, name, fleet.Shadow, "")
+	}
+}
+
+var rabbitMQ = flag.String("rabbitmq", "", "a rabbitmq-server script, to test against that broker")
+
+func TestABrokerOfExactTopicsAndSmallPackets(t *testing.T) {
+	t.Parallel()
+	broker, signer := mqtttest.Restricted(t), updatetest.NewSigner(t)
+	if *rabbitMQ != "" {
+		broker = mqtttest.RabbitMQ(t, *rabbitMQ)
+	}
+	model, signature := signer.Sign(updatetest.Model{Task: task, Version: 2, Padding: 200 << 10})
+	rollout, err := connect(t, broker).Push(t.Context(), model, signature, 1)
+	must(t, err)
+	if got := connect(t, broker).Rollouts(); len(got) != 1 || got[0] != *rollout {
+		t.Fatalf("before any device reports, %+v is on offer", got)
+	}
+
+	// More devices than one connection may subscribe to, which all enlist at once and then say nothing.
+	const quiet = 60
+	topics, address := update.TopicsUnder(""), mqtt.Broker{Address: broker.Address}
+	var enlisting sync.WaitGroup
+	for i := range quiet {
+		topic := topics.Report(fmt.Sprint("quiet-", i))
+		must(t, broker.Dial(mqtt.Options{}).Publish(t.Context(), mqtt.Message{Topic: topic, Payload: []byte("{}"), Retain: true}))
+		enlisting.Go(func() {
+			if err := update.Enlist(t.Context(), address, topic); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	host := connect(t, broker)
+	join(t, broker, "pi", signer.Public)
+	await(t, host, rollout, "pi", fleet.Shadow, "")
+	enlisting.Wait()
+	for start := time.Now(); ; {
+		host = connect(t, broker)
+		if devices, _ := host.Devices(); len(devices) == quiet+1 && devices[0].Online {
+			break
+		} else if time.Since(start) > 20*time.Second {
+			t.Fatalf("a new connection finds %d devices", len(devices))
+		}
+	}
+	must(t, host.Withdraw(t.Context(), "", 2))
+	if left := connect(t, broker).Rollouts(); len(left) > 0 {
+		t.Errorf("%+v is still on offer", left)
+	}
+}
+
+func TestABrokerWithoutRetainedMessagesIsNamed(t *testing.T) {
+	t.Parallel()
+	broker := mqtttest.Start(t, "retain_available false")
+	_, err := fleet.Connect(t.Context(), broker.URL(""), update.Credentials{})
+	_, willErr := mqtt.Dial(t.Context(), mqtt.Broker{Address: broker.Address}, mqtt.Options{Will: &mqtt.Message{Topic: "gone", Retain: true}})
+	if !errors.Is(err, mqtt.ErrNoRetain) || !errors.Is(willErr, mqtt.ErrNoRetain) {
+		t.Errorf("the host got %v, and a device %v", err, willErr)
 	}
 }

@@ -26,3 +26,25 @@ func Matches(filter, topic string) bool {
 	}
 	return match(strings.Split(filter, "/"), strings.Split(topic, "/")) || match(levels(filter), levels(topic))
 }
+
+// Covering lists a topic and the filters that match it, or only the topic if those are too many.
+func Covering(topic string) (filters []string) {
+	levels := strings.Split(topic, "/")
+	if len(levels) > 5 || strings.HasPrefix(topic, "$") {
+		return []string{topic}
+	}
+	prefixes := []string{""}
+	for _, level := range levels {
+		var longer []string
+		for _, prefix := range prefixes {
+			if filters = append(filters, prefix+"#"); level != "#" {
+				longer = append(longer, prefix+level+"/", prefix+"+/")
+			}
+		}
+		prefixes = longer
+	}
+	for _, prefix := range prefixes {
+		filters = append(filters, strings.TrimSuffix(prefix, "/"), prefix+"#")
+	}
+	return filters
+}

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -24,7 +25,7 @@ const (
 	// batchBytes is about how much payload goes into one batch.
 	batchBytes = 256 << 10
 	// mostStrangers bounds the topics that are remembered as not ours.
-	mostStrangers = 64
+	mostStrangers = 16
 )
 
 var errSessionLost = errors.New("the broker no longer had this source's session, so whatever was published while the source was away is lost: " +
@@ -109,10 +110,19 @@ func (s *Source) subscribe(conn *mqtt.Conn) (first receipt, lost, err error) {
 		if earlier = nil; len(position) > 0 && s.clientID != "" {
 			lost = errSessionLost
 		}
-	} else if before.Filter != "" && before.Filter != now.Filter {
+	} else if before.Filter == "" {
+		// A wider subscription that is not remembered could bring each message twice.
+		err = cmp.Or(err, conn.Unsubscribe(s.others(now.Filter)...))
+	} else if before.Filter != now.Filter {
 		err = cmp.Or(err, conn.Unsubscribe(before.Filter))
 	}
 	return receipt{ledger: &ledger{conn: conn, session: now}, earlier: earlier}, lost, err
+}
+
+// others lists the filters, but for this source's, that cover a topic. MQTT has
+// no way to ask which a session holds.
+func (s *Source) others(topic string) []string {
+	return slices.DeleteFunc(mqtt.Covering(topic), func(filter string) bool { return filter == s.broker.Topic })
 }
 
 func caveat(conn *mqtt.Conn) string {
@@ -165,7 +175,7 @@ func (in *inbox) isOurs(topic string) bool {
 	}
 	if !in.strangers[topic] && len(in.strangers) < mostStrangers {
 		in.strangers[topic] = true
-		_ = in.conn.Unsubscribe(topic) // a failure ends the connection
+		_ = in.conn.Unsubscribe(in.source.others(topic)...) // a failure ends the connection
 	}
 	return false
 }

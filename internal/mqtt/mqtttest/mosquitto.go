@@ -1,4 +1,4 @@
-// Package mqtttest gives a test a Mosquitto of its own, on loopback.
+// Package mqtttest gives a test a broker of its own, on loopback.
 package mqtttest
 
 import (
@@ -24,14 +24,23 @@ type Mosquitto struct {
 	Address string // host and port
 	tb      testing.TB
 	dir     string
+	own     string // the address, without any proxy
+	command func() *exec.Cmd
 	process *exec.Cmd
+}
+
+func newBroker(tb testing.TB) *Mosquitto {
+	address := FreeAddress(tb)
+	m := &Mosquitto{Address: address, own: address, tb: tb, dir: tb.TempDir()}
+	tb.Cleanup(m.Stop)
+	return m
 }
 
 // Start runs a broker until the test ends, or skips the test if Mosquitto is
 // not installed. Each setting is one more line of mosquitto.conf.
 func Start(tb testing.TB, settings ...string) *Mosquitto {
 	tb.Helper()
-	m := &Mosquitto{Address: FreeAddress(tb), tb: tb, dir: tb.TempDir()}
+	m := newBroker(tb)
 	me, err := user.Current()
 	if err != nil {
 		tb.Fatal(err)
@@ -42,7 +51,8 @@ func Start(tb testing.TB, settings ...string) *Mosquitto {
 	if err := os.WriteFile(filepath.Join(m.dir, "mosquitto.conf"), []byte(text), 0o600); err != nil {
 		tb.Fatal(err)
 	}
-	tb.Cleanup(m.Stop)
+	program := testenv.Program(tb, "mosquitto")
+	m.command = func() *exec.Cmd { return exec.Command(program, "-c", filepath.Join(m.dir, "mosquitto.conf")) }
 	m.Resume()
 	return m
 }
@@ -97,18 +107,18 @@ func (m *Mosquitto) Stop() {
 // Resume starts a stopped broker on the same address, and waits until it listens.
 func (m *Mosquitto) Resume() {
 	m.tb.Helper()
-	process := exec.Command(testenv.Program(m.tb, "mosquitto"), "-c", filepath.Join(m.dir, "mosquitto.conf"))
+	process := m.command()
 	if err := process.Start(); err != nil {
 		m.tb.Fatal(err)
 	}
 	m.process = process
 	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(10 * time.Millisecond) {
-		if conn, err := net.Dial("tcp", m.Address); err == nil {
+		if conn, err := net.Dial("tcp", m.own); err == nil {
 			conn.Close()
 			return
 		}
 	}
-	m.tb.Fatalf("Mosquitto did not start:\n%s", m.Log())
+	m.tb.Fatalf("the broker did not start:\n%s", m.Log())
 }
 
 // Log is what the broker has logged so far.
