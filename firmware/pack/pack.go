@@ -8,16 +8,19 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/google/renameio/v2/maybe"
 	"github.com/goreleaser/nfpm/v2"
 	"github.com/goreleaser/nfpm/v2/deb"
 	"github.com/goreleaser/nfpm/v2/files"
 
+	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/internal/version"
 )
 
@@ -26,7 +29,7 @@ const (
 	settingsDir = "/etc/holdfast"
 	modelDir    = "/usr/share/holdfast"
 	stateDir    = "/var/lib/holdfast"
-	logDir      = "/var/log/holdfast"
+	logDir      = config.LogDir
 )
 
 //go:embed debian
@@ -114,21 +117,11 @@ func describe(o Options, load *payload, scratch string) (*nfpm.Info, error) {
 		{Source: own("holdfast.service"), Destination: "/usr/lib/systemd/system/holdfast.service", FileInfo: &files.ContentFileInfo{Mode: 0o644}},
 		{Source: own("holdfast.rules"), Destination: "/usr/lib/udev/rules.d/60-holdfast.rules", FileInfo: &files.ContentFileInfo{Mode: 0o644}},
 	}
-	for destination, data := range load.files {
-		c := &files.Content{Source: filepath.Join(scratch, strconv.Itoa(len(contents))), Destination: destination, FileInfo: &files.ContentFileInfo{Mode: 0o644}}
-		if strings.HasPrefix(destination, settingsDir) {
-			c.Type, c.FileInfo = files.TypeConfigNoReplace, &files.ContentFileInfo{Mode: 0o640, Group: "holdfast"}
-		}
-		if err := os.WriteFile(c.Source, data, 0o600); err != nil {
-			return nil, err
-		}
-		contents = append(contents, c)
-	}
-	return nfpm.WithDefaults(&nfpm.Info{
+	info := nfpm.WithDefaults(&nfpm.Info{
 		Name: "holdfast", Arch: o.Arch, Section: "science",
 		// A newer agent or a newer model makes a newer package.
 		Version: debianVersion(version.String()), VersionSchema: "none", Release: strconv.FormatInt(load.newest, 10),
-		Maintainer:  "Holdfast maintainers",
+		Maintainer:  maintainer,
 		Homepage:    "https://" + version.Module,
 		Description: "agent that runs models on live sensors\nIt says whether to trust each prediction, and takes signed model updates.",
 		Overridables: nfpm.Overridables{
@@ -138,7 +131,23 @@ func describe(o Options, load *payload, scratch string) (*nfpm.Info, error) {
 			Scripts:  nfpm.Scripts{PreInstall: own("preinst"), PostInstall: own("postinst"), PreRemove: own("prerm"), PostRemove: own("postrm")},
 		},
 		DisableGlobbing: true,
-	}), nil
+	})
+	if info.MTime.IsZero() {
+		info.MTime = time.Now()
+	}
+	all := documents(info)
+	maps.Copy(all, load.files)
+	for destination, data := range all {
+		c := &files.Content{Source: filepath.Join(scratch, strconv.Itoa(len(info.Contents))), Destination: destination, FileInfo: &files.ContentFileInfo{Mode: 0o644}}
+		if strings.HasPrefix(destination, settingsDir) {
+			c.Type, c.FileInfo = files.TypeConfigNoReplace, &files.ContentFileInfo{Mode: 0o640, Group: "holdfast"}
+		}
+		if err := os.WriteFile(c.Source, data, 0o600); err != nil {
+			return nil, err
+		}
+		info.Contents = append(info.Contents, c)
+	}
+	return info, nil
 }
 
 // debianVersion spells a Go version so that dpkg orders it as Go does.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"aead.dev/minisign"
+
 	"github.com/holdfast/holdfast/firmware/internal/config"
 	"github.com/holdfast/holdfast/internal/agenttest"
 	"github.com/holdfast/holdfast/internal/testenv"
@@ -107,6 +109,27 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestTheSigningKeyIsNeverPackaged(t *testing.T) {
+	_, key, err := minisign.GenerateKey(nil)
+	must(t, err)
+	ours, err := key.MarshalText()
+	must(t, err)
+	theirs := filepath.Join(t.TempDir(), "minisign.key")
+	run(t, "minisign", "-G", "-W", "-p", theirs+".pub", "-s", theirs)
+	// An encrypted key differs in the name of its key derivation.
+	encrypted := bytes.Replace(ours, []byte("RWQAAEIy"), []byte("RWRTY0Iy"), 1)
+	for _, c := range []struct {
+		setting string
+		key     []byte
+	}{{"[update]\nkey_file = 'ca.pem'", ours}, {"password_file = 'ca.pem'", encrypted}, {"[update]\nkey_file = '" + theirs + "'", nil}} {
+		settings := project(t, 1, plain+c.setting)
+		must(t, os.WriteFile(filepath.Join(filepath.Dir(settings), "ca.pem"), c.key, 0o600))
+		if _, err := gather(settings, nil); err == nil || !strings.Contains(err.Error(), "secret key that signs models") {
+			t.Errorf("%s gave %v", c.setting, err)
+		}
+	}
+}
+
 func TestPackage(t *testing.T) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		t.Skip("the test builds the agent for the machine that it runs on")
@@ -133,6 +156,8 @@ func TestPackage(t *testing.T) {
 	}
 	contains(t, strings.Join(strings.Fields(run(t, "dpkg-deb", "--contents", path)), " "), "-rw-r----- root/holdfast", "-rwxr-xr-x root/root")
 	contains(t, run(t, "dpkg-deb", "--info", path, "control", "conffiles"), "-7\n", "Architecture: amd64", "/etc/holdfast/holdfast.toml")
+
+	run(t, "lintian", "--fail-on", "error,warning", path)
 
 	root := t.TempDir()
 	run(t, "dpkg-deb", "--extract", path, root)

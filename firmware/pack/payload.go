@@ -167,13 +167,16 @@ func (p *payload) relocate(s setting) (string, error) {
 // carry packages a credential that is named by a relative path. An absolute
 // path is taken to be the device's own.
 func (p *payload) carry(s setting) (string, error) {
-	if s.value == "" || path.IsAbs(s.value) {
-		p.noteHidden(s.value)
-		return s.value, nil
-	}
 	source := s.value
 	if !filepath.IsAbs(source) {
 		source = filepath.Join(p.dir, source)
+	}
+	if err := update.CheckNotSigningKey(source); err != nil {
+		return "", fmt.Errorf("%s: %w", s.key, err)
+	}
+	if s.value == "" || path.IsAbs(s.value) {
+		p.noteHidden(s.value)
+		return s.value, nil
 	}
 	data, err := os.ReadFile(source)
 	if err != nil {
