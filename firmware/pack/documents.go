@@ -11,7 +11,7 @@ import (
 	"github.com/holdfast/holdfast/internal/version"
 )
 
-const maintainer = "Holdfast maintainers <holdfast@users.noreply.github.com>"
+const maintainer = "Holdfast maintainers <maintainers@users.noreply.holdfast.example>"
 
 // documents returns the files that Debian's policy asks of every package, by their paths.
 func documents(info *nfpm.Info) map[string][]byte {

@@ -2,6 +2,7 @@ package file
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/binary"
 	"fmt"
@@ -52,6 +53,8 @@ type input struct {
 	text       io.Reader
 	offset     int64
 	recent     []byte // before offset
+	// since is the time of the position that led here. Compressing may have dated the file anew.
+	since int64
 }
 
 func open(path string) (*input, error) {
@@ -89,7 +92,7 @@ func openAt(path string, at position) *input {
 	if err != nil {
 		return nil
 	}
-	in.offset, in.recent = at.Offset, make([]byte, max(0, min(at.Offset, markBytes)))
+	in.offset, in.since, in.recent = at.Offset, at.Modified, make([]byte, max(0, min(at.Offset, markBytes)))
 	if in.text, err = in.from(at.Offset - int64(len(in.recent))); err == nil {
 		_, err = io.ReadFull(in.text, in.recent)
 	}
@@ -115,6 +118,9 @@ func (in *input) position(held int) position {
 	at := position{Offset: in.offset - int64(held), Mark: crc32.ChecksumIEEE(before[max(0, len(before)-markBytes):])}
 	if info, err := in.file.Stat(); err == nil {
 		at.Inode, at.Modified = inode(info), info.ModTime().UnixNano()
+	}
+	if in.compressed {
+		at.Modified = cmp.Or(in.since, at.Modified)
 	}
 	return at
 }

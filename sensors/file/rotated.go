@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // sibling is a file in the followed one's folder, and so perhaps an older self of it.
@@ -77,7 +76,7 @@ func find(path string, at position) *input {
 	for _, s := range slices.Backward(siblings(path)) {
 		if at.Inode != 0 && inode(s.info) == at.Inode && (at.Offset > 0 || s.suffix != "") {
 			renamed = append(renamed, s.path)
-		} else if at.Offset > 0 && s.suffix != "" && (at.Offset >= markBytes || s.isRotated(path, nil) || s.compressed) {
+		} else if at.Offset > 0 && s.mayBeCopy(path, at) {
 			copies = append(copies, s.path)
 		}
 	}
@@ -90,6 +89,13 @@ func find(path string, at position) *input {
 		}
 	}
 	return nil
+}
+
+// mayBeCopy reports whether a file that holds a position would be taken for its
+// file. A short mark may be only a header, which another sensor's file has too.
+func (s sibling) mayBeCopy(path string, at position) bool {
+	dated := len(digit.FindAllString(s.suffix, -1)) >= len("060102")
+	return s.suffix != "" && (at.Offset >= markBytes || s.compressed || dated || s.isRotated(path, nil))
 }
 
 // isRotated reports whether the name is the followed one's with a number or a
@@ -133,22 +139,21 @@ func openAfter(path string, at position, done *input) (*input, error) {
 	var known *sibling
 	if i := indexOf(others, at, done); i >= 0 {
 		known, others = &others[i], others[i+1:]
-	} else {
-		others = slices.DeleteFunc(others, func(s sibling) bool { return !s.info.ModTime().After(time.Unix(0, at.Modified)) })
 	}
 	for _, s := range others {
-		if s.info.Size() > 0 && s.isRotated(path, known) {
+		age := cmp.Compare(s.info.ModTime().UnixNano(), at.Modified)
+		if (age > 0 || age == 0 && known != nil) && s.info.Size() > 0 && s.isRotated(path, known) {
 			if live != nil {
 				live.file.Close()
 			}
-			return openSame(s)
+			return openSame(s, at)
 		}
 	}
 	return live, err
 }
 
 // openSame fails if the name has passed to another file since it was listed.
-func openSame(s sibling) (*input, error) {
+func openSame(s sibling, after position) (*input, error) {
 	in, err := open(s.path)
 	if err != nil {
 		return nil, err
@@ -157,6 +162,7 @@ func openSame(s sibling) (*input, error) {
 		in.file.Close()
 		return nil, &fs.PathError{Op: "open", Path: s.path, Err: fs.ErrNotExist}
 	}
+	in.since = after.Modified
 	return in, nil
 }
 
