@@ -18,6 +18,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} gets nothing from source {{ $labels.source }}"
+      - alert: HoldfastReadingsLost
+        expr: holdfast_source_losses_total > 0 unless holdfast_source_losses_total == holdfast_source_losses_total offset 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} may have missed readings of source {{ $labels.source }}; see its log"
       - alert: HoldfastSinkDown
         expr: holdfast_sink_up == 0
         for: 30m

@@ -42,6 +42,10 @@ func (a *Agent) deliver(ctx context.Context, s *source, batch sensors.Batch) err
 			return err
 		}
 	}
+	if batch.Preamble && batch.Receipt != nil {
+		// Until a file's first position is saved, a kill would forget which file it was.
+		return a.takeSafely(ctx, s, batch, errStopping)
+	}
 	err := a.take(s, batch, nil)
 	if scheme := config.Scheme(s.settings.URL); scheme == "stdin" || scheme == "file" {
 		for _, o := range a.sinks {
@@ -67,6 +71,13 @@ func (a *Agent) deliverPosted(ctx context.Context, s *source, batch sensors.Batc
 	if a.awaitRoom(room, s) != nil {
 		return errUnsafe
 	}
+	bounded, cancel := context.WithTimeout(ctx, safePatience)
+	defer cancel()
+	return a.takeSafely(bounded, s, batch, errUnsafe)
+}
+
+// takeSafely takes a batch and waits for its checkpoint. It returns otherwise if ctx ends first.
+func (a *Agent) takeSafely(ctx context.Context, s *source, batch sensors.Batch, otherwise error) error {
 	safe := make(chan struct{})
 	if err := a.take(s, batch, func() { close(safe) }); err != nil {
 		return err
@@ -76,13 +87,12 @@ func (a *Agent) deliverPosted(ctx context.Context, s *source, batch sensors.Batc
 	case <-safe:
 		return nil
 	case <-ctx.Done():
-	case <-time.After(safePatience):
 	}
 	select {
 	case <-safe: // by the last checkpoint
 		return nil
 	default:
-		return errUnsafe
+		return otherwise
 	}
 }
 

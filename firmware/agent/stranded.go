@@ -19,8 +19,9 @@ func (a *Agent) spoolNames() (names []string) {
 }
 
 // adoptSpools hands the records of a sink that has left the settings to one
-// that has joined them, since that is what a corrected URL looks like. Before
-// lists the spools of the last start, and is nil if they are unknown.
+// that has joined them, since that is what a corrected URL looks like. It must
+// be of the same kind or a file, lest old records set off a webhook. Before lists
+// the spools of the last start, and is nil if they are unknown.
 func (a *Agent) adoptSpools(before []string) {
 	names := a.spoolNames()
 	var stranded []string
@@ -41,7 +42,7 @@ func (a *Agent) adoptSpools(before []string) {
 	for _, alike := range []bool{true, false} {
 		stranded = slices.DeleteFunc(stranded, func(old string) bool {
 			for i, o := range a.sinks {
-				if fresh[i] && (kindOfSpool(names[i]) == kindOfSpool(old) || !alike && before != nil) {
+				if fresh[i] && (kindOfSpool(names[i]) == kindOfSpool(old) || !alike && before != nil && kindOfSpool(names[i]) == "file") {
 					fresh[i] = false
 					a.adopt(o, a.path("spool/"+old))
 					return true
@@ -52,7 +53,7 @@ func (a *Agent) adoptSpools(before []string) {
 	}
 	for _, old := range stranded {
 		dir := a.path("spool/" + old)
-		a.log.Warn("records wait for a sink that the settings no longer have: add a sink to take them, or delete the folder", "folder", dir, "bytes", spool.Size(dir))
+		a.log.Warn("records wait for a sink that the settings no longer have: add one of its kind or a file to take them, or delete the folder", "folder", dir, "bytes", spool.Size(dir))
 	}
 }
 

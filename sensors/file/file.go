@@ -47,8 +47,10 @@ func (s *Source) Read(ctx context.Context, deliver sensors.Deliver) error {
 // locate opens the file that holds the source's position, at that position.
 // Failing that, it opens the first that was written since.
 func (s *Source) locate(deliver sensors.Deliver) (*input, error) {
-	if in := find(s.Path, s.at); in != nil {
-		return in, nil
+	for range 3 { // it may be renamed just as it is found
+		if in := find(s.Path, s.at); in != nil {
+			return in, nil
+		}
 	}
 	in, err := openAfter(s.Path, s.at, nil)
 	if err != nil || s.at.Offset == 0 || s.caughtUp {

@@ -2,6 +2,7 @@ package file
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -28,23 +29,15 @@ var (
 	stamp      = regexp.MustCompile(`^[._-]\d[\d._:T-]*$`)
 )
 
-// siblings lists the other files in the folder, oldest first.
-func siblings(path string) (all []sibling) {
-	dir, name := filepath.Split(path)
-	entries, _ := os.ReadDir(cmp.Or(dir, ".")) // then there are none to be had
-	for _, entry := range entries {
-		info, err := entry.Info()
-		if err != nil || !info.Mode().IsRegular() || entry.Name() == name {
-			continue
-		}
-		plain, compressed := strings.CutSuffix(entry.Name(), ".gz")
-		suffix, alike := strings.CutPrefix(plain, strings.TrimSuffix(name, filepath.Ext(name)))
-		if !alike {
-			suffix = ""
-		}
-		// A file that is being compressed is there twice.
-		if _, err := os.Stat(dir + plain); !compressed || alike && (err != nil || plain == name) {
-			all = append(all, sibling{dir + entry.Name(), info, compressed, suffix})
+// siblings lists the other files in the folder whose names are alike, and any
+// with that inode, oldest first.
+func siblings(path string, renamed uint64) []sibling {
+	// A file that is renamed while the folder is read can be missed.
+	all := list(path, renamed)
+	for range 100 {
+		before := all
+		if all = list(path, renamed); slices.EqualFunc(all, before, func(a, b sibling) bool { return a.path == b.path && os.SameFile(a.info, b.info) }) {
+			break
 		}
 	}
 	slices.SortFunc(all, func(a, b sibling) int {
@@ -53,6 +46,31 @@ func siblings(path string) (all []sibling) {
 		}
 		return cmp.Or(a.info.ModTime().Compare(b.info.ModTime()), b.generation()-a.generation(), strings.Compare(a.path, b.path))
 	})
+	return all
+}
+
+func list(path string, renamed uint64) (all []sibling) {
+	dir, name := filepath.Split(path)
+	entries, _ := os.ReadDir(cmp.Or(dir, ".")) // then there are none to be had
+	for _, entry := range entries {
+		plain, compressed := strings.CutSuffix(entry.Name(), ".gz")
+		suffix, alike := strings.CutPrefix(plain, strings.TrimSuffix(name, filepath.Ext(name)))
+		if entry.Name() == name || !entry.Type().IsRegular() || !alike && renamed == 0 {
+			continue
+		}
+		info, err := entry.Info()
+		if errors.Is(err, fs.ErrNotExist) && alike {
+			return list(path, renamed)
+		} else if err != nil || !alike && inode(info) != renamed {
+			continue
+		} else if !alike {
+			suffix = ""
+		}
+		// A file that is being compressed is there twice.
+		if !compressed || plain == name || !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == plain }) {
+			all = append(all, sibling{dir + entry.Name(), info, compressed, suffix})
+		}
+	}
 	return all
 }
 
@@ -65,6 +83,10 @@ func (s sibling) generation() (n int) {
 
 // find opens the file that holds a position, at it, or returns nil.
 func find(path string, at position) *input {
+	// Any file holds the start, and a new one may have been given the old one's inode.
+	if at.Offset == 0 && at.Modified != 0 && slices.ContainsFunc(siblings(path, 0), func(s sibling) bool { return s.follows(path, at, nil) }) {
+		return nil
+	}
 	// Files may begin alike, so the one that was renamed comes before any that only looks the same.
 	live, err := os.Stat(path)
 	if err == nil && (at.Inode == 0 || inode(live) == at.Inode) {
@@ -73,7 +95,7 @@ func find(path string, at position) *input {
 		}
 	}
 	var renamed, copies []string
-	for _, s := range slices.Backward(siblings(path)) {
+	for _, s := range slices.Backward(siblings(path, at.Inode)) {
 		if at.Inode != 0 && inode(s.info) == at.Inode && (at.Offset > 0 || s.suffix != "") {
 			renamed = append(renamed, s.path)
 		} else if at.Offset > 0 && s.mayBeCopy(path, at) {
@@ -108,6 +130,12 @@ func (s sibling) isRotated(path string, known *sibling) bool {
 	return known != nil && known.suffix != "" && digit.ReplaceAllString(s.suffix, "0") == digit.ReplaceAllString(known.suffix, "0")
 }
 
+// follows reports whether this is a rotated file with lines from after a position.
+func (s sibling) follows(path string, at position, known *sibling) bool {
+	age := cmp.Compare(s.info.ModTime().UnixNano(), at.Modified)
+	return (age > 0 || age == 0 && known != nil) && s.info.Size() > 0 && s.isRotated(path, known)
+}
+
 // successor opens the file to read after one whose end has been reached, or
 // returns nil while there is none. An empty file is none, since until it holds
 // something the writer may still be using the old one.
@@ -135,14 +163,13 @@ func openAfter(path string, at position, done *input) (*input, error) {
 	if at.Modified == 0 {
 		return live, err
 	}
-	others := siblings(path)
+	others := siblings(path, 0)
 	var known *sibling
 	if i := indexOf(others, at, done); i >= 0 {
 		known, others = &others[i], others[i+1:]
 	}
 	for _, s := range others {
-		age := cmp.Compare(s.info.ModTime().UnixNano(), at.Modified)
-		if (age > 0 || age == 0 && known != nil) && s.info.Size() > 0 && s.isRotated(path, known) {
+		if s.follows(path, at, known) {
 			if live != nil {
 				live.file.Close()
 			}
