@@ -211,7 +211,7 @@ func TestRealInfluxDB(t *testing.T) {
 			t.Fatalf("InfluxDB has %v for %+v", point, r)
 		}
 	}
-	contains(t, query(address, "SELECT note_text FROM holdfast"), `"say \"\\\"\nbye"`)
+	contains(t, query(address, "SELECT note_text FROM holdfast"), `"say \"\\\" bye"`)
 	agenttest.Until(t, "the alarms", func() bool {
 		return strings.Contains(query(address, `SELECT count("end") FROM holdfast_alarm WHERE cause = 'fault'`), fmt.Sprintf(",%d]", len(rows)/97))
 	})

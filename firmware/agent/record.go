@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/firmware/agent/internal/flagged"
-	"github.com/holdfast/holdfast/firmware/agent/internal/intake"
 	"github.com/holdfast/holdfast/firmware/agent/internal/rollout"
 	"github.com/holdfast/holdfast/runtime/stream"
 )
@@ -51,13 +50,13 @@ func (p *pipeline) note(redelivered bool) {
 	p.notes = slices.Grow(p.notes, 1)[:len(p.notes)+1]
 	n := &p.notes[len(p.notes)-1]
 	n.labelled, n.fields = by.Reader.Labelled(), n.fields[:0]
-	if p.agent.settings.FlaggedMiB > 0 {
-		n.Others = by.Reader.AppendOthers(n.Others[:0])
-		n.Device = by.Reader.Apart()
+	if p.flagged.Wants() || by != p.runner {
+		by.Reader.Note(&n.Note)
 	}
 	add := func(name string, value []byte, number bool) {
-		n.fields = intake.AppendField(n.fields, name, value)
-		n.fields[len(n.fields)-1].Number = number
+		n.fields = slices.Grow(n.fields, 1)[:len(n.fields)+1]
+		field := &n.fields[len(n.fields)-1]
+		*field = stream.Field{Name: name, Value: append(field.Value[:0], value...), Number: number}
 	}
 	for i, name := range p.settings.Keep {
 		if slices.Contains(recordFields, name) {

@@ -33,7 +33,7 @@ const (
 var origin = time.Date(500, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Relative reports whether a time has no date, and only counts from some start.
-func Relative(t time.Time) bool { return t.Year() < 1000 }
+func Relative(t time.Time) bool { return t.IsZero() || t.Year() < 1000 }
 
 // clock reads a row's time from one column or several.
 type clock struct {

@@ -182,11 +182,17 @@ func (t *Tracker) extend(ongoing **Episode, cause Cause, r *stream.Record, now t
 	t.listener.Alarm(Started, e)
 }
 
+// end is kept small enough to inline, since it is asked of every record.
 func (t *Tracker) end(ongoing **Episode, now time.Time) {
-	if e := *ongoing; e != nil {
-		*ongoing, e.End, e.Current, t.ended = nil, stamp(now), nil, keep(t.ended, e)
-		t.listener.Alarm(Ended, e)
+	if *ongoing != nil {
+		t.close(ongoing, now)
 	}
+}
+
+func (t *Tracker) close(ongoing **Episode, now time.Time) {
+	e := *ongoing
+	*ongoing, e.End, e.Current, t.ended = nil, stamp(now), nil, keep(t.ended, e)
+	t.listener.Alarm(Ended, e)
 }
 
 func stamp(now time.Time) time.Time { return now.UTC().Truncate(time.Millisecond) }

@@ -28,7 +28,7 @@ const (
 // Note is what a record does not say of its reading.
 type Note struct {
 	// Others are its cells beside the model's values. One with a feature's name stands in for that.
-	Others []stream.Field
+	Others Cells
 	// Device sent it, and no column that the model groups by says so.
 	Device string
 }
@@ -66,10 +66,7 @@ type row struct {
 
 // set makes a copy, reusing the row's memory.
 func (r *row) set(from *row) {
-	others, values := slices.Grow(r.Others[:0], len(from.Others))[:len(from.Others)], append(r.values[:0], from.values...)
-	for i, field := range from.Others {
-		others[i] = stream.Field{Name: field.Name, Value: append(others[i].Value[:0], field.Value...)}
-	}
+	others, values := append(r.Others[:0], from.Others...), append(r.values[:0], from.values...)
 	*r = *from
 	r.Others, r.values = others, values
 }
@@ -105,13 +102,18 @@ func pastRows(s *schema.Schema) int { return max(s.Window-1, 0) }
 // Counts returns how many flagged readings were kept, and how many came too fast.
 func (k *Keeper) Counts() (kept, skipped int64) { return k.kept, k.skipped }
 
+func (k *Keeper) full() bool { return k.current != nil && int64(k.current.bytes) >= min(mostBytes, k.limit/4) }
+
+// Wants reports whether a reading that is added before the next Take could be kept, and so needs its note.
+func (k *Keeper) Wants() bool { return k.limit > 0 && (k.before > 0 || !k.full()) }
+
 // Add is shown every record.
 func (k *Keeper) Add(r *stream.Record, note *Note, now time.Time) {
 	b, flagged := k.current, r.Status == stream.Novel || r.Status == stream.Shift
 	if k.limit <= 0 || !flagged && k.before == 0 || r.OutOfLine {
 		return
 	}
-	if flagged && int64(b.bytes) >= min(mostBytes, k.limit/4) {
+	if flagged && k.full() {
 		flagged = false
 		k.skipped++
 	}
@@ -147,10 +149,7 @@ func (b *batch) add(r *row) *row {
 	if len(b.schema.Features) == 0 {
 		bytesPerValue = 4
 	}
-	b.bytes += 64 + bytesPerValue*len(r.values)
-	for _, field := range r.Others {
-		b.bytes += 1 + len(field.Value)
-	}
+	b.bytes += 64 + bytesPerValue*len(r.values) + len(r.Others)
 	return &b.rows[len(b.rows)-1]
 }
 

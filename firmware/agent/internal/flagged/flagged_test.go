@@ -33,7 +33,7 @@ func read(t *testing.T, path string) string {
 func note(pairs ...string) *Note {
 	n := new(Note)
 	for pair := range slices.Chunk(pairs, 2) {
-		n.Others = append(n.Others, stream.Field{Name: pair[0], Value: []byte(pair[1])})
+		n.Others = n.Others.Append(pair[0], []byte(pair[1]))
 	}
 	return n
 }
@@ -71,7 +71,7 @@ func TestNewColumnsWidenAFileThatIsBeingFilledIn(t *testing.T) {
 	k.Bind(&schema.Schema{Features: []schema.Feature{{Name: "kind", Categories: []string{"x"}}}, Targets: []string{"y"}}, false)
 	k.Add(&stream.Record{Row: 5, Status: stream.Novel, Values: []float32{0}}, note("id", "-1e-3", "kind", "unseen"), time.Unix(1, 0))
 	save(t, k)
-	want := "time,kind,y,row,id\n1970-01-01T00:00:00.000Z,x,7,,\n1970-01-01T00:00:01.000000Z,unseen,,5,-1e-3\n"
+	want := "time,kind,y,row,id\n1970-01-01T00:00:00.000Z,x,7,,\n1970-01-01T00:00:01Z,unseen,,5,-1e-3\n"
 	if got := read(t, path); got != want {
 		t.Errorf("got:\n%s", got)
 	}

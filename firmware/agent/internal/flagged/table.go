@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
@@ -20,10 +21,13 @@ const mostColumns = 512
 type cell struct{ name, text string }
 
 // cells lists all that is written of a row. Of two with one name, the first that has text counts.
-func (b *batch) cells(r *row, index int) (cells []cell) {
+func (b *batch) cells(cells []cell, r *row, index int) []cell {
 	s := b.schema
-	for _, field := range r.Others {
-		cells = append(cells, cell{field.Name, string(field.Value)})
+	if len(s.Features) == 0 {
+		cells = append(cells, cell{"index", strconv.Itoa(index)}, cell{"status", string(r.status)})
+	}
+	for name, text := range r.Others.all() {
+		cells = append(cells, cell{name, text})
 	}
 	cells = append(cells, b.arrival(r)...)
 	rest := r.values
@@ -37,15 +41,10 @@ func (b *batch) cells(r *row, index int) (cells []cell) {
 		}
 		cells = append(cells, cell{feature.Name, text})
 	}
-	if len(s.Features) == 0 {
-		cells = slices.Insert(cells, 0, cell{"index", strconv.Itoa(index)}, cell{"status", string(r.status)})
-	} else {
-		for _, target := range s.Targets {
+	for _, target := range s.Targets {
+		if len(s.Features) > 0 {
 			cells = append(cells, cell{target, ""})
 		}
-	}
-	if !b.reads("row") {
-		cells = slices.Insert(cells, 0, cell{"row", strconv.FormatInt(r.number, 10)})
 	}
 	return cells
 }
@@ -60,8 +59,8 @@ var partLayouts = map[string]string{"year": "2006", "month": "1", "day": "2", "h
 
 // arrival gives a row without a time of its own the one at which it came.
 func (b *batch) arrival(r *row) (cells []cell) {
-	const exact = "2006-01-02T15:04:05.000000Z"
-	at, trained := r.arrived.UTC(), b.schema.Date
+	const exact = time.RFC3339Nano
+	at, trained := r.arrived.UTC().Truncate(time.Microsecond), b.schema.Date
 	switch {
 	case r.dated:
 	case !b.ordered && b.reads("time"):
@@ -84,9 +83,13 @@ func (b *batch) arrival(r *row) (cells []cell) {
 // table returns a batch's rows under the given columns, to which it adds any that they lack.
 // Grids are numbered from first.
 func (b *batch) table(columns []string, first int) (widened []string, rows [][]string) {
-	places := map[string]int{}
+	places, numbered := map[string]int{}, !b.reads("row")
+	var cells []cell
 	for i := range b.rows {
-		cells := b.cells(&b.rows[i], first+i)
+		if cells = cells[:0]; numbered {
+			cells = append(cells, cell{"row", strconv.FormatInt(b.rows[i].number, 10)})
+		}
+		cells = b.cells(cells, &b.rows[i], first+i)
 		line := make([]string, len(columns), len(columns)+1)
 		for _, c := range cells {
 			place, known := places[c.name]
@@ -127,8 +130,10 @@ func encode(rows [][]string, width int) []byte {
 
 // inert keeps a spreadsheet from running a cell as a formula.
 func inert(text string) string {
-	if _, err := strconv.ParseFloat(text, 64); err != nil && table.IsFormula([]byte(text)) {
-		return "'" + text
+	if table.IsFormula([]byte(text)) {
+		if _, err := strconv.ParseFloat(text, 64); err != nil {
+			return "'" + text
+		}
 	}
 	return text
 }

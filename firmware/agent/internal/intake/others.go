@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/holdfast/holdfast/firmware/agent/internal/flagged"
 	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
-	"github.com/holdfast/holdfast/runtime/stream"
 )
 
 // longestOther is the limit of a category. A longer cell cannot be trained on.
@@ -35,51 +35,36 @@ type other struct {
 	layout string
 }
 
-// AppendField adds a copy of a value to fields, reusing the memory of any that stood there before.
-func AppendField(fields []stream.Field, name string, value []byte) []stream.Field {
-	fields = slices.Grow(fields, 1)[:len(fields)+1]
-	field := &fields[len(fields)-1]
-	*field = stream.Field{Name: name, Value: append(field.Value[:0], value...)}
-	return fields
-}
-
-// AppendOthers appends what retraining may need of the latest Reading beside its
+// Note takes down what retraining may need of the latest Reading beside its
 // values: its time, groups, labels and any other cells, and categories that the model lacks.
-func (r *Reader) AppendOthers(fields []stream.Field) []stream.Field {
+func (r *Reader) Note(note *flagged.Note) {
 	from := r.intake.from
-	b := r.binding(from)
+	b, cells := r.binding(from), append(note.Others[:0], r.unknown...)
 	if b.others.width != len(from.decoder.Columns()) || b.others.timed != b.Timed() {
 		b.others = r.listOthers(from, b)
 	}
 	for i := range b.others.columns {
 		o := &b.others.columns[i]
 		text := from.row.Text(o.column)
-		if len(text) == 0 || len(text) > longestOther {
+		switch {
+		case len(text) == 0 || len(text) > longestOther:
 			continue
-		}
-		fields = AppendField(fields, o.name, text)
-		if value := &fields[len(fields)-1].Value; o.layout != "" && !r.reading.Date.IsZero() {
-			*value = r.reading.Date.AppendFormat((*value)[:0], o.layout)
-		} else if o.scale != 1 || o.offset != 0 {
+		case o.layout != "" && !r.reading.Date.IsZero():
+			r.scratch = r.reading.Date.AppendFormat(r.scratch[:0], o.layout)
+			text = r.scratch
+		case o.scale != 1 || o.offset != 0:
 			raw, _ := from.row.Number(o.column)
-			*value = strconv.AppendFloat((*value)[:0], raw*o.scale+o.offset, 'g', -1, 64)
+			r.scratch = strconv.AppendFloat(r.scratch[:0], raw*o.scale+o.offset, 'g', -1, 64)
+			text = r.scratch
+		}
+		cells = cells.Append(o.name, text)
+	}
+	if note.Device = ""; b.others.device != "" {
+		if cells = cells.Append(b.others.device, []byte(from.device)); b.others.device != r.Schema.Group {
+			note.Device = from.device
 		}
 	}
-	if b.others.device != "" {
-		fields = AppendField(fields, b.others.device, []byte(from.device))
-	}
-	for _, unknown := range r.unknown {
-		fields = AppendField(fields, unknown.Name, unknown.Value)
-	}
-	return fields
-}
-
-// Apart returns the device of the latest Reading, unless the columns that the model groups by name it.
-func (r *Reader) Apart() string {
-	if from := r.intake.from; from.device != "" && r.binding(from).others.device != r.Schema.Group {
-		return from.device
-	}
-	return ""
+	note.Others = cells
 }
 
 func (r *Reader) listOthers(from *sender, b *binding) others {

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast/holdfast/firmware/agent/internal/flagged"
 	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/runtime/schema"
-	"github.com/holdfast/holdfast/runtime/stream"
 )
 
 // Reader gives the intake's rows as one model reads them.
@@ -25,7 +25,8 @@ type Reader struct {
 	bindings        []*binding     // for each sender, once it has sent
 	reading, joined schema.Reading
 	// unknown has the categories in the latest reading that the model lacks.
-	unknown []stream.Field
+	unknown flagged.Cells
+	scratch []byte
 	// newest is scratch space for join.
 	newest []candidate
 }
@@ -58,14 +59,18 @@ func (in *Intake) NewReader(s *schema.Schema) (*Reader, error) {
 }
 
 func (r *Reader) binding(from *sender) *binding {
+	if from.id >= len(r.bindings) || r.bindings[from.id] == nil {
+		r.bind(from)
+	}
+	return r.bindings[from.id]
+}
+
+func (r *Reader) bind(from *sender) {
 	for len(r.bindings) <= from.id {
 		r.bindings = append(r.bindings, nil)
 	}
-	if r.bindings[from.id] == nil {
-		bound, _ := feed.Bind(r.own, from.names, from.decoder.Columns()) // Grow repeats the error
-		r.bindings[from.id] = &binding{Binding: bound, groups: map[string]string{}}
-	}
-	return r.bindings[from.id]
+	bound, _ := feed.Bind(r.own, from.names, from.decoder.Columns()) // Grow repeats the error
+	r.bindings[from.id] = &binding{Binding: bound, groups: map[string]string{}}
 }
 
 // read reads a row of a sender by itself.
@@ -200,6 +205,6 @@ func (r *Reader) join(faults []feed.Fault) (reason string) {
 // noteUnknown keeps the text of a feature, if it is one of categories, which the values cannot hold.
 func (r *Reader) noteUnknown(from *sender, row *table.Row, feature int) {
 	if features := r.Schema.Features; feature < len(features) && len(features[feature].Categories) > 0 {
-		r.unknown = AppendField(r.unknown, features[feature].Name, row.Text(r.binding(from).Column(feature)))
+		r.unknown = r.unknown.Append(features[feature].Name, row.Text(r.binding(from).Column(feature)))
 	}
 }

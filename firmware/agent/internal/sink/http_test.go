@@ -105,7 +105,7 @@ func TestLineProtocol(t *testing.T) {
 		`{"row":7,"group":"a,b=c\n\\","prediction":[1,2.5],"status":"novel","channels":["x","y \"z\""],"id":"k","n":4,` + end +
 			`{"row":1000008,"prediction":"worn","probability":1,"redelivered":true,` + end +
 			`{"row":2,"last_row":5,"cause":"shift","blamed":[4],"event":"end",` + end))
-	want := `holdfast,device=press\ 4,group=a\,b\=c__,model=m channels="x;y \"z\"",id_text="k",n=4,prediction_0=1,prediction_1=2.5,row=7i,status="novel",version=3i 1798761600001000007
+	want := `holdfast,device=press\ 4,group=a\,b\=c\ _,model=m channels="x;y \"z\"",id_text="k",n=4,prediction_0=1,prediction_1=2.5,row=7i,status="novel",version=3i 1798761600001000007
 holdfast,device=press\ 4,model=m class="worn",probability=1,redelivered=true,row=1000008i,version=3i 1798761600001000008
 holdfast_alarm,cause=shift,device=press\ 4,model=m blamed_0=4,event="end",last_row=5i,row=2i,version=3i 1798761600001000002
 `

@@ -75,7 +75,7 @@ func lineProtocol(lines []byte) ([]byte, error) {
 func addField(e *lineprotocol.Encoder, record fields, name string) {
 	raw, key := record[name], plain(name)
 	addText := func(key, text string) {
-		value, _ := lineprotocol.StringValue(strings.ToValidUTF8(text, "\ufffd")) // that is all it asks
+		value, _ := lineprotocol.StringValue(strings.Map(oneLine, text)) // which makes it UTF-8 too
 		e.AddField(key, value)
 	}
 	addNumber := func(key string, raw []byte) {
@@ -112,12 +112,13 @@ func addField(e *lineprotocol.Encoder, record fields, name string) {
 	}
 }
 
-// plain replaces what a tag or a key cannot hold in every version of InfluxDB.
-func plain(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '\\' || unicode.IsControl(r) {
-			return '_'
-		}
-		return r
-	}, text)
+// oneLine replaces the control characters, which line protocol cannot hold.
+func oneLine(r rune) rune {
+	if unicode.IsControl(r) {
+		return ' '
+	}
+	return r
 }
+
+// plain also replaces backslashes, on which versions of InfluxDB disagree in tags and keys.
+func plain(text string) string { return strings.ReplaceAll(strings.Map(oneLine, text), `\`, "_") }

@@ -50,7 +50,8 @@ type History struct {
 // Add takes account of a record.
 func (h *History) Add(r *stream.Record) {
 	none := Number(math.NaN())
-	point := Point{Row: r.Row, Group: r.Group, Status: r.Status, Value: none, Lower: none, Upper: none}
+	point := &h.points[h.total%mostPoints]
+	point.Row, point.Group, point.Status, point.Class, point.Value, point.Lower, point.Upper = r.Row, r.Group, r.Status, "", none, none, none
 	if len(r.Classes) > 0 {
 		point.Class, point.Value = r.Classes[0].Name, Number(r.Classes[0].Probability())
 	} else if len(r.Prediction) > 0 {
@@ -59,7 +60,6 @@ func (h *History) Add(r *stream.Record) {
 	if len(r.Lower) > 0 {
 		point.Lower, point.Upper = Number(r.Lower[0]), Number(r.Upper[0])
 	}
-	h.points[h.total%mostPoints] = point
 	h.total++
 	h.counts[1+slices.Index(stream.Statuses[:], r.Status)]++
 }
