@@ -2,6 +2,9 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -91,4 +94,20 @@ func TestExamplesOfTheBuiltInModels(t *testing.T) {
 		must(t, publisher.Publish(t.Context(), messages("clinic/counts", []string{fmt.Sprintf(`{"date":%q,"region":"north","count":%s}`, date, count)})...))
 	}
 	agenttest.Same(t, a.Records(1+len(phases)), append(energy, phases...))
+}
+
+func TestExampleAlarms(t *testing.T) {
+	t.Parallel()
+	broker, bodies := mqtttest.Start(t), make(chan string, 2)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		bodies <- string(body)
+	}))
+	defer server.Close()
+	a := example(t, "alarms", "run/model.int8.onnx", plantOf(t, "force"), "127.0.0.1:1883", broker.Address,
+		"http://127.0.0.1:8086", server.URL, "http://127.0.0.1:1880", server.URL, "GPIO17", "no such line").Start()
+	agenttest.Until(t, "the subscription", func() bool { return a.Metric("source_up") == 1 })
+	must(t, broker.Dial(mqtt.Options{}).Publish(t.Context(), messages("plant/press4/readings", []string{`{"force":null}`})...))
+	contains(t, <-bodies+<-bodies, "group=press4", `"group":"press4","cause":"fault"`)
+	contains(t, a.Get("/healthz"), "sink gpio:no such line")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -32,8 +33,9 @@ func (a *Agent) runPeriodic(ctx context.Context) {
 		for _, o := range a.sinks {
 			o.report()
 		}
-		for _, p := range a.pipelines {
-			if !a.stopping {
+		// A source that is made to wait is not silent.
+		if !a.stopping && !slices.ContainsFunc(a.sources, func(s *source) bool { return s.held }) {
+			for _, p := range a.pipelines {
 				p.checkSilence(time.Now())
 			}
 		}

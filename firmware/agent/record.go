@@ -50,7 +50,7 @@ func (p *pipeline) note(redelivered bool) {
 	p.notes = slices.Grow(p.notes, 1)[:len(p.notes)+1]
 	n := &p.notes[len(p.notes)-1]
 	n.labelled, n.fields = by.Reader.Labelled(), n.fields[:0]
-	if p.flagged.Wants() || by != p.runner {
+	if n.Others = n.Others[:0]; p.flagged.Wants() || by != p.runner {
 		by.Reader.Note(&n.Note)
 	}
 	add := func(name string, value []byte, number bool) {

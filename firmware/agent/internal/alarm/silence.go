@@ -168,8 +168,12 @@ func (t *Tracker) retire(after time.Duration, now time.Time) {
 			t.drop(s, now)
 		}
 	}
+	t.dropSeries(func(s *Series) bool { return s != t.ungrouped && gone(s.Heard) }, now)
+}
+
+func (t *Tracker) dropSeries(chosen func(*Series) bool, now time.Time) {
 	t.series = slices.DeleteFunc(t.series, func(s *Series) bool {
-		if s == t.ungrouped || !gone(s.Heard) {
+		if !chosen(s) {
 			return false
 		}
 		t.end(&s.Shift, now)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // stateFormat is the version of the saved state that this release writes.
@@ -22,9 +23,8 @@ func (t *Tracker) Save() ([]byte, error) {
 	return json.Marshal(saved{stateFormat, t.series, t.senders, t.ended})
 }
 
-// Restore takes up a state that Save returned, without the senders that known
-// disowns. The tracker must be new, and stays so on error.
-func (t *Tracker) Restore(data []byte, known func(*Sender) bool) error {
+// Restore takes up a state that Save returned. The tracker must be new, and stays so on error.
+func (t *Tracker) Restore(data []byte) error {
 	var state saved
 	err := json.Unmarshal(data, &state)
 	unsound := func(e *Episode) bool { return e != nil && len(e.Channels) != len(e.Blamed) }
@@ -40,9 +40,16 @@ func (t *Tracker) Restore(data []byte, known func(*Sender) bool) error {
 		t.adopt(s)
 	}
 	for _, s := range state.Senders {
-		if known(s) {
-			*t.Expect(s.Source, s.Device) = *s
-		}
+		*t.Expect(s.Source, s.Device) = *s
 	}
 	return nil
+}
+
+// Forget ends every episode, and drops the groups and senders, for a pipeline that now reads others.
+func (t *Tracker) Forget(now time.Time) {
+	for _, s := range slices.Clone(t.senders) {
+		t.drop(s, now)
+	}
+	t.dropSeries(func(*Series) bool { return true }, now)
+	t.latest, t.ungrouped = nil, nil
 }

@@ -192,7 +192,7 @@ func TestSavedStateGoesOn(t *testing.T) {
 	}
 	for _, state := range [][]byte{now, format1} {
 		q := newPlant()
-		if err := q.Restore(state, func(*Sender) bool { return true }); err != nil || q.Problem() == "" || q.Silence("mqtt") == "" {
+		if err := q.Restore(state); err != nil || q.Problem() == "" || q.Silence("mqtt") == "" {
 			t.Fatal(err, q.Problem())
 		}
 		q.row, q.now = p.row, p.now
@@ -202,9 +202,12 @@ func TestSavedStateGoesOn(t *testing.T) {
 		if q.pause(6 * time.Second); !q.Episodes()[0].Start.Equal(p.Episodes()[0].Start) || q.Silence("mqtt") == "" {
 			t.Error("the start of the shift, or the pace, was forgotten")
 		}
+		if q.Forget(q.now); q.Silence("mqtt") != "" || q.Episodes()[0].End.IsZero() {
+			t.Error("trouble outlives the settings that it came with")
+		}
 	}
 	for _, damaged := range []string{``, `{"format":2}`, `{"format":1,"series":[null]}`, `{"format":1,"series":[{"fault":{"channels":["a"]}}]}`} {
-		if newPlant().Restore([]byte(damaged), nil) == nil {
+		if newPlant().Restore([]byte(damaged)) == nil {
 			t.Errorf("%s was taken", damaged)
 		}
 	}

@@ -102,7 +102,9 @@ func pastRows(s *schema.Schema) int { return max(s.Window-1, 0) }
 // Counts returns how many flagged readings were kept, and how many came too fast.
 func (k *Keeper) Counts() (kept, skipped int64) { return k.kept, k.skipped }
 
-func (k *Keeper) full() bool { return k.current != nil && int64(k.current.bytes) >= min(mostBytes, k.limit/4) }
+func (k *Keeper) full() bool {
+	return k.current != nil && int64(k.current.bytes) >= min(mostBytes, k.limit/4)
+}
 
 // Wants reports whether a reading that is added before the next Take could be kept, and so needs its note.
 func (k *Keeper) Wants() bool { return k.limit > 0 && (k.before > 0 || !k.full()) }
