@@ -78,7 +78,7 @@ func TestChangesAndAlarmsGoOnThroughARestart(t *testing.T) {
 func TestEachDeviceOfAWildcardIsASeriesThatCanFallSilent(t *testing.T) {
 	t.Parallel()
 	model, broker := agenttest.Plant(t, schema.Schema{Window: 3}), mqtttest.Start(t)
-	a := agenttest.New(t, threeSinks+oneSource, model, broker.URL("plant/+/readings")).Start().Ready()
+	a := agenttest.New(t, strings.Replace(threeSinks, "[", "[{url = '%s', home_assistant = true}, ", 1)+oneSource, broker.URL("home"), model, broker.URL("plant/+/readings")).Start().Ready()
 	publisher, rows := broker.Dial(mqtt.Options{}), agenttest.Readings(2000)
 	feeds, sent := map[string][]string{}, 0
 	send := func(devices ...string) {
@@ -94,6 +94,10 @@ func TestEachDeviceOfAWildcardIsASeriesThatCanFallSilent(t *testing.T) {
 	agenttest.Until(t, "the pump's silence", func() bool {
 		send("press")
 		return strings.Contains(a.Get("/healthz"), `source mqtt: "pump": stale`)
+	})
+	agenttest.Until(t, "Home Assistant to hear of it", func() bool {
+		send("press")
+		return strings.Contains(retained(t, broker)["home/pump"], `"reason":"stale"`)
 	})
 	send("press", "pump")
 	a.Ready()

@@ -182,3 +182,17 @@ func TestTwoModelsSideBySideKeepWhatTheyFlag(t *testing.T) {
 		t.Errorf("of %v flagged, kept %d, with the features %v", flagged, len(labelled)-1, set.Features)
 	}
 }
+
+func TestAWholeWindowIsKeptWhole(t *testing.T) {
+	t.Parallel()
+	a := agenttest.New(t, oneSource, agenttest.Plant(t, schema.Schema{Window: 2}), "stdin:")
+	must(t, a.Run(lines([]string{`{"x":[[0,0],[0,0.1]]}`, `{"x":[[10,20],[30,40]]}`, `{"x":[[50,60],[70,80]]}`})))
+	kept, err := os.ReadFile(filepath.Join(a.State, "flagged/plant.csv"))
+	must(t, err)
+	labelled := strings.ReplaceAll(string(kept), ",\n", ",1.5\n")
+	set, err := dataset.Load([]string{agenttest.File(t, "labelled.csv", labelled)}, dataset.Options{Targets: []string{"y"}, Features: []string{"a", "b"}, Window: 2})
+	must(t, err)
+	if got := fmt.Sprint(set.Environments[0].X); !strings.Contains(got, "10 20 30 40") || !strings.Contains(got, "50 60 70 80") || set.Environments[0].Rows != 2 {
+		t.Errorf("got %s from:\n%s", got, labelled)
+	}
+}

@@ -116,7 +116,6 @@ func TestHomeAssistantFindsEachGroupAndSeesTheAgentGo(t *testing.T) {
 	must(t, err)
 	broker.Stop()
 	broker.Resume()
-	must(t, broker.Dial(mqtt.Options{}).Publish(t.Context(), mqtt.Message{Topic: "other"}))
 	await("plant/availability/pi", "online")
 	a.Kill()
 	await("plant/availability/pi", "offline")

@@ -58,28 +58,32 @@ func (p *pipeline) checkSilence(now time.Time) {
 		p.alarms.Expect(first, "")
 	}
 	p.now = now
+	var unannounced []*alarm.Sender
 	for _, sender := range p.alarms.Check(limits, p.rollout.Answering().Stream.Rows(), now) {
 		wake(p.agent.changed)
 		if sender.Source != first || limits.MaxAge[first] == 0 {
-			p.announceStale(sender)
+			unannounced = append(unannounced, sender)
 		} else if sender.Device != "" {
 			p.silenceOf(sender.Device, now)
 		}
 	}
+	if len(unannounced) > 0 {
+		p.announceStale(unannounced)
+	}
 }
 
-// announceStale tells the sinks of changes, whose last word would otherwise stand
-// for ever. It makes no row, so that a pause changes no reading's record.
-func (p *pipeline) announceStale(sender *alarm.Sender) {
-	for _, series := range p.alarms.MarkStale(sender) {
-		if out := &p.agent.out.changes; out.wanted {
-			out.add(json.Marshal(struct {
-				Group  string        `json:"group,omitempty"`
-				Status stream.Status `json:"status"`
-				Reason string        `json:"reason"`
-				origin
-			}{series.Group, stream.Fault, intake.Stale, p.origin()}))
-		}
+// announceStale tells the sinks whose last word would otherwise stand for ever.
+// It makes no row, so that a pause changes no reading's record.
+func (p *pipeline) announceStale(senders []*alarm.Sender) {
+	for _, series := range p.alarms.MarkStale(senders) {
+		notice := struct {
+			Group  string        `json:"group,omitempty"`
+			Status stream.Status `json:"status"`
+			Reason string        `json:"reason"`
+			origin
+		}{series.Group, stream.Fault, intake.Stale, p.origin()}
+		p.agent.out.changes.add(json.Marshal(notice))
+		p.agent.out.states.add(json.Marshal(notice))
 	}
 }
 

@@ -3,7 +3,11 @@ package agent
 import "github.com/holdfast/holdfast/firmware/internal/config"
 
 // outgoing holds the lines that are on their way to the sinks.
-type outgoing struct{ records, changes, alarms outlet }
+type outgoing struct {
+	records, changes, alarms outlet
+	// states are the records, with the notices of silence that changes have.
+	states outlet
+}
 
 // outlet is one kind of line. None is written unless a sink wants it.
 type outlet struct {
@@ -12,29 +16,33 @@ type outlet struct {
 }
 
 // want returns the outlet for what a sink is to be sent.
-func (o *outgoing) want(send string) *outlet {
+func (o *outgoing) want(d config.Delivery) *outlet {
 	chosen := &o.records
-	switch send {
-	case config.SendChanges:
+	switch {
+	case d.Send == config.SendChanges:
 		chosen = &o.changes
-	case config.SendAlarms:
+	case d.Send == config.SendAlarms:
 		chosen = &o.alarms
+	case d.HomeAssistant:
+		chosen = &o.states
 	}
 	chosen.wanted = true
 	return chosen
 }
 
 func (o *outgoing) size() int {
-	return len(o.records.lines) + len(o.changes.lines) + len(o.alarms.lines)
+	return len(o.records.lines) + len(o.changes.lines) + len(o.alarms.lines) + len(o.states.lines)
 }
 
 func (o *outgoing) clear() {
-	o.records.lines, o.changes.lines, o.alarms.lines = o.records.lines[:0], o.changes.lines[:0], o.alarms.lines[:0]
+	for _, one := range []*outlet{&o.records, &o.changes, &o.alarms, &o.states} {
+		one.lines = one.lines[:0]
+	}
 }
 
 // add takes the results of json.Marshal, which fails only on a clock past the year 9999.
 func (o *outlet) add(line []byte, err error) {
-	if err == nil {
+	if err == nil && o.wanted {
 		o.lines = append(append(o.lines, line...), '\n')
 	}
 }

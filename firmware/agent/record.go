@@ -107,6 +107,9 @@ func (p *pipeline) write(by *rollout.Runner, r *stream.Record) error {
 	if out.records.wanted {
 		out.records.lines = p.encoder.Append(out.records.lines, r, n.fields...)
 	}
+	if out.states.wanted {
+		out.states.lines = p.encoder.Append(out.states.lines, r, n.fields...)
+	}
 	if changed && out.changes.wanted {
 		out.changes.lines = p.encoder.Append(out.changes.lines, r, n.fields...)
 	}

@@ -24,7 +24,7 @@ type output struct {
 }
 
 func (a *Agent) newOutput(settings config.Sink) (*output, error) {
-	o := &output{name: config.Redact(settings.URL), outlet: a.out.want(settings.Send)}
+	o := &output{name: config.Redact(settings.URL), outlet: a.out.want(settings.Delivery)}
 	o.trouble.log = a.log.With("sink", o.name)
 	// Care for each record is worth its cost only if a source could repeat a lost one.
 	lossless := slices.ContainsFunc(a.sources, func(s *source) bool {

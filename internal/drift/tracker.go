@@ -87,8 +87,9 @@ func (t *Tracker) Features(point []float32, distance float32) []float32 {
 	damping := min(1, float32(len(near))/(distance+dither))
 	for i, a := range paired {
 		a *= damping
-		for j, b := range paired[:i+1] {
-			pairs[j] = a * b
+		row := pairs[:i+1]
+		for j, b := range paired[:len(row)] {
+			row[j] = a * b
 		}
 		pairs = pairs[i+1:]
 	}

@@ -79,8 +79,11 @@ func (r *Row) Text(column int) []byte {
 	if column >= len(r.cells) {
 		return nil
 	}
-	cell := r.cells[column]
-	return bytes.TrimRight(bytes.TrimSpace(r.text[cell.start:cell.end]), "\x00")
+	text := r.text[r.cells[column].start:r.cells[column].end]
+	if len(text) > 0 && int8(text[0]) > ' ' && int8(text[len(text)-1]) > ' ' {
+		return text // nothing to trim, as is usual
+	}
+	return bytes.TrimRight(bytes.TrimSpace(text), "\x00")
 }
 
 // Has reports whether a JSON object has a key, even one whose value is empty.

@@ -34,7 +34,8 @@ func (l *line) end() []byte {
 }
 
 func (l *line) field(name, suffix string, present bool) bool {
-	return beginField(l, name, suffix, present)
+	// Most absent fields need no call.
+	return (present || !l.json) && beginField(l, name, suffix, present)
 }
 
 // beginField starts a field, and reports whether its value must follow. An

@@ -126,15 +126,23 @@ func (t *Tracker) Check(limits Limits, nextRow int64, now time.Time) (fallen []*
 	return fallen
 }
 
-// Covers reports whether a group's readings may come from the sender.
-func (s *Sender) Covers(group string) bool {
+// covers reports whether a group's readings may come from the sender.
+func (s *Sender) covers(group string) bool {
 	return s.Device == "" || strings.EqualFold(group, s.Device) || strings.HasPrefix(group, s.Device+"/")
 }
 
-// MarkStale makes a silent sender's series faults, so that their next records are changes, and returns those that were not.
-func (t *Tracker) MarkStale(sender *Sender) (marked []*Series) {
+// MarkStale makes the series of silent senders faults, so that their next records are changes, and returns those that were not.
+func (t *Tracker) MarkStale(senders []*Sender) (marked []*Series) {
+	silent := map[string]bool{}
+	for _, s := range senders {
+		silent[strings.ToLower(s.Device)] = true
+	}
 	for _, s := range t.series {
-		if sender.Covers(s.Group) && s.Status != stream.Fault && (s != t.ungrouped || len(t.series) == 1) {
+		covered := silent[""]
+		for name := strings.ToLower(s.Group); name != "" && !covered; name = name[:max(0, strings.LastIndexByte(name, '/'))] {
+			covered = silent[name]
+		}
+		if covered && s.Status != stream.Fault && (s != t.ungrouped || len(t.series) == 1) {
 			s.Status, s.Classes, marked = stream.Fault, nil, append(marked, s)
 		}
 	}
@@ -143,7 +151,7 @@ func (t *Tracker) MarkStale(sender *Sender) (marked []*Series) {
 
 // Silent reports whether any sender that may give a group's readings is stale. Every one may give those of "".
 func (t *Tracker) Silent(group string) bool {
-	return slices.ContainsFunc(t.senders, func(s *Sender) bool { return s.Stale != nil && (group == "" || s.Covers(group)) })
+	return slices.ContainsFunc(t.senders, func(s *Sender) bool { return s.Stale != nil && (group == "" || s.covers(group)) })
 }
 
 // Silence says which of a source's senders are stale, or is empty.

@@ -31,6 +31,8 @@ type Note struct {
 	Others Cells
 	// Device sent it, and no column that the model groups by says so.
 	Device string
+	// Window holds the readings before it, if the message was a whole window.
+	Window []float64
 }
 
 // Keeper gathers one pipeline's flagged readings in memory.
@@ -68,7 +70,7 @@ type row struct {
 func (r *row) set(from *row) {
 	others, values := append(r.Others[:0], from.Others...), append(r.values[:0], from.values...)
 	*r = *from
-	r.Others, r.values = others, values
+	r.Others, r.values, r.Window = others, values, nil
 }
 
 // recent is a ring of one series' latest readings that were not kept.
@@ -126,7 +128,9 @@ func (k *Keeper) Add(r *stream.Record, note *Note, now time.Time) {
 		k.arrived = k.arrived.Add(time.Microsecond)
 	}
 	this := row{*note, r.Row, k.arrived, !r.Date.IsZero(), r.Status, r.Values}
-	if k.before > 0 {
+	if len(note.Window) > 0 && flagged {
+		b.addWindow(this)
+	} else if len(note.Window) == 0 && k.before > 0 {
 		series := k.recent[r.Group]
 		if series == nil {
 			series = new(recent)
@@ -153,6 +157,17 @@ func (b *batch) add(r *row) *row {
 	}
 	b.bytes += 64 + bytesPerValue*len(r.values) + len(r.Others)
 	return &b.rows[len(b.rows)-1]
+}
+
+// addWindow adds a gap, and then the readings before the last of a window that stands alone.
+func (b *batch) addWindow(last row) {
+	size := len(last.values)
+	for reading := range slices.Chunk(append(slices.Repeat([]float64{math.NaN()}, size), last.Window...), size) {
+		earlier := b.add(&last)
+		for i, value := range reading {
+			earlier.values[i] = float32(value)
+		}
+	}
 }
 
 func (s *recent) add(r *row, capacity int) {

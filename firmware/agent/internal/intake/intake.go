@@ -145,12 +145,7 @@ func (in *Intake) Next(message sensors.Message, by *Reader) (Kind, error) {
 
 // Silence makes the row that stands for a first source, or one of its devices, that has gone quiet.
 func (in *Intake) Silence(device string, now time.Time) {
-	in.from, in.now = in.sources[0].senders[""], now
-	for _, s := range in.sources[0].senders {
-		if s.device == device {
-			in.from = s
-		}
-	}
+	in.from, in.now = cmp.Or(in.sources[0].devices[device], in.sources[0].senders[""]), now
 	in.from.row = &table.Row{Err: errSilent}
 }
 

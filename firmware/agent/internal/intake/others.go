@@ -65,6 +65,7 @@ func (r *Reader) Note(note *flagged.Note) {
 		}
 	}
 	note.Others = cells
+	note.Window = append(note.Window[:0], r.reading.Values[:max(0, len(r.reading.Values)-r.size)]...)
 }
 
 func (r *Reader) listOthers(from *sender, b *binding) others {

@@ -21,6 +21,7 @@ type Reader struct {
 	Schema *schema.Schema
 
 	intake          *Intake
+	size            int            // of one reading
 	own             *schema.Schema // as the model has it
 	bindings        []*binding     // for each sender, once it has sent
 	reading, joined schema.Reading
@@ -41,7 +42,7 @@ type binding struct {
 
 // NewReader binds a schema to the pipeline's sources, or says why the settings do not suit it.
 func (in *Intake) NewReader(s *schema.Schema) (*Reader, error) {
-	r := &Reader{Schema: s, own: s, intake: in}
+	r := &Reader{Schema: s, own: s, size: s.ReadingSize(), intake: in}
 	for _, from := range in.sources {
 		from.expect(from.names.Options(s))
 		if _, err := feed.Bind(s, from.names, from.senders[""].decoder.Columns()); err != nil {

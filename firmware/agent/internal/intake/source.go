@@ -31,6 +31,7 @@ type source struct {
 	wildcards int
 	// senders are by topic. The one under "" is for messages without any.
 	senders map[string]*sender
+	devices map[string]*sender
 	// joining lists a joining source's senders under each of their keys.
 	joining map[string][]*sender
 }
@@ -38,7 +39,7 @@ type source struct {
 func newSource(settings *config.Source, index int, pipeline config.Pipeline, s *schema.Schema) *source {
 	from := &source{
 		settings: settings, index: index, joins: index > 0 && settings.MaxAge.Duration > 0,
-		senders: map[string]*sender{}, joining: map[string][]*sender{},
+		senders: map[string]*sender{}, devices: map[string]*sender{}, joining: map[string][]*sender{},
 	}
 	from.names = feed.Names{Rename: pipeline.Rename, Inputs: pipeline.Inputs, Date: pipeline.Date, Group: pipeline.Group, Cumulative: pipeline.Cumulative, Messages: true}
 	if from.joins {
@@ -115,6 +116,7 @@ func (in *Intake) sender(from *source, topic string) *sender {
 			s.device = topic
 		}
 		s.device = in.distinct(s.device)
+		from.devices[s.device] = s
 	}
 	for _, key := range s.keys {
 		if from.joins {
