@@ -30,6 +30,9 @@ type Schema struct {
 	Paces []Pace `json:"paces,omitempty"`
 	// LongestStep is format 1's only description of the pace: its Longest.
 	LongestStep float64 `json:"longest_step,omitempty"`
+	// History lists the half-lives, in rows, of the moving averages that the model
+	// reads beside each reading of a series. It answers without them too.
+	History []float32 `json:"history,omitempty"`
 	// Counts marks readings as counts of events, which cannot be negative.
 	Counts bool `json:"counts,omitempty"`
 	// Missing lists the user's own marks for a missing value.

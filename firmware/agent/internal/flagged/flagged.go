@@ -23,6 +23,8 @@ const (
 	mostBytes = 1 << 20
 	// fewestBefore keeps the gaps between stretches too rare to pass for the series' pace.
 	fewestBefore = 16
+	// historyRows is about how far back the moving averages of a history matter.
+	historyRows = 250
 )
 
 // Note is what a record does not say of its reading.
@@ -99,7 +101,12 @@ func (k *Keeper) Bind(s *schema.Schema, cumulative bool) {
 }
 
 // pastRows is how many earlier readings a model's answer depends on.
-func pastRows(s *schema.Schema) int { return max(s.Window-1, 0) }
+func pastRows(s *schema.Schema) int {
+	if len(s.History) > 0 {
+		return max(s.Window-1, historyRows)
+	}
+	return max(s.Window-1, 0)
+}
 
 // Counts returns how many flagged readings were kept, and how many came too fast.
 func (k *Keeper) Counts() (kept, skipped int64) { return k.kept, k.skipped }

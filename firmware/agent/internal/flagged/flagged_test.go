@@ -60,6 +60,20 @@ func TestWindowsComeWithTheirPastAndTextStaysText(t *testing.T) {
 	}
 }
 
+func TestAHistoryComesWithItsPast(t *testing.T) {
+	dir := t.TempDir()
+	k := New(dir, "m", 1<<20)
+	k.Bind(&schema.Schema{Features: []schema.Feature{{Name: "n"}}, History: []float32{8, 64}, Date: "when"}, false)
+	for row := range 1001 {
+		k.Add(&stream.Record{Row: int64(row), Status: map[bool]stream.Status{true: stream.Novel}[row == 1000], Values: []float32{1}}, note(), time.Unix(int64(row), 0))
+	}
+	save(t, k)
+	got := read(t, filepath.Join(dir, "m.csv"))
+	if !strings.HasPrefix(got, "row,when,n\n749,") || !strings.Contains(got, "Z,\n750,1970-01-01T00:12:30Z,1\n") || strings.Count(got, "\n") != 3+historyRows {
+		t.Errorf("got:\n%.200s", got)
+	}
+}
+
 func TestNewColumnsWidenAFileThatIsBeingFilledIn(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "m.csv")

@@ -11,7 +11,7 @@ import (
 	"github.com/holdfast/holdfast/internal/table"
 )
 
-// longestOther is the limit of a category. A longer cell cannot be trained on.
+// longestOther is the limit of a category. A longer cell cannot be trained on, nor can a list.
 const longestOther = 256
 
 // deviceColumn names the device in a row whose groups do not.
@@ -47,7 +47,7 @@ func (r *Reader) Note(note *flagged.Note) {
 		o := &b.others.columns[i]
 		text := from.row.Text(o.column)
 		switch {
-		case len(text) == 0 || len(text) > longestOther:
+		case len(text) == 0 || len(text) > longestOther || text[0] == '[' && text[len(text)-1] == ']':
 			continue
 		case o.layout != "" && !r.reading.Date.IsZero():
 			r.scratch = r.reading.Date.AppendFormat(r.scratch[:0], o.layout)

@@ -85,9 +85,10 @@ func (s *source) expect(model table.Options) {
 func (s *source) matched(topic string) (parts []string) {
 	for _, level := range s.filter {
 		part, rest, _ := strings.Cut(topic, "/")
-		if level == "#" {
+		switch level {
+		case "#":
 			parts = append(parts, topic)
-		} else if level == "+" {
+		case "+":
 			parts = append(parts, part)
 		}
 		topic = rest
