@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast/holdfast/internal/lower"
 	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/train"
 	"github.com/holdfast/holdfast/train/dataset"
 )
 
@@ -32,6 +33,7 @@ const (
 type evidence struct {
 	data    *dataset.Set
 	heldOut [][]bool
+	unseen  []train.Unseen
 	trained *runtime.Model
 	// trialRows is how many rows each environment gives to the trials.
 	trialRows int
@@ -46,7 +48,7 @@ type sample struct {
 }
 
 func newEvidence(ctx context.Context, source *Source) (*evidence, error) {
-	e := &evidence{data: source.Data, heldOut: source.HeldOut}
+	e := &evidence{data: source.Data, heldOut: source.HeldOut, unseen: source.Unseen}
 	var err error
 	if e.trained, err = runtime.Load(source.Model); err != nil {
 		return nil, err
@@ -74,6 +76,9 @@ func (e *evidence) check() error {
 	}
 	if size := e.data.InputSize(); size != e.trained.InputSize() {
 		return fmt.Errorf("a row of the data has %d values, and the model takes %d, as %v", size, e.trained.InputSize(), e.trained.InputShape())
+	}
+	if size := e.data.HistorySize(); size != e.trained.HistorySize() {
+		return fmt.Errorf("a row of the data has %d values of history, and the model takes %d", size, e.trained.HistorySize())
 	}
 	outputs, targets, classes := e.trained.Outputs(), len(e.data.Targets), len(e.data.Classes)
 	if classes == 0 && targets > 0 && targets != outputs[0].Size {
@@ -150,7 +155,7 @@ func spaced[T any](all []T, limit int) []T {
 func inputs(env *dataset.Environment, rows []int) []float32 {
 	var x []float32
 	for _, row := range rows {
-		x = append(x, env.Input(row)...)
+		x = env.AppendInput(x, row)
 	}
 	return x
 }
@@ -173,7 +178,7 @@ func predict(ctx context.Context, model *runtime.Model, env *dataset.Environment
 				for i, output := range outputs {
 					dst[i] = results[i][start*output.Size : end*output.Size]
 				}
-				if err := session.RunAll(dst, inputs(env, rows[start:end])); err != nil {
+				if err := session.RunWithHistory(dst, inputs(env, rows[start:end])); err != nil {
 					return err
 				}
 			}

@@ -1,6 +1,6 @@
 // Package export turns a trained model into two self-contained ONNX files, one
 // in float32 and one in int8. Each carries a manifest: what the model reads and
-// answers, its monitor's calibration, and rows with which to test itself.
+// answers, its monitor's calibration, and made-up rows with which to test itself.
 package export
 
 import (
@@ -18,7 +18,9 @@ import (
 
 	"github.com/holdfast/holdfast/export/quantize"
 	"github.com/holdfast/holdfast/internal/onnx"
+	"github.com/holdfast/holdfast/runtime/monitor"
 	"github.com/holdfast/holdfast/runtime/schema"
+	"github.com/holdfast/holdfast/train"
 	"github.com/holdfast/holdfast/train/dataset"
 )
 
@@ -38,6 +40,8 @@ type Source struct {
 	// HeldOut marks, in each environment, the rows that the model was not fitted
 	// on. Nil means all.
 	HeldOut [][]bool
+	// Unseen, if set, calibrates the intervals in place of the held-out rows.
+	Unseen []train.Unseen
 	// Task names the job, and must stay the same when the model is retrained.
 	// Empty means the names of the targets.
 	Task string
@@ -49,7 +53,7 @@ type Source struct {
 // Options adjust an export. The zero value gives the defaults.
 type Options struct {
 	// FalseAlarmEvery allows the monitor one false alarm in that many rows. Zero
-	// means 1,000.
+	// means 1,000, or more for long windows and fast series.
 	FalseAlarmEvery int
 	// Task and Version replace those of the source.
 	Task    string
@@ -70,6 +74,8 @@ type Result struct {
 	Comparisons []Comparison
 	// SecondReader is how the float file fared in onnx-go.
 	SecondReader SecondReader
+	// Monitor is the calibration in both files, or nil.
+	Monitor *monitor.Calibration
 	// Notes are for the user.
 	Notes []string
 }
@@ -94,7 +100,10 @@ func Export(ctx context.Context, source *Source, opts Options) (*Result, error) 
 		Layers:  quantized.Layers,
 	}
 	m := schema.Manifest{Format: schema.Format, Task: r.Task, Version: r.Version, Schema: source.Data.Schema}
-	if m.Monitor, r.Notes, err = e.calibrate(ctx, opts.FalseAlarmEvery); err != nil {
+	if r.Monitor, r.Notes, err = e.calibrate(ctx, opts.FalseAlarmEvery); err == nil && r.Monitor != nil {
+		m.Monitor, err = json.Marshal(r.Monitor)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if r.Float, err = e.finish(source.Model, m); err != nil {

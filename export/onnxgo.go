@@ -11,7 +11,9 @@ import (
 	"github.com/owulveryck/onnx-go/backend/x/gorgonnx"
 	"gorgonia.org/tensor"
 
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/internal/onnx"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // SecondReader is the outcome of running the float file in onnx-go, which shares
@@ -52,7 +54,12 @@ func (e *evidence) readAgain(file []byte) SecondReader {
 	// It runs every node, so the other outputs must not stand in the way.
 	m.Graph.Outputs = m.Graph.Outputs[:1]
 	m.Graph.Prune()
-	got, err := runONNXGo(onnx.Encode(m), shape, inputs(s.env, s.rows[:rows]))
+	input := inputs(s.env, s.rows[:rows])
+	// It has no NaN test, so it starts where missing values have been filled.
+	if m.Graph.HistorySize() == 0 && drift.AllFinite(input) && slices.ContainsFunc(m.Graph.Nodes, func(n onnx.Node) bool { return slices.Contains(n.Outputs, schema.CompleteValue) }) {
+		m = m.From(onnx.ValueInfo{Name: schema.CompleteValue, Type: onnx.Float, Shape: m.Graph.Inputs[0].Shape})
+	}
+	got, err := runONNXGo(onnx.Encode(m), shape, input)
 	switch {
 	case err != nil:
 		return SecondReader{Failure: explain(err)}

@@ -33,8 +33,11 @@ func FromFile(path string, dataPaths []string, opts dataset.Options) (*Source, e
 	if err != nil {
 		return nil, err
 	}
+	readsHistory := m.Graph.HistorySize() > 0
 	// Older files list weights among the inputs, where they could not be replaced.
-	m.Graph.Inputs = slices.DeleteFunc(m.Graph.Inputs, func(v onnx.ValueInfo) bool { return m.Graph.Initializer(v.Name) != nil })
+	m.Graph.Inputs = slices.DeleteFunc(m.Graph.Inputs, func(v onnx.ValueInfo) bool {
+		return m.Graph.Initializer(v.Name) != nil && !readsHistory
+	})
 	m.IRVersion = max(m.IRVersion, 4)
 	m.Graph.Prune()
 	source := &Source{Model: onnx.Encode(m), Task: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))}

@@ -39,6 +39,9 @@ func (m *Model) fits(schema *schema.Schema) error {
 	if size != float64(m.inputSize) {
 		return fmt.Errorf("the model's metadata describes an input of shape %v, but its network takes %v", schema.InputShape(), m.InputShape())
 	}
+	if schema.HistorySize() != m.HistorySize() || len(schema.History) > 0 && schema.Window > 0 {
+		return fmt.Errorf("the model's metadata describes a history of %d values, but its network takes %d", schema.HistorySize(), m.HistorySize())
+	}
 	if len(schema.Classes) == 0 {
 		if len(schema.Targets) != 0 && len(schema.Targets) != m.OutputSize() {
 			return fmt.Errorf("the model's metadata names %d targets, but its network gives %d", len(schema.Targets), m.OutputSize())
@@ -63,11 +66,11 @@ func (m *Model) SelfTest() error {
 		return errors.New("the model has no self-test vectors: make it with holdfast export")
 	}
 	test := described.SelfTest
-	if len(test.Input)/m.inputSize*m.OutputSize() != len(test.Output) {
+	if len(test.Input)/(m.inputSize+m.HistorySize())*m.OutputSize() != len(test.Output) {
 		return errors.New("the model's self-test vectors do not fit its network")
 	}
 	got := make([]float32, len(test.Output))
-	if err := m.NewSession().Run(got, test.Input); err != nil {
+	if err := m.NewSession().RunWithHistory([][]float32{got}, test.Input); err != nil {
 		return fmt.Errorf("self-test: %w", err)
 	}
 	for i, want := range test.Output {

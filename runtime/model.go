@@ -71,7 +71,7 @@ func newModel(file *onnx.Model) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{network: network, kernels: kernel.Best(), inputSize: network.Input.Size()}
+	m := &Model{network: network, kernels: kernel.Best(), inputSize: network.Input.Size() - network.History}
 	for i, n := range network.Outputs {
 		m.outputs = append(m.outputs, Output{network.OutputNames[i], n.Shape, n.Size()})
 	}
@@ -98,10 +98,19 @@ func newModel(file *onnx.Model) (*Model, error) {
 }
 
 // InputShape is the shape of the input as declared, with a free batch as 1.
-func (m *Model) InputShape() []int { return slices.Clone(m.network.Input.Shape) }
+func (m *Model) InputShape() []int {
+	shape := slices.Clone(m.network.Input.Shape)
+	if m.network.History > 0 {
+		shape[len(shape)-1] = m.inputSize
+	}
+	return shape
+}
 
 // InputSize is the number of values in one input row.
 func (m *Model) InputSize() int { return m.inputSize }
+
+// HistorySize is the number of values in one row's optional history, or 0.
+func (m *Model) HistorySize() int { return m.network.History }
 
 // OutputSize is the number of values in one row of the first output.
 func (m *Model) OutputSize() int { return m.outputs[0].Size }

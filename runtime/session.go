@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/holdfast/holdfast/internal/engine"
 )
@@ -11,6 +12,7 @@ import (
 type Session struct {
 	model   *Model
 	runners []runner // one for each plan
+	joined  []float32
 }
 
 type runner struct {
@@ -30,10 +32,20 @@ func (s *Session) Run(dst, src []float32) error { return s.RunAll([][]float32{ds
 
 // RunAll is Run for the first len(dst) outputs.
 func (s *Session) RunAll(dst [][]float32, src []float32) error {
+	return s.run(dst, src, s.model.inputSize)
+}
+
+// RunWithHistory is RunAll for rows that are each followed by their history,
+// which a model of a series otherwise does without.
+func (s *Session) RunWithHistory(dst [][]float32, src []float32) error {
+	return s.run(dst, src, s.model.inputSize+s.model.HistorySize())
+}
+
+func (s *Session) run(dst [][]float32, src []float32, width int) error {
 	m := s.model
-	rows := len(src) / m.inputSize
-	if rows*m.inputSize != len(src) {
-		return fmt.Errorf("%d values are not a whole number of rows of %d", len(src), m.inputSize)
+	rows := len(src) / width
+	if rows*width != len(src) {
+		return fmt.Errorf("%d values are not a whole number of rows of %d", len(src), width)
 	}
 	if len(dst) > len(m.outputs) {
 		return fmt.Errorf("%d outputs are asked of a model that has %d", len(dst), len(m.outputs))
@@ -52,7 +64,7 @@ func (s *Session) RunAll(dst [][]float32, src []float32) error {
 				break
 			}
 			end := min(done+plan.lanes, rows)
-			r.frame.Write(r.input, src[done*m.inputSize:end*m.inputSize])
+			r.frame.Write(r.input, s.padded(src[done*width:end*width], width))
 			r.frame.Run(0)
 			for j, out := range dst {
 				r.frame.Read(r.outputs[j], out[done*m.outputs[j].Size:end*m.outputs[j].Size])
@@ -61,6 +73,22 @@ func (s *Session) RunAll(dst [][]float32, src []float32) error {
 		}
 	}
 	return nil
+}
+
+// padded gives rows that lack their history one that is all NaN.
+func (s *Session) padded(rows []float32, width int) []float32 {
+	whole := s.model.inputSize + s.model.HistorySize()
+	if width == whole {
+		return rows
+	}
+	count := len(rows) / width
+	for len(s.joined) < count*whole {
+		s.joined = append(s.joined, float32(math.NaN()))
+	}
+	for i := range count {
+		copy(s.joined[i*whole:], rows[i*width:][:width])
+	}
+	return s.joined[:count*whole]
 }
 
 // start reports false if the plan is too wide for the memory limit, which the last never is.

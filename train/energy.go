@@ -55,7 +55,7 @@ func checkEnergyData(set *dataset.Set) error {
 		return fmt.Errorf("energy predicts one number from 28×28 moduli, and a row of this data has shape %v: use another --net", set.InputShape())
 	}
 	for _, env := range set.Environments {
-		strays := 0
+		impossible := 0
 		for row := range env.Rows {
 			var stiffness, compliance float64
 			for _, modulus := range env.Input(row) {
@@ -65,11 +65,11 @@ func checkEnergyData(set *dataset.Set) error {
 				stiffness, compliance = stiffness+float64(modulus)/(blockSide*blockSide), compliance+1/float64(modulus)/(blockSide*blockSide)
 			}
 			if relative := float64(env.Target(row)[0]) / uniformEnergy; relative < 0.9/compliance || relative > 1.1*stiffness {
-				strays++
+				impossible++
 			}
 		}
-		if strays > env.Rows/4 {
-			return fmt.Errorf("energy models the equibiaxial load only, which cannot give %d of the %d labels in %s: use --net lenet", strays, env.Rows, env.Name)
+		if impossible > env.Rows/4 {
+			return fmt.Errorf("energy models the equibiaxial load only, which cannot give %d of the %d labels in %s: use --net lenet", impossible, env.Rows, env.Name)
 		}
 	}
 	return nil

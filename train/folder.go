@@ -20,7 +20,7 @@ import (
 )
 
 // folderFormat is the version of the run folder that this build writes.
-const folderFormat = 1
+const folderFormat = 2
 
 // What a run folder holds.
 const (
@@ -45,6 +45,7 @@ type index struct {
 	Version      int64          `json:"version,omitempty"`
 	Schema       dataset.Schema `json:"schema"`
 	Environments []extent       `json:"environments"`
+	Unseen       []extent       `json:"unseen,omitempty"`
 	// Digests are the SHA-256 of the other files.
 	Digests map[string]string `json:"digests"`
 	Summary Summary           `json:"summary"`
@@ -163,6 +164,7 @@ func (r *Run) encodeRows(x *index) ([]byte, error) {
 	for i, e := range r.Data.Environments {
 		x.Environments = append(x.Environments, extent{Name: e.Name, Rows: e.Rows, Values: len(e.X), Shared: e.Starts != nil})
 		columns["x"], columns["y"] = append(columns["x"], e.X...), append(columns["y"], e.Y...)
+		columns["history"] = append(columns["history"], e.History...)
 		for row, held := range r.HeldOut[i] {
 			var mark, advance float32
 			if held {
@@ -174,9 +176,17 @@ func (r *Run) encodeRows(x *index) ([]byte, error) {
 			columns["held_out"], columns["advance"] = append(columns["held_out"], mark), append(columns["advance"], advance)
 		}
 	}
+	for _, u := range r.Unseen {
+		x.Unseen = append(x.Unseen, extent{Name: u.Name, Rows: len(u.Truth) / len(r.Schema.Targets), Values: len(u.Answers)})
+		for name, values := range map[string][]float32{"truth": u.Truth, "answers": u.Answers, "errors": u.Errors} {
+			columns[name] = append(columns[name], values...)
+		}
+	}
 	arrays := map[string]*array.Array{}
 	for name, values := range columns {
-		arrays[name] = &array.Array{Shape: []int{len(values)}, Data: values}
+		if len(values) > 0 {
+			arrays[name] = &array.Array{Shape: []int{len(values)}, Data: values}
+		}
 	}
 	var encoded bytes.Buffer
 	err := array.WriteNPZ(&encoded, arrays)
@@ -219,9 +229,11 @@ func (r *Run) readFiles(dir string, x *index) error {
 		}
 	}
 	columns := map[string][]float32{}
-	for _, name := range []string{"x", "y", "held_out", "advance"} {
+	for _, name := range []string{"x", "y", "held_out", "advance", "history", "truth", "answers", "errors"} {
 		a, err := array.Load(filepath.Join(dir, rowsFile), name)
-		if err != nil {
+		if errors.Is(err, array.ErrNoArray) {
+			continue
+		} else if err != nil {
 			return err
 		}
 		columns[name] = a.Data
@@ -235,6 +247,7 @@ func (r *Run) readFiles(dir string, x *index) error {
 	for _, size := range x.Environments {
 		e := dataset.Environment{Name: size.Name, Rows: size.Rows, Width: r.Data.InputSize()}
 		e.X, e.Y = take("x", size.Values), take("y", size.Rows*len(x.Schema.Targets))
+		e.History = take("history", size.Rows*x.Schema.HistorySize())
 		var heldOut []bool
 		for _, mark := range take("held_out", size.Rows) {
 			heldOut = append(heldOut, mark != 0)
@@ -246,6 +259,13 @@ func (r *Run) readFiles(dir string, x *index) error {
 			}
 		}
 		r.Data.Environments, r.HeldOut = append(r.Data.Environments, e), append(r.HeldOut, heldOut)
+	}
+	for _, size := range x.Unseen {
+		u := Unseen{size.Name, take("truth", size.Rows*len(x.Schema.Targets)), take("answers", size.Values), take("errors", size.Values)}
+		if len(u.Truth) == 0 || len(u.Answers) != len(u.Truth)*max(len(x.Schema.Classes), 1) || u.Errors != nil && len(u.Errors) != len(u.Answers) {
+			return errors.New("its held-out answers are not whole")
+		}
+		r.Unseen = append(r.Unseen, u)
 	}
 	return r.Data.Check()
 }

@@ -69,7 +69,9 @@ func TestALargeSetIsKeptInStretches(t *testing.T) {
 		position++
 		return []float64{position}, []float64{position}
 	}, 200_000, 0)
-	run := fit(t, set, smallMLP)
+	o := smallMLP
+	o.Validation = train.Blocks
+	run := fit(t, set, o)
 	e, breaks, held := run.Data.Environments[0], 0, 0
 	for i := 1; i < e.Rows; i++ {
 		if e.X[i] != e.X[i-1]+1 {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/holdfast/holdfast/train/dataset"
+	"github.com/holdfast/holdfast/train/internal/learn"
 	"github.com/holdfast/holdfast/train/network"
 )
 
@@ -29,7 +30,7 @@ type Net struct {
 	// Recipe holds the network's defaults.
 	Recipe Recipe
 
-	kind kind
+	kind learn.Kind
 }
 
 // Body is a built network.
@@ -37,21 +38,23 @@ type Body struct {
 	Output network.Value
 	// Loss, if set, is one number for each row, added to the loss in training.
 	Loss network.Value
+	// Error, if set, is the size of the error that the network expects of each
+	// target, in any unit. Intervals are then in proportion to it.
+	Error network.Value
 }
 
-// kind tells apart the networks that are scaled or searched in their own way.
-type kind int
+func (n Net) learner() learn.Net {
+	l := learn.Net{Name: n.Name, Raw: n.Raw, LogTargets: n.LogTargets, Recipe: learn.Recipe(n.Recipe), Kind: n.kind}
+	if n.Build != nil {
+		l.Build = func(b *network.Builder, prefix string, x network.Value, size int) learn.Body {
+			return learn.Body(n.Build(b, prefix, x, size))
+		}
+	}
+	return l
+}
 
-const (
-	kindOther kind = iota
-	kindLinear
-	kindSmallMLP
-	kindLeNet
-	kindLSTM
-)
-
-// ParseNet reads a network's name: auto, linear, mlp, mlp:W,W,..., lenet, lstm
-// or lstm:W.
+// ParseNet reads a network's name: auto, linear, trees, mlp, mlp:W,W,..., lenet,
+// lstm, lstm:W or energy.
 func ParseNet(name string) (Net, error) {
 	base, list, hasWidths := strings.Cut(strings.ToLower(name), ":")
 	var widths []int
@@ -74,6 +77,8 @@ func ParseNet(name string) (Net, error) {
 		return Net{}, nil
 	case base == "linear":
 		return Linear(), nil
+	case base == "trees":
+		return Trees(), nil
 	case base == "energy":
 		return Energy(), nil
 	case base == "lenet":
@@ -81,23 +86,23 @@ func ParseNet(name string) (Net, error) {
 	case base == "lstm":
 		return LSTM(32), nil
 	}
-	return Net{}, fmt.Errorf("there is no network %q: use auto, linear, mlp, mlp:W,W,..., lenet, lstm, lstm:W or energy", name)
+	return Net{}, fmt.Errorf("there is no network %q: use auto, linear, trees, mlp, mlp:W,W,..., lenet, lstm, lstm:W or energy", name)
 }
 
 // Linear is linear regression, or logistic regression for classes.
 func Linear() Net {
-	return Net{Name: "linear", kind: kindLinear, Recipe: Recipe{Steps: 1000, Rate: 0.05, Decay: -1},
+	return Net{Name: "linear", kind: learn.LinearNet, Recipe: Recipe{Steps: 1000, Rate: 0.05, Decay: -1},
 		Build: func(b *network.Builder, prefix string, x network.Value, size int) Body {
-			// From zero, directions that the data never explores stay unused.
-			weights := b.Weight(prefix+"linear.weight", network.Fill(0), x.Size(), size)
-			bias := b.Weight(prefix+"linear.bias", network.Fill(0), 1, size)
-			return Body{Output: b.Add(b.MatMul(b.Flatten(x), weights), bias)}
+			return Body{Output: learn.LinearLayer(b, prefix, x, size)}
 		}}
 }
 
+// Trees is an average of boosted trees and randomised forests. It has no Build.
+func Trees() Net { return Net{Name: "trees", kind: learn.Trees} }
+
 // MLP has hidden ReLU layers of the given widths, by default 64 and 64.
 func MLP(widths ...int) Net {
-	net := Net{Name: "mlp", kind: kindSmallMLP, Recipe: Recipe{Rate: 0.01, Decay: 0.05}}
+	net := Net{Name: "mlp", kind: learn.SmallMLP, Recipe: Recipe{Rate: 0.01, Decay: 0.05}}
 	separator := ":"
 	for _, width := range widths {
 		net.Name, separator = net.Name+separator+strconv.Itoa(width), ","
@@ -106,7 +111,7 @@ func MLP(widths ...int) Net {
 		widths = []int{64, 64}
 	}
 	if widest := slices.Max(widths); widest > 128 {
-		net.kind, net.Recipe.Rate = kindOther, 1/float64(widest)
+		net.kind, net.Recipe.Rate = learn.Other, 1/float64(widest)
 	}
 	net.Build = func(b *network.Builder, prefix string, x network.Value, size int) Body {
 		return Body{Output: denseLayers(b, prefix, x, widths, size)}
@@ -125,7 +130,7 @@ func denseLayers(b *network.Builder, prefix string, x network.Value, widths []in
 // LeNet is two convolutions and three dense layers, for a grid of any size. On
 // 28 by 28 it is the classic 6-16-120-84.
 func LeNet() Net {
-	return Net{Name: "lenet", kind: kindLeNet, Recipe: Recipe{Steps: 4000, Batch: 32, Rate: 0.003, Decay: 0.1, Warmup: 0.75},
+	return Net{Name: "lenet", kind: learn.LeNet, Recipe: Recipe{Steps: 4000, Batch: 32, Rate: 0.003, Decay: 0.1, Warmup: 0.75},
 		Build: func(b *network.Builder, prefix string, x network.Value, size int) Body {
 			if x = asImage(b, x); x.Shape() == nil {
 				return Body{}
@@ -171,7 +176,7 @@ func asImage(b *network.Builder, x network.Value) network.Value {
 
 // LSTM reads a window, oldest row first, into a state of the given size.
 func LSTM(hidden int) Net {
-	return Net{Name: fmt.Sprintf("lstm:%d", hidden), kind: kindLSTM, Recipe: Recipe{Steps: 1500, Batch: 32, Rate: 0.01, Decay: 0.05},
+	return Net{Name: fmt.Sprintf("lstm:%d", hidden), kind: learn.LSTM, Recipe: Recipe{Steps: 1500, Batch: 32, Rate: 0.01, Decay: 0.05},
 		Build: func(b *network.Builder, prefix string, x network.Value, size int) Body {
 			if len(x.Shape()) != 2 {
 				b.Fail(fmt.Errorf("lstm reads windows of rows, and a row of this data has shape %v: add --window ROWS", x.Shape()))

@@ -1,10 +1,15 @@
 package train
 
 import (
+	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/train/dataset"
+	"github.com/holdfast/holdfast/train/internal/search"
 )
 
 // Run is a trained model, with all that exporting and reporting need.
@@ -19,12 +24,72 @@ type Run struct {
 	// evenly spread stretches.
 	Data *dataset.Set
 	// HeldOut marks, for each environment of Data, the rows that were not fitted.
+	// There are none unless Options.Validation or Paper asked for them.
 	HeldOut [][]bool
+	// Unseen has answers for rows that the fit which gave them never saw. It is
+	// nil in a folder of format 1.
+	Unseen  []Unseen
 	Summary Summary
+}
+
+// Unseen is how the model answered in one environment, or one stretch of a lone one.
+type Unseen struct {
+	Name string
+	// Truth has each row's targets. Answers has a prediction for each, or a
+	// probability for each target and class.
+	Truth, Answers []float32
+	// Errors are the sizes of error that a regressor expected. They may be nil.
+	Errors []float32
+}
+
+func newRun(s *search.Search, out *search.Outcome) *Run {
+	r := &Run{Model: out.Model, Schema: out.Data.Schema, Summary: summarize(s, out)}
+	if !out.ReadsHistory() && len(r.Schema.History) > 0 {
+		r.Schema.DropSeries()
+	}
+	r.Schema.Imputes = out.Data.CanImpute()
+	r.Data, r.HeldOut = evidence(out.Data.Set, r.Schema, s.HeldOut)
+	size := out.Data.AnswerSize()
+	for _, part := range s.Parts {
+		u := Unseen{Name: part.Name}
+		for _, row := range part.Rows {
+			u.Truth, u.Answers = append(u.Truth, out.Data.Target(row)...), append(u.Answers, out.Answers[int(row)*size:][:size]...)
+			if out.Errors != nil {
+				u.Errors = append(u.Errors, out.Errors[int(row)*size:][:size]...)
+			}
+		}
+		r.Unseen = append(r.Unseen, u)
+	}
+	return r
 }
 
 // Load returns the run's model, ready to run.
 func (r *Run) Load() (*runtime.Model, error) { return runtime.Load(r.Model) }
+
+// Guessing returns, for each of Unseen, the error of always answering a target's
+// mean or its commonest class.
+func (r *Run) Guessing(target int) (errors []float64) {
+	truths := make([][]float64, len(r.Unseen))
+	for i, u := range r.Unseen {
+		for row := range slices.Chunk(u.Truth, len(r.Schema.Targets)) {
+			truths[i] = append(truths[i], float64(row[target]))
+		}
+	}
+	all := slices.Concat(truths...)
+	mean, counts := stat.Mean(all, nil), make([]float64, len(r.Schema.Classes)+1)
+	for i := 0; i < len(all) && len(r.Schema.Classes) > 0; i++ {
+		counts[int(all[i])]++
+	}
+	for _, truth := range truths {
+		if len(r.Schema.Classes) == 0 {
+			errors = append(errors, math.Sqrt(stat.MomentAbout(2, truth, mean, nil)))
+		} else {
+			commonest := float64(floats.MaxIdx(counts))
+			errors = append(errors, float64(floats.Count(func(class float64) bool { return class != commonest }, truth))/float64(len(truth)))
+		}
+	}
+	return errors
+}
 
 // Measure names the [Errors] of a target.
 func (r *Run) Measure(target string) string {
@@ -42,22 +107,22 @@ const (
 )
 
 // evidence copies the rows that a run keeps.
-func (s *search) evidence() (*dataset.Set, [][]bool) {
-	kept := &dataset.Set{Schema: s.set.Schema, Notes: s.set.Notes}
-	var heldOut [][]bool
-	limit := min(keptRows, keptValues/s.set.ReadingSize())
-	if s.set.Rows() > limit {
-		limit = max(limit/len(s.environments), 5*keptStretches)
+func evidence(set *dataset.Set, schema dataset.Schema, validation [][]bool) (kept *dataset.Set, heldOut [][]bool) {
+	kept = &dataset.Set{Schema: schema, Notes: set.Notes}
+	limit := min(keptRows, keptValues/(set.ReadingSize()+schema.HistorySize()))
+	if set.Rows() > limit {
+		limit = max(limit/len(set.Environments), 5*keptStretches)
 	}
-	for e, g := range s.environments {
-		whole := &s.set.Environments[e]
+	for e := range set.Environments {
+		whole := &set.Environments[e]
 		mask := make([]bool, whole.Rows)
-		for _, r := range g.validation {
-			mask[r.index] = true
+		if validation != nil {
+			mask = validation[e]
 		}
-		part, partMask := dataset.Environment{Name: whole.Name, Width: s.set.InputSize()}, []bool(nil)
+		part, partMask := dataset.Environment{Name: whole.Name, Width: set.InputSize()}, []bool(nil)
 		for _, i := range stretchesToKeep(mask, limit) {
-			appendExample(&part, whole, i, s.set.ReadingSize())
+			appendExample(&part, whole, i, set.ReadingSize())
+			part.History = append(part.History, whole.History[i*set.HistorySize():][:schema.HistorySize()]...)
 			partMask = append(partMask, mask[i])
 		}
 		kept.Environments, heldOut = append(kept.Environments, part), append(heldOut, partMask)

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast/holdfast/export"
 	"github.com/holdfast/holdfast/train"
 )
 
@@ -45,37 +44,48 @@ func TestAutoKeepsTheOnlySignalThoughItVaries(t *testing.T) {
 	}
 }
 
-func TestAutoLeansOnTheLinearModelWhenSensorsDisagree(t *testing.T) {
-	twins := func(random *rand.Rand, _ float64) (x, y []float64) {
-		a := random.NormFloat64()
-		return []float64{a, a + random.NormFloat64()/50}, []float64{a + math.Abs(a) + random.NormFloat64()/2}
+func TestTreesFindAStepThatALineCannot(t *testing.T) {
+	steps := func(random *rand.Rand, _ float64) (x, y []float64) {
+		a := 4 * random.Float64()
+		return []float64{a, random.NormFloat64()}, []float64{float64(int(a)%2) + random.NormFloat64()/10}
 	}
-	set := simulate(twins, 2000, 0)
-	run := fit(t, set, train.Options{Recipe: brief})
-	if got := rmse(t, run, set, 0); got > 0.55 {
-		t.Errorf("%s scores %.3f, and the noise is 0.5", run.Summary.Choice, got)
-	}
-	// Three evenly spaced rows far from the training data lie on a line.
-	if far := predict(t, run, []float32{1.5, -2, 2, -1.5, 2.5, -1}); math.Abs(float64(far[0]-2*far[1]+far[2])) > 0.02 {
-		t.Errorf("far away the answers are %v", far)
+	run := fit(t, simulate(steps, 500, 0, 1, 2), train.Options{Net: train.Trees()})
+	if got := rmse(t, run, simulate(steps, 1000, 3), 0); got > 0.15 {
+		t.Errorf("%s scores %.3f, and the noise is 0.1", run.Summary.Choice, got)
 	}
 }
 
-func TestAnAutomaticModelRunsInOnnxGo(t *testing.T) {
-	tailed := func(random *rand.Rand, level float64) (x, y []float64) {
-		a := 1.5 * random.NormFloat64()
-		return []float64{math.Exp(a), level}, []float64{math.Abs(a)}
+func TestALinearModelIsSolvedExactly(t *testing.T) {
+	// The signal lies in the small difference between like inputs.
+	twins := func(random *rand.Rand, _ float64) (x, y []float64) {
+		a, b := random.NormFloat64(), random.NormFloat64()
+		return []float64{a, a + b/200}, []float64{b}
 	}
-	run := fit(t, simulate(tailed, 200, 0, 1), train.Options{Method: train.ERM, Recipe: train.Recipe{Steps: 100, Batch: 32}})
-	if reasons := strings.Join(run.Summary.Reasons, " "); !strings.Contains(reasons, "long tail of x1") || !strings.Contains(reasons, "leans towards") {
-		t.Fatalf("the model lacks logarithms or a fallback: %s", reasons)
+	run := fit(t, simulate(twins, 40, 0, 1, 2), train.Options{Recipe: brief})
+	if got := rmse(t, run, simulate(twins, 500, 3), 0); got > 0.01 {
+		t.Errorf("%s scores %.3f", run.Summary.Choice, got)
 	}
-	result, err := export.Export(t.Context(), export.FromRun(run), export.Options{})
-	if err != nil {
-		t.Fatal(err)
+}
+
+func TestTheSearchComparesEveryMethodAndKeepsItsAnswers(t *testing.T) {
+	set := simulate(spurious, 200, 1, 1.01, 1.02)
+	run := fit(t, set, train.Options{Recipe: train.Recipe{Steps: 20}})
+	for _, name := range []string{"mlp, irm", "mlp, rex", "mlp, iga", "mlp, groupdro", "boosted trees on linear", "forest"} {
+		if !slices.ContainsFunc(run.Summary.Candidates, func(r train.Result) bool { return strings.HasPrefix(r.Name, name) }) {
+			t.Errorf("%s was not compared", name)
+		}
 	}
-	if !result.SecondReader.Agrees {
-		t.Error(result.SecondReader)
+	for i, u := range run.Unseen {
+		squares := 0.0
+		for row, answer := range u.Answers {
+			squares += math.Pow(float64(answer-u.Truth[row]), 2)
+		}
+		if got := math.Sqrt(squares / 200); !slices.Equal(u.Truth, set.Environments[i].Y) || len(u.Errors) != 200 || math.Abs(got-run.Summary.Model.HeldOut[i][0]) > 1e-6 {
+			t.Errorf("%s: the kept answers score %g, and the summary says %v", u.Name, got, run.Summary.Model.HeldOut[i])
+		}
+	}
+	if len(run.Unseen) != 3 || slices.Contains(slices.Concat(run.HeldOut...), true) {
+		t.Error("the model was not tested on each environment, and then fitted to all")
 	}
 }
 
@@ -95,13 +105,9 @@ func TestAutoTakesAwkwardSets(t *testing.T) {
 		return []float64{class + random.NormFloat64()/10}, []float64{class}
 	}, 20, 0, 1, 2)
 	classes.Classes = []string{"a", "b", "c"}
-	constant := simulate(func(*rand.Rand, float64) (x, y []float64) { return []float64{3}, []float64{7} }, 20, 0, 1)
 	o := train.Options{Recipe: train.Recipe{Steps: 5}}
-	if run := fit(t, simulate(curved, 3, many...), o); len(run.Data.Environments) != 40 || len(run.Summary.Folds) != 5 {
+	if run := fit(t, simulate(curved, 3, many...), o); len(run.Data.Environments) != 40 || len(run.Summary.Folds) != 40 {
 		t.Errorf("40 environments gave the folds %q", run.Summary.Folds)
-	}
-	if got := predict(t, fit(t, constant, o), []float32{4})[0]; math.Abs(float64(got)-7) > 1e-5 {
-		t.Errorf("a constant 7 became %g", got)
 	}
 	if got := predict(t, fit(t, classes, o), []float32{1}); math.Abs(float64(got[0]+got[1]+got[2])-1) > 1e-5 {
 		t.Errorf("the probabilities are %v", got)

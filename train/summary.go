@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/train/dataset"
+	"github.com/holdfast/holdfast/train/internal/search"
 )
 
 // Errors has one error for each target: the root mean square in the target's
@@ -20,12 +20,13 @@ type Summary struct {
 	Reasons []string `json:"reasons,omitempty"`
 	// Notes say what was left out of the data.
 	Notes []string `json:"notes,omitempty"`
-	// Groups name the environments that have validation rows, and Folds what was
-	// held out in turn. They label every Validation and HeldOut list.
+	// Folds name what was held out in turn, and label every HeldOut list. Where
+	// that costs too much, Groups name the environments that had validation rows,
+	// and label every Validation list.
 	Groups []string `json:"groups"`
 	Folds  []string `json:"folds,omitempty"`
-	// Model is how the saved model did. Its HeldOut errors are those of its
-	// networks' average, and flatter it a little, since it was chosen on them.
+	// Model is how the saved model did, when fitted without those rows. That
+	// flatters it a little, since it was chosen on them.
 	Model Result `json:"model"`
 	// Candidates are all that were compared, best first.
 	Candidates []Result `json:"candidates,omitempty"`
@@ -37,14 +38,50 @@ type Result struct {
 	Name       string   `json:"name"`
 	Validation []Errors `json:"validation"`
 	HeldOut    []Errors `json:"held_out,omitempty"`
-	// Score is what the search minimised, and Charge the part that is due to
+	// Score is what the search minimised: the mean over the environments of the
+	// root mean squared error, of standardised targets or of class probabilities.
+	Score float64 `json:"score,omitempty"`
+	// Charge is, in a folder of format 1, the part of Score that is due to
 	// differences between environments.
-	Score  float64 `json:"score,omitempty"`
 	Charge float64 `json:"charge,omitempty"`
 	// Share is a candidate's part in the saved model.
 	Share float64 `json:"share,omitempty"`
 	// Baseline marks plain ERM on each kind of network.
 	Baseline bool `json:"baseline,omitempty"`
+}
+
+// Point is one check during a descent.
+type Point struct {
+	Step int `json:"step"`
+	// Training is the mean risk since the last check, and Penalty the mean penalty before its weight.
+	Training float64 `json:"training"`
+	// Validation is the mean squared error on validation rows, or 0 without them.
+	Validation float64 `json:"validation"`
+	Penalty    float64 `json:"penalty,omitempty"`
+}
+
+// Errors returns those in [Summary.Places].
+func (r Result) Errors() []Errors {
+	if len(r.HeldOut) > 0 {
+		return r.HeldOut
+	}
+	return r.Validation
+}
+
+// Mean is that of one target's errors.
+func (r Result) Mean(target int) (mean float64) {
+	for _, errors := range r.Errors() {
+		mean += errors[target] / float64(len(r.Errors()))
+	}
+	return mean
+}
+
+// Places names what the model was tested on, and says how.
+func (s *Summary) Places() (names []string, how string) {
+	if len(s.Folds) > 0 {
+		return s.Folds, "held out"
+	}
+	return s.Groups, "on validation rows"
 }
 
 // Fitted is one of the final fits.
@@ -62,108 +99,92 @@ func (s *Summary) Compared() []Result {
 	return append([]Result{s.Model}, baselines...)
 }
 
-// summarize describes a run. The first used of the members are in its model.
-func (s *search) summarize(run *Run, c *choice, members []seeded, used int) (Summary, error) {
-	summary := Summary{Choice: c.describe(used), Reasons: s.reasons(c), Notes: s.set.Notes}
-	for _, g := range s.groups {
-		if len(g.validation) > 0 {
-			summary.Groups = append(summary.Groups, g.name)
+func summarize(s *search.Search, out *search.Outcome) Summary {
+	summary := Summary{Choice: describe(out), Reasons: reasons(s, out), Notes: out.Data.Notes}
+	result := func(name string, answers []float32) Result {
+		r := Result{Name: name, Score: s.Score(answers)}
+		for _, part := range s.Parts {
+			r.Validation = append(r.Validation, out.Data.Errors(answers, part.Rows))
 		}
-	}
-	for _, f := range s.folds {
-		summary.Folds = append(summary.Folds, f.name)
-	}
-	for _, e := range c.entries {
-		result := s.result(e)
-		result.Name, result.Share = e.name(), float64(count(c.picks, e))/float64(len(c.picks))
-		result.Baseline = e.plain() && e.clamping == clampNone && e.recipe.Noise == s.Noise
-		summary.Candidates = append(summary.Candidates, result)
-	}
-	for i, m := range members {
-		answers, err := s.predict(m.member, s.validation)
-		if err != nil {
-			return summary, err
+		if out.Folded {
+			r.HeldOut, r.Validation = r.Validation, nil
 		}
-		fit := Fitted{Seed: m.seed, Kept: m.Kept, Curve: m.Curve}
-		fit.Name, fit.Validation = (&entry{candidate: m.candidate, clamping: m.clamping}).name(), s.errors(answers, s.validation)
-		if i < used {
-			fit.Share = 1 / float64(used)
+		return r
+	}
+	for _, part := range s.Parts {
+		summary.Groups = append(summary.Groups, part.Name)
+	}
+	if summary.Model = result("this model", out.Answers); out.Folded {
+		summary.Folds, summary.Groups = summary.Groups, nil
+	}
+	for i := 0; i < len(out.Entries) && len(out.Entries) > 1; i++ {
+		e := out.Entries[i]
+		r := result(e.Name(), e.Answers)
+		r.Share, r.Baseline = e.Weight, e.Baseline
+		summary.Candidates = append(summary.Candidates, r)
+	}
+	for _, m := range out.Members {
+		answers := m.Answers
+		if seed := int(m.Seed - s.Seed); seed < len(m.BySeed) {
+			answers = m.BySeed[seed]
+		}
+		fit := Fitted{Result: result(m.Name(), answers), Seed: m.Seed, Kept: m.Kept}
+		fit.Share = m.Share * m.Weight
+		for _, p := range m.Curve {
+			fit.Curve = append(fit.Curve, Point(p))
 		}
 		summary.Fits = append(summary.Fits, fit)
 	}
-	model, err := runtime.Load(run.Model)
-	if err != nil {
-		return summary, err
-	}
-	answers, err := s.predictWith(model, s.validation)
-	if err != nil {
-		return summary, err
-	}
-	if c.blend != nil {
-		summary.Model = s.result(c.blend)
-	}
-	summary.Model.Name, summary.Model.Validation = "this model", s.errors(answers, s.validation)
-	return summary, nil
+	return summary
 }
 
-func (s *search) result(e *entry) Result {
-	return Result{Validation: s.errors(e.validation, s.validation), HeldOut: s.errors(e.heldOut, s.heldOut), Score: e.score, Charge: e.charge}
-}
-
-func count(picks []*entry, e *entry) int {
-	return len(picks) - len(slices.DeleteFunc(slices.Clone(picks), func(pick *entry) bool { return pick == e }))
-}
-
-func (c *choice) describe(networks int) string {
-	if networks == 1 {
-		return c.picks[0].name()
-	}
+func describe(out *search.Outcome) string {
 	var parts []string
-	for i, pick := range c.picks {
-		if slices.Index(c.picks, pick) == i {
-			parts = append(parts, fmt.Sprintf("%d × (%s)", count(c.picks, pick)*networks/len(c.picks), pick.name()))
+	for _, e := range out.Entries {
+		switch {
+		case e.Weight > 0.99 && len(out.Members) == 1:
+			return e.Name()
+		case e.Weight > 0.99:
+			return fmt.Sprintf("the average of %d × (%s)", len(slices.DeleteFunc(slices.Clone(out.Members), func(m search.Member) bool { return m.Entry != e })), e.Name())
+		case e.Weight > 0:
+			parts = append(parts, fmt.Sprintf("%.0f%% (%s)", 100*e.Weight, e.Name()))
 		}
 	}
 	return "the average of " + strings.Join(parts, ", ")
 }
 
-func (s *search) reasons(c *choice) []string {
-	if c.entries == nil {
+func reasons(s *search.Search, out *search.Outcome) []string {
+	if len(out.Entries)+len(out.Diverged) == 1 {
 		return []string{"The network and the method were given, so nothing was compared."}
 	}
-	how := "on validation rows from each environment"
-	switch {
-	case s.folds == nil:
-	case len(s.groups) == 1:
-		how = "by holding out each stretch of the one environment in turn"
-	case len(s.groups) == 2:
-		how = "by fitting each environment and testing on the other, and on validation rows from both"
-	default:
-		how = "by holding out whole environments in turn"
+	how := "by holding out whole environments in turn"
+	if !out.Folded {
+		how = "on validation rows from each environment"
+	} else if len(out.Data.Environments) < search.LeastHeldOut {
+		how = "by holding out stretches of rows in turn, since holding out whole environments takes three"
 	}
-	best := c.picks[0]
-	reasons := []string{fmt.Sprintf("%d candidates were compared %s. The best choice alone was (%s).", len(s.candidates), how, best.name())}
-	add := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
-	if c.onlyLinear {
-		add("No network did clearly better, so the model is linear, which fails more gently.")
+	best := out.Entries[0]
+	reasons := []string{fmt.Sprintf("%d candidates were compared %s. The best alone was (%s).", len(out.Entries)+len(out.Diverged), how, best.Name())}
+	if out.Score < 0.99*best.Score {
+		reasons = append(reasons, fmt.Sprintf("Averaging lowered its error by %.0f%%.", 100*(1-out.Score/best.Score)))
 	}
-	if len(s.groups) < len(s.environments) {
-		add("The %d environments were joined with their neighbours into %d groups.", len(s.environments), len(s.groups))
+	if out.Alone != nil && out.Score < 0.99*s.Score(out.Alone) {
+		reasons = append(reasons, fmt.Sprintf("History lowers the error by %.0f%%, so give the model its rows in order.", 100*(1-out.Score/s.Score(out.Alone))))
 	}
-	if c.blend.score < 0.995*best.score {
-		add("Averaging lowered its score by %.0f%%.", max(1, 100*(1-c.blend.score/best.score)))
+	if out.SeriesGain > 0 {
+		reasons = append(reasons, fmt.Sprintf("The rows look like a series. If the model will get them in order, add --series: in a trial, history lowered the error by %.0f%%.", 100*out.SeriesGain))
 	}
-	if c.onlyStable {
-		add("The model ignores %s: the relation to the target changes between environments.", s.columnNames(func(j int) bool { return best.without.unstable[j] }))
+	var ignored []string
+	for j, name := range InputNames(out.Data.Schema) {
+		if j < len(out.Data.Ignored) && out.Data.Ignored[j] {
+			ignored = append(ignored, name)
+		}
 	}
-	if i := slices.IndexFunc(c.picks, func(e *entry) bool { return e.logs != nil }); i >= 0 {
-		add("Logarithms even out the long tail of %s.", s.columnNames(func(j int) bool { return c.picks[i].logs[j] > 0 }))
+	if ignored != nil {
+		reasons = append(reasons, fmt.Sprintf("The model ignores %s: the relation to the target changes between environments.", strings.Join(ignored, ", ")))
 	}
-	if c.fallback != nil {
-		add("Where the inputs no longer fit together as in training, the answer leans towards (%s).", c.fallback.name())
-	}
-	if len(c.diverged) > 0 {
-		add("These diverged: (%s).", strings.Join(c.diverged, "), ("))
+	if len(out.Diverged) > 0 {
+		reasons = append(reasons, fmt.Sprintf("These diverged: (%s).", strings.Join(out.Diverged, "), (")))
 	}
 	return reasons
 }
@@ -183,20 +204,4 @@ func InputNames(schema dataset.Schema) []string {
 		names = append(names, fmt.Sprintf("x[%d]", len(names)))
 	}
 	return names
-}
-
-// columnNames lists the scaled columns that are marked.
-func (t *trainer) columnNames(marked func(column int) bool) string {
-	var names []string
-	inputs := InputNames(t.set.Schema)
-	for j := range t.columns(Linear()) {
-		switch {
-		case !marked(j):
-		case t.Features == nil:
-			names = append(names, inputs[j])
-		default:
-			names = append(names, fmt.Sprintf("feature[%d]", j))
-		}
-	}
-	return strings.Join(names, ", ")
 }

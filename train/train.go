@@ -18,8 +18,9 @@ import (
 	"strings"
 
 	"github.com/holdfast/holdfast/internal/shard"
-	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/train/dataset"
+	"github.com/holdfast/holdfast/train/internal/learn"
+	"github.com/holdfast/holdfast/train/internal/search"
 	"github.com/holdfast/holdfast/train/network"
 )
 
@@ -73,7 +74,7 @@ const (
 
 // Options say what to fit. The zero value chooses everything, in memory.
 type Options struct {
-	// Net is the network. The zero Net compares those that suit the data.
+	// Net is the kind of model. The zero Net compares those that suit the data.
 	Net    Net
 	Method Method
 	// Penalty is the weight of the method's penalty. Zero compares several.
@@ -94,8 +95,8 @@ type Options struct {
 	Outputs func(b *network.Builder, input, features network.Value)
 	// Augment, if set, changes a copy of each example as it enters a batch.
 	Augment func(x, y []float32, random *rand.Rand)
-	// Validation reports whether a row is kept out of fitting, to choose the
-	// checkpoint and calibrate. Nil means [Blocks].
+	// Validation reports whether a row is kept out of fitting, to choose and to
+	// calibrate. With nil, rows are held out in turn, and the model is fitted to all.
 	Validation func(environment, row, rows int) bool
 	// Paper follows the code of Yuan, Park and Lejeune: no scaling, 50,001 full
 	// batches at a constant rate of 0.001, their form of the penalties, and
@@ -123,25 +124,8 @@ var (
 	// ErrShardDone is how Fit reports that its shard is finished.
 	ErrShardDone = shard.ErrPartial
 	// ErrDiverged reports that the weights or the loss stopped being finite.
-	ErrDiverged = errors.New("training diverged")
+	ErrDiverged = learn.ErrDiverged
 )
-
-// trainer holds what all the fits of one call of Fit share. They only read it.
-type trainer struct {
-	Options
-	set    *dataset.Set
-	groups []group
-	// features computes Options.Features. It is nil without them.
-	features *runtime.Model
-	// shape is that of one row of features.
-	shape []int
-	// targets scales the errors of different targets alike.
-	targets moments
-	// levels marks the columns that clampLevels holds.
-	levels []bool
-	// work is the folder for unfinished work. It is empty in memory.
-	work string
-}
 
 // Fit trains a model on set. If ctx ends first, what was done is kept in the
 // run folder, where the same call will find it.
@@ -150,20 +134,26 @@ func Fit(ctx context.Context, set *dataset.Set, o Options) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := newTrainer(set, o)
-	if err != nil {
+	if err := errors.Join(set.Check(), o.Check()); err != nil {
+		return nil, err
+	} else if err := o.suit(set); err != nil {
 		return nil, err
 	}
-	s, err := t.newSearch()
+	s, err := search.New(set, o.search())
 	if err != nil {
 		return nil, err
 	}
 	if o.Dir != "" {
-		if t.work, err = claimFolder(o.Dir, s.fingerprint()); err != nil {
+		if s.Work, err = claimFolder(o.Dir, s.Fingerprint()); err != nil {
 			return nil, err
 		}
 	}
-	run, err := s.run(ctx, share)
+	var run *Run
+	outcome, err := s.Run(ctx, share)
+	if err == nil {
+		run = newRun(s, outcome)
+		run.Task, run.Version = o.Task, o.Version
+	}
 	if o.Dir == "" {
 		return run, err
 	}
@@ -173,7 +163,7 @@ func Fit(ctx context.Context, set *dataset.Set, o Options) (*Run, error) {
 		return nil, interruption{ctx.Err()}
 	}
 	if err == nil || errors.Is(err, ErrDiverged) {
-		discardWork(t.work)
+		discardWork(s.Work)
 	}
 	return run, err
 }
@@ -186,40 +176,56 @@ func (interruption) Error() string {
 	return "training was interrupted: run the same command again to resume"
 }
 
-func newTrainer(set *dataset.Set, o Options) (*trainer, error) {
-	if err := errors.Join(set.Check(), o.Check()); err != nil {
-		return nil, err
-	}
+// suit reports why the data cannot be fitted with these options.
+func (o *Options) suit(set *dataset.Set) error {
 	switch {
 	case len(set.Targets) == 0:
-		return nil, errors.New("the data has no target to predict")
+		return errors.New("the data has no target to predict")
 	case len(set.Classes) == 1:
-		return nil, fmt.Errorf("every row has the class %q: there is nothing to learn", set.Classes[0])
+		return fmt.Errorf("every row has the class %q: there is nothing to learn", set.Classes[0])
 	case set.Rows() < MinRows:
-		return nil, fmt.Errorf("training needs at least %d rows, and the data has %d", MinRows, set.Rows())
+		return fmt.Errorf("training needs at least %d rows, and the data has %d", MinRows, set.Rows())
+	case !slices.ContainsFunc(set.Environments, func(e dataset.Environment) bool { return e.Rows > 2 }):
+		return errors.New("no environment is large enough to learn from: is --env a column with a value for each row?")
 	case len(set.Environments) == 1 && o.Method != "" && o.Method != ERM:
-		return nil, fmt.Errorf("%s compares environments, and the data has one: give a file for each, name their column with --env, or use --method erm", o.Method)
+		return fmt.Errorf("%s compares environments, and the data has one: give a file for each, name their column with --env, or use --method erm", o.Method)
 	}
-	if o.Net.Check != nil {
-		if err := o.Net.Check(set); err != nil {
-			return nil, err
+	for j, name := range set.Targets {
+		if first := set.Environments[0].Target(0)[j]; len(set.Classes) == 0 && !varies(set, j, first) {
+			return fmt.Errorf("the target %q is %g in every row: there is nothing to learn", name, first)
 		}
 	}
-	t := &trainer{Options: o, set: set, shape: set.InputShape()}
-	if err := t.split(); err != nil {
-		return nil, err
+	if o.Net.Check != nil {
+		return o.Net.Check(set)
 	}
-	t.targets = t.measureTargets(fitRows(t.groups), false)
-	if o.Features == nil {
-		return t, nil
+	return nil
+}
+
+func varies(set *dataset.Set, target int, from float32) bool {
+	for _, e := range set.Environments {
+		for row := range e.Rows {
+			if e.Target(row)[target] != from {
+				return true
+			}
+		}
 	}
-	b := network.New(0)
-	_, features := t.front(b)
-	b.Output("features", features)
-	t.shape = features.Shape()
-	var err error
-	t.features, err = load(b.Build())
-	return t, err
+	return false
+}
+
+func (o *Options) search() search.Options {
+	s := search.Options{
+		Net: o.Net.learner(), Method: string(o.Method), Penalty: o.Penalty, Recipe: learn.Recipe(o.Recipe),
+		Nets: search.Nets{Linear: Linear().learner(), MLP: MLP().learner(), LeNet: LeNet().learner(), LSTM: LSTM(32).learner()},
+		Seed: o.Seed, Seeds: o.Seeds, Paper: o.Paper,
+		Features: o.Features, Adjust: o.Adjust, Outputs: o.Outputs, Augment: o.Augment,
+		Validation: o.Validation, Validates: o.Validation != nil || o.Paper, Workers: o.Workers, Progress: o.Progress,
+	}
+	if s.Validation == nil {
+		if s.Validation = Blocks; o.Paper {
+			s.Validation = LastFifth
+		}
+	}
+	return s
 }
 
 // Check reports a setting that no data could make right.
@@ -239,8 +245,8 @@ func (o *Options) Check() error {
 		return fmt.Errorf("an ensemble has from 1 to %d seeds", MaxSeeds)
 	case o.Penalty > 0 && o.Method == "":
 		return errors.New("a penalty belongs to one method: add --method irm, rex, iga or groupdro")
-	case o.Batch == 1 && o.Method == IRM:
-		return errors.New("irm estimates its penalty from two halves of a batch: use a batch of at least 2")
+	case o.Batch > 0 && o.Batch < search.LeastIRMBatch && o.Method == IRM:
+		return fmt.Errorf("irm estimates its penalty from two halves of a batch, which is too noisy at this size: use a batch of at least %d", search.LeastIRMBatch)
 	}
 	_, err := shard.Parse(o.Shard)
 	return err

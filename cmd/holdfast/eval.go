@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -56,31 +58,49 @@ func evaluate(cmd *cli.Context) error {
 	return printEvaluations(os.Stdout, evaluations)
 }
 
-// printEvaluations writes a line for each file and target, without the columns that none fills.
+// printEvaluations writes a line for each file and target, then for each status, then for each class.
 func printEvaluations(out io.Writer, evaluations []*stream.Evaluation) error {
-	header := []string{"file", "target", "rows", "scored", "rmse", "mae", "bias", "coverage", "accuracy", "log loss", "alarms"}
+	measures := []string{"scored", "rmse", "mae", "bias", "coverage", "accuracy", "log loss", "brier"}
+	files := [][]string{slices.Concat([]string{"file", "target", "rows"}, measures, []string{"expected", "guessing", "alarms"})}
+	statuses := [][]string{append([]string{"file", "target", "status"}, measures...)}
+	classes := [][]string{{"file", "target", "class", "recall"}}
 	for _, status := range stream.Statuses {
-		header = append(header, string(status))
+		files[0] = append(files[0], string(status))
 	}
-	rows, filled := [][]string{header}, make([]bool, len(header))
 	for _, e := range evaluations {
 		scores := e.Targets
 		if len(scores) == 0 {
 			scores = []stream.Score{e.Score}
 		}
-		for _, score := range scores {
-			row := evaluationCells(e, score)
-			for i, cell := range row {
-				filled[i] = filled[i] || cell != ""
+		for _, s := range scores {
+			files = append(files, slices.Concat([]string{e.File, s.Target, strconv.Itoa(e.Rows)}, measureCells(s), fileCells(e, s)))
+			for _, status := range stream.Statuses {
+				if part, scored := s.ByStatus[status]; scored && len(s.ByStatus) > 1 {
+					statuses = append(statuses, append([]string{e.File, s.Target, string(status)}, measureCells(part)...))
+				}
 			}
-			rows = append(rows, row)
+			for _, class := range slices.Sorted(maps.Keys(s.Recall)) {
+				classes = append(classes, []string{e.File, s.Target, class, percent(new(s.Recall[class]))})
+			}
 		}
 	}
+	err := printFilled(out, files)
+	for _, rows := range [][][]string{statuses, classes} {
+		if len(rows) > 1 && err == nil {
+			fmt.Fprintln(out)
+			err = printFilled(out, rows)
+		}
+	}
+	return err
+}
+
+// printFilled writes a header and its rows, without the columns that none fills.
+func printFilled(out io.Writer, rows [][]string) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		var cells []string
 		for i, cell := range row {
-			if filled[i] {
+			if slices.ContainsFunc(rows[1:], func(row []string) bool { return row[i] != "" }) {
 				cells = append(cells, cmp.Or(cell, "-"))
 			}
 		}
@@ -89,29 +109,38 @@ func printEvaluations(out io.Writer, evaluations []*stream.Evaluation) error {
 	return table.Flush()
 }
 
-func evaluationCells(e *stream.Evaluation, s stream.Score) []string {
-	cell := func(format string, scale float64, value *float64) string {
-		if value == nil {
-			return ""
-		}
-		return fmt.Sprintf(format, scale**value)
+func number(value *float64) string {
+	if value == nil {
+		return ""
 	}
-	const number, percent = "%.4g", "%.1f%%"
-	alarms := ""
+	return fmt.Sprintf("%.4g", *value)
+}
+
+func percent(share *float64) string {
+	if share == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.1f%%", 100**share)
+}
+
+func measureCells(s stream.Score) []string {
+	return []string{strconv.Itoa(s.Scored), number(s.RMSE), number(s.MAE), number(s.Bias), percent(s.Coverage), percent(s.Accuracy), number(s.LogLoss), number(s.Brier)}
+}
+
+func fileCells(e *stream.Evaluation, s stream.Score) []string {
+	cells := []string{number(s.Expected), number(s.Guessing), ""}
+	if s.Accuracy != nil {
+		cells[0], cells[1] = percent(s.Expected), percent(s.Guessing)
+	}
 	if _, monitored := e.Statuses[stream.Shift]; monitored {
-		alarms = strconv.Itoa(e.Alarms)
-	}
-	cells := []string{
-		e.File, s.Target, strconv.Itoa(e.Rows), strconv.Itoa(s.Scored),
-		cell(number, 1, s.RMSE), cell(number, 1, s.MAE), cell(number, 1, s.Bias),
-		cell(percent, 100, s.Coverage), cell(percent, 100, s.Accuracy), cell(number, 1, s.LogLoss), alarms,
+		cells[2] = strconv.Itoa(e.Alarms)
 	}
 	for _, status := range stream.Statuses {
 		var share *float64
 		if value := e.Statuses[status]; value > 0 {
 			share = &value
 		}
-		cells = append(cells, cell(percent, 100, share))
+		cells = append(cells, percent(share))
 	}
 	return cells
 }

@@ -124,6 +124,7 @@ func exportSource(cmd *cli.Context) (source *export.Source, out string, err erro
 
 func printExport(out io.Writer, r *export.Result, dir string) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(out, "The files against the trained model. The errors are no guide to a new site.")
 	fmt.Fprint(w, "environment\trows")
 	if r.Metric != "" {
 		fmt.Fprintf(w, "\ttrained %s\tfloat\tint8", r.Metric)

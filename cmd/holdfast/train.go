@@ -37,10 +37,11 @@ Examples:
 			&cli.StringSliceFlag{Category: data, Name: "ignore", Usage: "the columns `A,B` are not inputs"},
 			&cli.StringSliceFlag{Category: data, Name: "missing", Usage: "a `MARK` for a missing value, such as -200"},
 			&cli.IntFlag{Category: data, Name: "window", DefaultText: "one row", Usage: "predict from the last `ROWS` rows"},
+			&cli.BoolFlag{Category: data, Name: "series", Usage: "rows are consecutive readings at a steady pace, so the model may read their history; regular dates imply it"},
 			&cli.StringSliceFlag{Category: data, Name: "date", Usage: "order each file by the time in the columns `A,B`, or as it is with none"},
 			&cli.StringSliceFlag{Category: data, Name: "group", Usage: "the columns `A,B` tell series apart, so that no window mixes them"},
 			&cli.StringFlag{Category: data, Name: "task", Usage: "`regress` or classify; by default text, or only 0 and 1, is classified"},
-			&cli.StringFlag{Category: model, Name: "net", Value: "auto", Usage: "`NET`: auto, linear, mlp, mlp:W,W,..., lenet, lstm, lstm:W or energy"},
+			&cli.StringFlag{Category: model, Name: "net", Value: "auto", Usage: "`NET`: auto, linear, trees, mlp, mlp:W,W,..., lenet, lstm, lstm:W or energy"},
 			&cli.StringFlag{Category: model, Name: "method", Value: "auto", Usage: "`METHOD`: auto, erm, irm, rex, iga or groupdro"},
 			&cli.Float64Flag{Category: model, Name: "penalty", DefaultText: "compare three", Usage: "the weight `X` of the method's penalty"},
 			&cli.IntFlag{Category: model, Name: "seeds", Value: 1, Usage: "average `N` fits from different seeds in one model"},
@@ -93,7 +94,7 @@ func runTrain(cmd *cli.Context) error {
 	keepRunning := exitOnInterrupt(cmd.Context)
 	set, err := dataset.Load(cmd.Args().Slice(), dataset.Options{
 		Targets: cmd.StringSlice("target"), Env: cmd.String("env"), Features: cmd.StringSlice("features"),
-		Ignore: cmd.StringSlice("ignore"), Missing: list(cmd, "missing"), Window: cmd.Int("window"),
+		Ignore: cmd.StringSlice("ignore"), Missing: list(cmd, "missing"), Window: cmd.Int("window"), Series: cmd.Bool("series"),
 		Task: dataset.Task(cmd.String("task")), Date: columns(cmd, "date"), Group: columns(cmd, "group"),
 		Long: columns(cmd, "long"), MaxAge: cmd.Duration("max-age"),
 	})
@@ -134,17 +135,18 @@ func printRun(out io.Writer, run *train.Run) error {
 		fmt.Fprintln(out, strings.Join(summary.Reasons, "\n"))
 	}
 	results := summary.Compared()
+	places, how := summary.Places()
 	for j, target := range run.Schema.Targets {
-		fmt.Fprintf(out, "\n%s on validation rows\n", run.Measure(target))
+		fmt.Fprintf(out, "\n%s, %s\n", run.Measure(target), how)
 		w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 		fmt.Fprint(w, "environment")
 		for _, result := range results {
 			fmt.Fprint(w, "\t", result.Name)
 		}
-		for g, name := range summary.Groups {
+		for g, name := range places {
 			fmt.Fprint(w, "\n", name)
 			for _, result := range results {
-				fmt.Fprintf(w, "\t%.4g", result.Validation[g][j])
+				fmt.Fprintf(w, "\t%.4g", result.Errors()[g][j])
 			}
 		}
 		fmt.Fprintln(w)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os/exec"
 	"path/filepath"
@@ -112,7 +113,8 @@ func TestTrainingPredictAndTheAgentAgree(t *testing.T) {
 			expect := func(who string, row int, r agenttest.Record) {
 				t.Helper()
 				want := ""
-				if answer, ok := trained[row]; ok {
+				// This model passes a missing value on, and so has no answer.
+				if answer, ok := trained[row]; ok && !math.IsNaN(float64(answer)) {
 					want = fmt.Sprint(answer + float32(max(r.Version-1, 0)))
 				}
 				if r.Prediction.String() != want {

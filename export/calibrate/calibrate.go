@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/runtime/monitor"
@@ -24,7 +25,7 @@ const (
 )
 
 // ErrTooShort reports that there are too few rows to calibrate on.
-var ErrTooShort = fmt.Errorf("the monitor needs at least %d complete rows", minRows)
+var ErrTooShort = fmt.Errorf("the monitor needs at least %d rows", minRows)
 
 // Data is what a model was trained on.
 type Data struct {
@@ -36,9 +37,12 @@ type Data struct {
 	Window int
 	// Watched is the size of the model's output of that name, or zero.
 	Watched int
-	// Targets is the number of a regressor's outputs, or zero for no intervals.
-	Targets      int
-	Environments []Environment
+	// Targets is the number of labels in a row, or zero. Classes is zero for a regressor.
+	Targets, Classes int
+	Environments     []Environment
+	// Unseen, if set, has answers and labels from environments that the model did
+	// not see. They then calibrate it in place of those in Environments.
+	Unseen []Environment
 }
 
 // Environment holds one environment's rows, flat and in time order. NaN marks
@@ -46,9 +50,14 @@ type Data struct {
 type Environment struct {
 	// Readings has each row's newest reading.
 	Readings []float32
-	Watched  []float32
-	// Predictions and Labels are read only at held-out rows, and may be nil.
+	// Window, if set, returns a row's whole window, and the monitor then watches that.
+	Window  func(row int) []float32
+	Watched []float32
+	// Predictions and Labels are read only at held-out rows, and may be nil. A class
+	// is labelled by its index, and predicted by a probability for each.
 	Predictions, Labels []float32
+	// Errors is the model's output of that name, or nil.
+	Errors []float32
 	// HeldOut marks the rows that the model was not fitted on. Nil means all.
 	HeldOut []bool
 }
@@ -67,11 +76,10 @@ func Fit(data Data, falseAlarmEvery int) (*monitor.Calibration, error) {
 		Reading:         data.Reading,
 		Watched:         data.Watched,
 		FalseAlarmEvery: cmp.Or(falseAlarmEvery, DefaultFalseAlarmEvery),
-		Targets:         fitTargets(&data),
 	}
+	fitAnswers(&data, &c)
 	if len(data.Grid) == 0 {
-		c.FrozenLimits = fitFrozenLimits(&data)
-		c.Paired = data.Window > 1 && data.Watched == 0 && 2*data.Reading <= drift.MaxJoint
+		c.Windowed = data.Window > 1 && data.Watched == 0 && !slices.ContainsFunc(data.Environments, func(e Environment) bool { return e.Window == nil })
 	} else if data.Watched == 0 && data.Reading > drift.MaxJoint {
 		c.Grid = data.Grid
 	}
@@ -80,6 +88,10 @@ func Fit(data Data, falseAlarmEvery int) (*monitor.Calibration, error) {
 		return nil, ErrTooShort
 	}
 	s.markOutliers()
+	if len(data.Grid) == 0 {
+		c.Unordered = data.Window <= 1 && !s.isSeries()
+		c.FrozenLimits = fitFrozenLimits(&data, c.Unordered)
+	}
 	distances, statistics := s.crossReplay()
 	var baseline drift.Baseline
 	baseline.Whitening, baseline.Chart = s.fit(noFold)
@@ -110,9 +122,16 @@ func (d *Data) check() error {
 		rows := len(e.Readings) / d.Reading
 		if len(e.Readings) != rows*d.Reading || len(e.Watched) != rows*d.Watched ||
 			e.HeldOut != nil && len(e.HeldOut) != rows ||
-			d.Targets > 0 && e.Labels != nil && (len(e.Labels) != rows*d.Targets || len(e.Predictions) != len(e.Labels)) {
+			d.Targets > 0 && e.Labels != nil && (len(e.Labels) != rows*d.Targets || !d.answered(e)) {
 			return fmt.Errorf("environment %d: readings, outputs and labels differ in their number of rows", i)
 		}
 	}
+	if slices.ContainsFunc(d.Unseen, func(e Environment) bool { return !d.answered(e) || e.HeldOut != nil }) {
+		return errors.New("the unseen environments' outputs and labels differ in their number of rows")
+	}
 	return nil
+}
+
+func (d *Data) answered(e Environment) bool {
+	return len(e.Predictions) == len(e.Labels)*max(d.Classes, 1) && (e.Errors == nil || len(e.Errors) == len(e.Labels))
 }

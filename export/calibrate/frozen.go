@@ -53,7 +53,22 @@ func (r *runs) add(v float32) {
 	}
 }
 
-func fitFrozenLimits(d *Data) []monitor.FrozenLimit {
+// likeValues is how often a channel has its commonest value, which is the longest
+// run that rows in an unknown order may have had.
+func likeValues(d *Data, channel int) (most int64) {
+	counts := map[float32]int64{}
+	for _, e := range d.Environments {
+		for at := channel; at < len(e.Readings); at += d.Reading {
+			if v := e.Readings[at]; drift.Finite(v) {
+				counts[v]++
+				most = max(most, counts[v])
+			}
+		}
+	}
+	return most
+}
+
+func fitFrozenLimits(d *Data, unordered bool) []monitor.FrozenLimit {
 	channels := make([]runs, d.Reading)
 	// A channel that holds one value throughout an environment describes the site.
 	fixed := make([]bool, d.Reading)
@@ -73,6 +88,9 @@ func fitFrozenLimits(d *Data) []monitor.FrozenLimit {
 	for i, r := range channels {
 		switch {
 		case fixed[i] || len(r.distinct) < fewValues:
+		case unordered:
+			rows := limit(max(likeValues(d, i), frozenFactor*r.longest))
+			limits[i] = monitor.FrozenLimit{Limit: rows, RestLimit: rows}
 		case r.longest >= leastFrozen:
 			limits[i] = monitor.FrozenLimit{Limit: limit(frozenFactor * r.other), Rest: r.rest, RestLimit: limit(restFactor * r.longest)}
 		default:

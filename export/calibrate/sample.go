@@ -1,6 +1,8 @@
 package calibrate
 
 import (
+	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/holdfast/holdfast/internal/drift"
@@ -49,7 +51,7 @@ func (s *sample) rows() int           { return len(s.values) / s.width }
 func (s *sample) row(i int) []float32 { return s.values[i*s.width:][:s.width] }
 
 // judged returns the size of what the monitor judges, and a function that
-// appends it for one row. It appends nothing if a value is not finite.
+// appends it for one row.
 func judged(d *Data, c *monitor.Calibration) (int, func(dst []float32, e *Environment, row int) []float32) {
 	reading := func(e *Environment, row int) []float32 { return e.Readings[row*d.Reading:][:d.Reading] }
 	width := d.Reading
@@ -68,21 +70,74 @@ func judged(d *Data, c *monitor.Calibration) (int, func(dst []float32, e *Enviro
 			summary.Apply(dst[len(dst)-width:], reading(e, row))
 			return dst
 		}
-	case c.Paired:
-		width *= 2
+	case c.Windowed:
+		width *= drift.WindowParts
 		add = func(dst []float32, e *Environment, row int) []float32 {
-			if row == 0 {
-				return dst
+			dst = append(dst, make([]float32, width)...)
+			drift.DescribeWindow(dst[len(dst)-width:], e.Window(row))
+			return dst
+		}
+	}
+	return width, add
+}
+
+// complete drops the rows that lack a value, which the monitor never judges. Where
+// most do, it lends each gap a value of its column instead.
+func (s *sample) complete() {
+	whole := 0
+	for i := range s.rows() {
+		if drift.AllFinite(s.row(i)) {
+			whole++
+		}
+	}
+	random := rand.New(rand.NewPCG(0, 0))
+	for column := 0; column < s.width && 2*whole < s.rows(); column++ {
+		var known []float32
+		for at := column; at < len(s.values); at += s.width {
+			if drift.Finite(s.values[at]) {
+				known = append(known, s.values[at])
 			}
-			return append(append(dst, reading(e, row)...), reading(e, row-1)...)
+		}
+		for at := column; at < len(s.values) && len(known) > 0; at += s.width {
+			if !drift.Finite(s.values[at]) {
+				s.values[at] = known[random.IntN(len(known))]
+			}
 		}
 	}
-	return width, func(dst []float32, e *Environment, row int) []float32 {
-		if longer := add(dst, e, row); drift.AllFinite(longer[len(dst):]) {
-			return longer
+	// before counts the rows that are kept ahead of each row.
+	before, kept := make([]int, s.rows()+1), s.values[:0]
+	for i := range s.rows() {
+		if drift.AllFinite(s.row(i)) {
+			kept = append(kept, s.row(i)...)
 		}
-		return dst
+		before[i+1] = len(kept) / s.width
 	}
+	blocks := s.blocks
+	s.values, s.blocks = kept, nil
+	for _, b := range blocks {
+		if b = (block{span{before[b.start], before[b.end]}, b.fold, before[b.first]}); b.rows() > 0 {
+			s.blocks = append(s.blocks, b)
+		}
+	}
+	for i, b := range s.blocks {
+		if i+1 == len(s.blocks) || s.blocks[i+1].first != b.first {
+			s.join(span{b.first, b.end})
+		}
+	}
+}
+
+// isSeries reports whether the rows of the environments follow one another smoothly.
+func (s *sample) isSeries() bool {
+	var scale drift.Whitening
+	scale.Mean, scale.Gain, _ = s.moments(noFold)
+	order, standard, share := drift.NewOrder(s.width), make([]float32, s.width), 0.0
+	order.Rows, order.Nearer = 0, 0.5
+	for i := range s.rows() {
+		scale.Standardise(standard, s.row(i))
+		order.Add(standard)
+		share += float64(order.Nearer) / float64(s.rows())
+	}
+	return share > 0.52+1.5/math.Sqrt(float64(s.rows()))
 }
 
 // gather takes the complete rows of each environment. Of data too long to
@@ -106,8 +161,8 @@ func gather(d *Data, c *monitor.Calibration) *sample {
 				s.blocks = append(s.blocks, block{span{start, s.rows()}, (len(s.blocks) + index*(count/folds)) % folds, first})
 			}
 		}
-		s.join(span{first, s.rows()})
 	}
+	s.complete()
 	return s
 }
 

@@ -1,6 +1,7 @@
 package calibrate
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -13,55 +14,144 @@ import (
 const (
 	// uncovered is the share of labels that an interval may miss.
 	uncovered = 0.1
-	// maxAllowance bounds the coverage that is added for errors that come in runs.
-	maxAllowance = 0.02
-	// batches is the number of stretches in which runs are looked for.
+	// maxAllowance bounds the coverage that is added for having seen few environments.
+	maxAllowance = 0.03
+	// batches is the number of stretches in which runs of errors are looked for.
 	batches = 30
+	// An environment counts in full from fullRows rows.
+	fullRows = 20
+	// A row is uncertain if it expects uncertainFactor times the error that a share uncertainTail of held-out rows did.
+	uncertainTail, uncertainFactor = 0.01, 1.25
+	// The largest label is a bound if a share piled of the labels have it.
+	piled = 0.05
 )
 
-// fitTargets gives split-conformal intervals, or none if a target has no
-// held-out label.
-func fitTargets(d *Data) []monitor.Target {
-	var targets []monitor.Target
-	for t := range d.Targets {
-		var misses []float32
-		var labels []float64
-		for _, e := range d.Environments {
-			for row := range len(e.Labels) / d.Targets {
-				i := row*d.Targets + t
-				if miss := e.Labels[i] - e.Predictions[i]; (e.HeldOut == nil || e.HeldOut[row]) && drift.Finite(miss) {
-					misses, labels = append(misses, max(miss, -miss)), append(labels, float64(e.Labels[i]))
-				}
-			}
-		}
-		if len(misses) == 0 {
-			return nil
-		}
-		mean, deviation := stat.PopMeanStdDev(labels, nil)
-		least := float32(max(leastDeviation*max(math.Abs(mean), deviation), 1e-30))
-		half := max(halfWidth(misses), least)
-		targets = append(targets, monitor.Target{HalfWidth: half, Mean: float32(mean), Deviation: max(float32(deviation), half)})
-	}
-	return targets
+// miss is the error of one held-out answer.
+type miss struct {
+	environment int
+	// size is in the target's units, and expected is 1 if the model gave no estimate.
+	size, expected, weight float64
 }
 
-// halfWidth is the conformal quantile of absolute errors, given in time order.
-// Errors that come in runs hold less evidence than their number suggests, and
-// held-out blocks then resemble their fitted neighbours. So the coverage is
-// raised by the standard error that the runs add to it.
-func halfWidth(misses []float32) float32 {
-	sorted := slices.Sorted(slices.Values(misses))
-	half, size := exceeded(sorted, uncovered), len(misses)/batches
-	if size < 2 {
-		return half
+func (m miss) relative() float64 { return m.size / m.expected }
+
+// heldOut lists the environments that calibrate the answers.
+func (d *Data) heldOut() []Environment {
+	if d.Unseen != nil {
+		return d.Unseen
 	}
-	var shares [batches]float64
-	for i, miss := range misses[:size*batches] {
-		if miss > half {
-			shares[i/size] += 1 / float64(size)
+	return d.Environments
+}
+
+// misses lists one target's, in time order, with weights that count environments alike.
+func (d *Data) misses(target int) (misses []miss, labels []float64) {
+	for index, e := range d.heldOut() {
+		from := len(misses)
+		for row := range len(e.Labels) / d.Targets {
+			i := row*d.Targets + target
+			m := miss{environment: index, expected: 1}
+			if d.Classes == 0 {
+				m.size = math.Abs(float64(e.Labels[i]) - float64(e.Predictions[i]))
+			} else if p := e.Predictions[i*d.Classes:][:d.Classes]; slices.Index(p, slices.Max(p)) != int(e.Labels[i]) {
+				m.size = 1
+			}
+			if e.Errors != nil {
+				m.expected = max(float64(e.Errors[i]), 1e-30)
+			}
+			if (e.HeldOut == nil || e.HeldOut[row]) && drift.Finite(float32(m.size+m.expected)) {
+				misses, labels = append(misses, m), append(labels, float64(e.Labels[i]))
+			}
+		}
+		for i := from; i < len(misses); i++ {
+			misses[i].weight = 1 / float64(max(len(misses)-from, fullRows))
 		}
 	}
-	// Independent errors rarely pass half as much again as their expected variance.
-	excess := stat.Variance(shares[:], nil) - 1.5*uncovered*(1-uncovered)/float64(size)
-	return exceeded(sorted, uncovered-min(math.Sqrt(max(excess, 0)/batches), maxAllowance))
+	return misses, labels
+}
+
+func mean(misses []miss, of func(miss) float64) float64 {
+	var sum, total float64
+	for _, m := range misses {
+		sum, total = sum+m.weight*of(m), total+m.weight
+	}
+	return sum / total
+}
+
+// bound is the conformal bound that a new row's value passes with probability tail.
+func bound(misses []miss, of func(miss) float64, tail float64) float64 {
+	sorted := slices.SortedFunc(slices.Values(misses), func(a, b miss) int { return cmp.Compare(of(a), of(b)) })
+	values, weights := make([]float64, len(sorted)), make([]float64, len(sorted))
+	for i, m := range sorted {
+		values[i], weights[i] = of(m), m.weight
+	}
+	if share := (1 - tail) * float64(len(sorted)+1) / float64(len(sorted)); share < 0.9999 {
+		return stat.Quantile(share, stat.Empirical, values, weights)
+	}
+	return values[len(values)-1]
+}
+
+// fitAnswers describes the model's errors on held-out rows, unless a target has none.
+func fitAnswers(d *Data, c *monitor.Calibration) {
+	for t := range d.Targets {
+		misses, labels := d.misses(t)
+		switch {
+		case len(misses) == 0:
+			c.Targets, c.ErrorRates, c.Classes = nil, nil, 0
+			return
+		case d.Classes > 0:
+			c.Classes, c.ErrorRates = d.Classes, append(c.ErrorRates, float32(mean(misses, miss.relative)))
+		default:
+			c.Targets = append(c.Targets, fitTarget(misses, labels, d.heldOut()[misses[0].environment].Errors != nil))
+		}
+	}
+}
+
+// fitTarget gives a split-conformal interval, in proportion to any error that the model expects.
+func fitTarget(misses []miss, labels []float64, estimated bool) monitor.Target {
+	expected := func(m miss) float64 { return m.expected }
+	centre, deviation := stat.PopMeanStdDev(labels, nil)
+	usual := mean(misses, expected)
+	half := max(usual*halfWidth(misses), leastDeviation*max(math.Abs(centre), deviation), 1e-30)
+	t := monitor.Target{
+		HalfWidth: float32(half), Mean: float32(centre), Deviation: float32(max(deviation, half)),
+		RMSE: float32(math.Sqrt(mean(misses, func(m miss) float64 { return m.size * m.size }))),
+	}
+	if estimated {
+		t.UsualError, t.UncertainError = float32(usual), float32(uncertainFactor*bound(misses, expected, uncertainTail))
+	}
+	slices.Sort(labels)
+	if labels[0] >= 0 {
+		t.Least = new(float32(0))
+	}
+	if most := labels[len(labels)-1]; len(labels) >= 100 && labels[int((1-piled)*float64(len(labels)))] == most {
+		t.Most = new(float32(most))
+	}
+	return t
+}
+
+// halfWidth is the conformal quantile of the relative errors. Errors that come in
+// runs, or differ between environments, hold less evidence than their number
+// suggests. So the coverage is raised by the standard error that either adds to it.
+func halfWidth(misses []miss) float64 {
+	half := bound(misses, miss.relative, uncovered)
+	standardError := func(part func(i int) int) float64 {
+		var shares []float64
+		noise := 0.0
+		for from, to := 0, 1; from < len(misses); to++ {
+			if to < len(misses) && part(to) == part(from) {
+				continue
+			}
+			shares = append(shares, mean(misses[from:to], func(m miss) float64 { return max(0, math.Copysign(1, m.relative()-half*(1+1e-9))) }))
+			noise, from = noise+uncovered*(1-uncovered)/float64(to-from), to
+		}
+		if len(shares) < 2 {
+			return 0
+		}
+		// Independent errors rarely pass half as much again as their expected variance.
+		count := float64(len(shares))
+		return math.Sqrt(max(stat.Variance(shares, nil)-1.5*noise/count, 0) / count)
+	}
+	inRuns := standardError(func(i int) int { return portion(batches, i, len(misses)) })
+	between := standardError(func(i int) int { return misses[i].environment })
+	return bound(misses, miss.relative, uncovered-min(max(inRuns, between), maxAllowance))
 }

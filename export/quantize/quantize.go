@@ -37,7 +37,7 @@ func Model(model []byte, judge Judge) (*Result, error) {
 		return &Result{Model: model}, nil
 	}
 	s := &search{model: m, judge: judge}
-	if s.scope, err = lower.Open(m); err != nil {
+	if s.scope, err = lower.Open(m.JoinHistory()); err != nil {
 		return nil, err
 	}
 	if s.layers, err = findLayers(m, s.scope); err != nil {

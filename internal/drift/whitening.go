@@ -33,10 +33,12 @@ func (w *Whitening) Valid() bool {
 	return len(w.Matrix) == (n-rest)*w.Block+rest*rest && len(w.Axes) == len(w.Matrix)
 }
 
-// Standardise writes each channel's distance from its mean, in deviations.
+// Standardise writes each channel's distance from its mean, in deviations, or 0 for NaN.
 func (w *Whitening) Standardise(dst, reading []float32) {
 	for i, mean := range w.Mean {
-		dst[i] = Clamp((reading[i]-mean)*w.Gain[i], farthest)
+		if dst[i] = Clamp((reading[i]-mean)*w.Gain[i], farthest); math.IsNaN(float64(reading[i])) {
+			dst[i] = 0
+		}
 	}
 }
 

@@ -45,8 +45,10 @@ type Binding struct {
 	// labels and truth have a column for each target, or -1.
 	labels, truth []input
 	group         []input
-	groups        Groups
-	clock         clock
+	// constants are the schema's that the table has, each with its value as its one category.
+	constants []input
+	groups    Groups
+	clock     clock
 
 	// spellings are by name. Doubted lists the inputs that may yet be booleans or have units, and hasUnits says that one has.
 	spellings map[string]*spelling
@@ -99,7 +101,13 @@ func (b *Binding) bind() error {
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
-	b.inputs, b.plain, b.array, b.window = nil, nil, -1, -1
+	b.inputs, b.plain, b.constants, b.array, b.window = nil, nil, nil, -1, -1
+	for _, c := range b.schema.Constants {
+		if in, err := b.find(c.Name); err == nil && in.scale == 1 && in.offset == 0 {
+			in.categories = table.NewLevels([]string{c.Value})
+			b.constants = append(b.constants, in)
+		}
+	}
 	if x, err := b.find(table.GridKey); err == nil && b.schema.Window > 1 && !slices.ContainsFunc(b.schema.Features, isText) {
 		b.window = x.column
 	}
@@ -225,6 +233,11 @@ func (b *Binding) Read(row *table.Row, r *schema.Reading) []Fault {
 	for _, fault := range b.faults {
 		if r.Reason == "" && fault.Problem != table.Unknown {
 			r.Reason = fault.Problem.String()
+		}
+	}
+	for _, in := range b.constants {
+		if _, problem := row.Level(in.column, in.categories); problem == table.Unknown {
+			r.Changed = in.name
 		}
 	}
 	if b.Labelled(row) {

@@ -126,7 +126,7 @@ func (b *Binding) Clock() func(*table.Row) time.Time {
 
 // Ambiguous reports whether a reading lacks its date only because the day or the month could come first.
 func (b *Binding) Ambiguous(r *schema.Reading) bool {
-	return r.Lacks == schema.LacksDate && b.clock.dates.Open && b.clock.dates.Usual == "" && !b.clock.dates.Weeks
+	return r.Lacks == schema.LacksDate && !b.optionalTime() && b.clock.dates.Open && b.clock.dates.Usual == "" && !b.clock.dates.Weeks
 }
 
 func (b *Binding) readTime(row *table.Row, r *schema.Reading) {
@@ -145,7 +145,9 @@ func (b *Binding) readTime(row *table.Row, r *schema.Reading) {
 	default:
 		c.dates.Local, c.dates.Open = true, false
 		var err error
-		if r.Date, err = c.read(row); err != nil {
+		if r.Date, err = c.read(row); err != nil && b.optionalTime() {
+			r.Date, r.Lacks = time.Time{}, schema.LacksDate
+		} else if err != nil {
 			columns, _ := b.Time()
 			r.Date, r.Lacks, r.Column, r.Reason = time.Time{}, schema.LacksDate, columns, err.Error()
 		}

@@ -55,9 +55,9 @@ func ElapsedUnit(name string) float64 {
 	return cmp.Or(units[match[2]], 1)
 }
 
-// needsOrder reports whether an answer depends on earlier readings.
-func (b *Binding) needsOrder() bool {
-	return b.schema.Window > 1 || b.schema.PeriodDays > 0 || b.names.Cumulative
+// optionalTime reports whether a row can do without a time that nobody asked for.
+func (b *Binding) optionalTime() bool {
+	return b.names.Date == "" && !needsOrder(b.schema, b.names.Cumulative)
 }
 
 func (b *Binding) bindTime() (err error) {
@@ -66,7 +66,7 @@ func (b *Binding) bindTime() (err error) {
 		return nil
 	}
 	c.named, err = b.findOwn(b.names.Date, b.schema.Date)
-	if c.dates.Usual = table.DateOrder(b.schema.DateOrder); len(c.named) > 0 || b.needsOrder() {
+	if c.dates.Usual = table.DateOrder(b.schema.DateOrder); len(c.named) > 0 || needsOrder(b.schema, b.names.Cumulative) || len(b.schema.History) > 0 {
 		for c.searches = searchRows; len(c.ranks) < len(b.columns); {
 			c.ranks = append(c.ranks, rankOf(b.columns[len(c.ranks)]))
 		}
@@ -105,7 +105,7 @@ func (b *Binding) findTime(row *table.Row) {
 	}
 	for _, in := range slices.Concat(c.named, free) {
 		text := row.Text(in.column)
-		if _, problem := row.Number(in.column); b.names.Date == "" && c.unreadable == nil && problem == table.Unreadable &&
+		if _, problem := row.Number(in.column); b.names.Date == "" && !b.optionalTime() && c.unreadable == nil && problem == table.Unreadable &&
 			c.ranks[in.column] <= likeDate && bytes.ContainsAny(text, "0123456789") && !slices.Contains(b.names.Ignore, in.name) {
 			c.unreadable = fmt.Errorf("the column %q looks like time, and %.40q is %w, or pass --date none to take the rows as they come", in.name, text, table.ErrNotDate)
 		}

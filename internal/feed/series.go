@@ -13,24 +13,44 @@ import (
 
 // Feed holds the rules by which one model's series grow. It serves one goroutine.
 type Feed struct {
-	schema      *schema.Schema
-	cumulative  bool
-	alone       bool // each reading is an input by itself
-	size        int
-	categorical []bool // for each value of a reading
-	paces       []schema.Pace
-	scratch     []float32
+	schema     *schema.Schema
+	cumulative bool
+	// ordered says that the model needs order, and plain that it has no use for it.
+	ordered, plain bool
+	size           int
+	categorical    []bool // for each value of a reading
+	adjusted       []adjustment
+	paces          []schema.Pace
+	history        *History
+	// past is the latest reading's history, and noPast that of a reading alone.
+	scratch, past, noPast []float32
+}
+
+// adjustment is a value of a reading that has an offset or error codes.
+type adjustment struct {
+	at int
+	schema.Feature
 }
 
 // New returns the feed of a model. Cumulative readings are running totals.
 func New(s *schema.Schema, cumulative bool) *Feed {
-	f := &Feed{schema: s, cumulative: cumulative, size: s.ReadingSize(), paces: pacesOf(s)}
-	f.alone = s.Window <= 1 && s.PeriodDays == 0 && !s.Counts && !cumulative
+	f := &Feed{schema: s, cumulative: cumulative, ordered: needsOrder(s, cumulative), size: s.ReadingSize(), paces: pacesOf(s)}
+	if f.plain = !f.ordered && !s.Counts && len(s.History) == 0; len(s.History) > 0 {
+		f.history, f.past, f.noPast = NewHistory(s.History), make([]float32, s.HistorySize()), slices.Repeat([]float32{nan}, s.HistorySize())
+	}
 	for _, feature := range s.Features {
+		if feature.Offset != 0 || len(feature.Codes) > 0 {
+			f.adjusted = append(f.adjusted, adjustment{len(f.categorical), feature})
+		}
 		f.categorical = append(f.categorical, slices.Repeat([]bool{isText(feature)}, feature.Width())...)
 	}
 	f.categorical = append(f.categorical, make([]bool, f.size-len(f.categorical))...)
 	return f
+}
+
+// needsOrder reports whether a model cannot answer a reading without the earlier ones.
+func needsOrder(s *schema.Schema, cumulative bool) bool {
+	return s.Window > 1 || s.PeriodDays > 0 || cumulative
 }
 
 // Series is all that is remembered of one group's readings. Its exported fields
@@ -54,11 +74,12 @@ type Series struct {
 // Outcome is what one reading gave.
 type Outcome struct {
 	// Values is the reading as the model would see it, and Input the model's input,
-	// or nil while a window fills. Both are valid until the next call.
-	Values, Input []float32
+	// or nil if there is none. History goes with it, for a model that reads one.
+	// All are valid until the next call.
+	Values, Input, History []float32
 	// Fresh counts the values at the end of Input that the series' last input lacked.
 	Fresh int
-	// Fault says why there is no input, unless the window is only filling.
+	// Fault says what is wrong with the reading. One that lacks only some values may still give an input.
 	Fault string
 	// OutOfLine says that the fault lies in the date or the group, so the reading is no part of the series.
 	OutOfLine bool
@@ -72,12 +93,8 @@ func (f *Feed) Add(s *Series, r *schema.Reading) (out Outcome) {
 	switch {
 	case r.Lacks == schema.LacksGroup:
 		out.Fault = cmp.Or(r.Reason, missing)
-	case len(r.Values) != f.size, f.alone && r.Lacks == 0:
-		out.Input = f.narrow(r.Values)
-		if out.Values, out.Fresh = out.Input[len(out.Input)-f.size:], len(out.Input); !drift.AllFinite(out.Input) {
-			out.Input, out.Fault = nil, unusable(out.Input, r.Reason)
-		}
-		return out
+	case len(r.Values) != f.size, f.plain && r.Lacks == 0:
+		return f.alone(r)
 	case r.Lacks == schema.LacksDate:
 		out.Fault = s.doubt(r, cmp.Or(r.Reason, missing))
 	case r.Date.IsZero() && !s.Date.IsZero() && f.schema.PeriodDays > 0:
@@ -87,26 +104,46 @@ func (f *Feed) Add(s *Series, r *schema.Reading) (out Outcome) {
 	case !r.Date.IsZero():
 		periods, out.Gap, out.Fault = f.place(s, r)
 	}
-	if out.Fault != "" {
+	if out.Fault != "" && !f.ordered && r.Column == "" && r.Lacks != schema.LacksGroup {
+		return f.alone(r)
+	} else if out.Fault != "" {
 		out.Values, out.OutOfLine = f.narrow(r.Values[len(r.Values)-f.size:]), true
 		return out
 	}
-	usable := false
-	if out.Values, usable = f.take(&s.track, r.Values, periods); !usable {
-		out.Fault = unusable(out.Values, r.Reason)
-	} else if out.Input, out.Fresh = f.input(&s.track, out.Values); out.Input != nil && s.Before != nil {
+	values, usable := f.take(&s.track, r.Values, periods)
+	if out.Values = values; !usable || !f.cumulative && !drift.AllFinite(values) {
+		out.Fault = f.whyNot(r)
+	}
+	if usable {
+		out.Input, out.Fresh = f.input(&s.track, values)
+	}
+	if out.Input != nil && s.Before != nil {
 		s.Before.unsent = f.schema.Window
+	}
+	out.History = f.past
+	return out
+}
+
+// alone gives the input of a reading, or of a whole window, that is of no series.
+func (f *Feed) alone(r *schema.Reading) Outcome {
+	input := f.narrow(r.Values)
+	out := Outcome{Values: input[len(input)-f.size:], Input: input, History: f.noPast, Fresh: len(input)}
+	if !drift.AllFinite(input) {
+		if out.Fault = f.whyNot(r); !f.usable(input) {
+			out.Input = nil
+		}
 	}
 	return out
 }
 
 const missing = "missing"
 
-func unusable(values []float32, whyMissing string) string {
-	if slices.ContainsFunc(values, func(v float32) bool { return v != v }) {
-		return cmp.Or(whyMissing, missing)
+// whyNot says why some of a reading's values are not finite.
+func (f *Feed) whyNot(r *schema.Reading) string {
+	if !slices.ContainsFunc(r.Values, math.IsNaN) && (f.cumulative || slices.ContainsFunc(r.Values, func(v float64) bool { return !drift.Finite(float32(v)) })) {
+		return "non-finite"
 	}
-	return "non-finite"
+	return cmp.Or(r.Reason, missing)
 }
 
 func (s *Series) doubt(r *schema.Reading, fault string) string {
@@ -213,6 +250,13 @@ func (f *Feed) narrow(values []float64) []float32 {
 	narrowed := f.scratch[:len(values)]
 	for i, value := range values {
 		narrowed[i] = float32(value)
+	}
+	for _, a := range f.adjusted {
+		for i := a.at; i < len(values); i += f.size {
+			if narrowed[i] = float32(values[i] - a.Offset); slices.Contains(a.Codes, narrowed[i]) {
+				narrowed[i] = nan
+			}
+		}
 	}
 	return narrowed
 }

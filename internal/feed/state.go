@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/runtime/schema"
 )
 
@@ -46,13 +47,19 @@ func (f *Feed) Saved(s *Series) Series {
 
 // Adopt brings a saved series, perhaps of another model, to this feed's window
 // and paces. It reports whether the series is sound.
-func (f *Feed) Adopt(s *Series) bool {
+func (f *Feed) Adopt(s *Series, sameHistory bool) bool {
 	for _, t := range []*track{&s.track, s.Before} {
 		if t == nil {
 			continue
 		}
 		if len(t.Readings)%f.size != 0 || t.Held < 0 || t.Held > len(t.Readings)/f.size || t.Elapsed < 0 || len(t.Totals) != 0 && len(t.Totals) != f.size {
 			return false
+		}
+		if f.history == nil || !sameHistory || len(t.History) != f.history.StateSize(f.size) {
+			t.History = nil
+		}
+		if !f.schema.Imputes && !drift.AllFinite(t.Readings) {
+			t.Held = 0
 		}
 		if *t = *f.clone(t); len(f.paces) > 0 && !slices.Contains(f.paces, t.Pace) {
 			t.Pace = schema.Pace{}

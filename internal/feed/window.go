@@ -22,6 +22,8 @@ type track struct {
 	Elapsed int       `json:"elapsed,omitempty"`
 	// Totals is the latest usable reading of a cumulative feed.
 	Totals []float64 `json:"totals,omitempty"`
+	// History is the state of the moving averages, for a model that reads them.
+	History singles `json:"history,omitempty"`
 	// Off counts the latest steps that were longer than Pace or, below 0, shorter.
 	Pace schema.Pace `json:"pace,omitzero"`
 	Off  int         `json:"off,omitempty"`
@@ -38,7 +40,7 @@ func (f *Feed) warmup() int { return cmp.Or(f.schema.Warmup, f.schema.Window) }
 // as the model sees it. A group's first running total is usable, and NaN.
 func (f *Feed) take(t *track, exact []float64, periods int) (values []float32, usable bool) {
 	values, t.Elapsed = f.narrow(exact), min(t.Elapsed+periods, math.MaxInt32/2)
-	if !drift.AllFinite(values) {
+	if !f.usable(values) {
 		return values, false
 	}
 	elapsed := t.Elapsed
@@ -54,18 +56,41 @@ func (f *Feed) take(t *track, exact []float64, periods int) (values []float32, u
 			values[i] = max(count, 0)
 		}
 	}
-	if elapsed > 1 && (t.Held == 0 || !f.bridge(t, values, elapsed-1)) {
+	// A few lost rows hardly move an average, but would misplace a window's values.
+	if elapsed > 1 && (t.Held == 0 || !f.bridge(t, values, elapsed-1)) && (f.history == nil || elapsed > longestAbsence) {
 		t.Held = 0
 	}
 	if t.Held == 0 {
 		t.Readings = t.Readings[:0]
+		clear(t.History)
 		for range f.schema.Window - f.warmup() {
 			f.push(t, values)
 		}
 		t.Held = 0
 	}
-	f.push(t, values)
+	if f.push(t, values); f.history != nil {
+		if len(t.History) == 0 {
+			t.History = make(singles, f.history.StateSize(f.size))
+		}
+		f.history.Add(f.past, t.History, values)
+	}
 	return values, true
+}
+
+// usable reports whether the model can take these values. For one that imputes,
+// it makes NaN of those that are infinite.
+func (f *Feed) usable(values []float32) bool {
+	if drift.AllFinite(values) {
+		return true
+	} else if !f.schema.Imputes || f.cumulative || !slices.ContainsFunc(values, drift.Finite) {
+		return false
+	}
+	for i, value := range values {
+		if !drift.Finite(value) {
+			values[i] = nan
+		}
+	}
+	return true
 }
 
 // difference writes into dst the growth of each total in one period. It
@@ -77,7 +102,7 @@ func (f *Feed) difference(t *track, dst []float32, totals []float64, periods int
 		if !known {
 			dst[i] = nan
 		} else if !f.categorical[i] {
-			dst[i] = float32((total - t.Totals[i]) / float64(periods))
+			dst[i] = float32((total-t.Totals[i])/float64(periods) - f.offset(i))
 		}
 	}
 	t.Totals = append(t.Totals[:0], totals...)
@@ -106,10 +131,17 @@ func (f *Feed) input(t *track, values []float32) (input []float32, fresh int) {
 // clone copies a track, with no more readings than it needs.
 func (f *Feed) clone(t *track) *track {
 	c := *t
-	c.Totals, c.Readings = slices.Clone(t.Totals), nil
+	c.Totals, c.History, c.Readings = slices.Clone(t.Totals), slices.Clone(t.History), nil
 	if c.Held = min(t.Held, max(f.schema.Window, 1)); c.Held > 0 {
 		held := t.Readings[len(t.Readings)-c.Held*f.size:]
 		c.Readings = append(slices.Repeat(held[:f.size], max(0, f.schema.Window-max(c.Held, f.warmup()))), held...)
 	}
 	return &c
+}
+
+func (f *Feed) offset(value int) float64 {
+	if i := slices.IndexFunc(f.adjusted, func(a adjustment) bool { return a.at == value }); i >= 0 {
+		return f.adjusted[i].Offset
+	}
+	return 0
 }

@@ -23,7 +23,9 @@ const (
 
 // Graph is a lowered model.
 type Graph struct {
-	Input       *graph.Node
+	Input *graph.Node
+	// History counts the values at the end of Input that the file takes as its optional input.
+	History     int
 	Outputs     []*graph.Node
 	OutputNames []string
 	// Classes name the values of a classifier's first output.
@@ -37,11 +39,13 @@ type Graph struct {
 // Model lowers m. The initializers named as trainable become weights that are
 // supplied when the graph runs; the others are constants.
 func Model(m *onnx.Model, trainable ...string) (*Graph, error) {
+	history := m.Graph.HistorySize()
+	m = m.JoinHistory()
 	s, err := Open(m, trainable...)
 	if err != nil {
 		return nil, err
 	}
-	g := &Graph{Input: s.input}
+	g := &Graph{Input: s.input, History: history}
 	for _, name := range trainable {
 		g.Weights = append(g.Weights, s.values[name].node())
 	}

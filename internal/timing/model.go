@@ -23,14 +23,15 @@ type Speed struct {
 }
 
 // Models times variants of one model on the same rows: the first one's
-// self-test vectors, which are real readings, or else random numbers.
+// self-test vectors, which are like its readings, or else random numbers.
 func Models(batch int, models ...*runtime.Model) ([]Speed, error) {
 	first := models[0]
-	if batch < 1 || batch > MaxBatchValues/max(first.InputSize(), first.OutputSize()) {
+	width := first.InputSize() + first.HistorySize()
+	if batch < 1 || batch > MaxBatchValues/max(width, first.OutputSize()) {
 		return nil, fmt.Errorf("a batch must have at least one row and at most %d values", MaxBatchValues)
 	}
-	compared := max(batch, min(64, MaxBatchValues/max(first.InputSize(), first.OutputSize())))
-	rows := make([]float32, compared*first.InputSize())
+	compared := max(batch, min(64, MaxBatchValues/max(width, first.OutputSize())))
+	rows := make([]float32, compared*width)
 	m, err := first.Manifest()
 	if err != nil {
 		return nil, err
@@ -49,10 +50,11 @@ func Models(batch int, models ...*runtime.Model) ([]Speed, error) {
 	for i, model := range models {
 		session := model.NewSession()
 		answers[i] = make([]float32, compared*first.OutputSize())
-		if err := session.Run(answers[i], rows); err != nil {
+		dst := answers[i : i+1]
+		if err := session.RunWithHistory(dst, rows); err != nil {
 			return nil, err
 		}
-		runs = append(runs, func() error { return session.Run(answers[i], rows[:batch*first.InputSize()]) })
+		runs = append(runs, func() error { return session.RunWithHistory(dst, rows[:batch*width]) })
 	}
 	seconds, err := Medians(time.Second/2, runs...)
 	if err != nil {

@@ -62,7 +62,7 @@ func (s Study) fitRates(ctx context.Context, epidemics []Epidemic) (*train.Run, 
 		Environments: []dataset.Environment{rateExamples(epidemics)},
 	}
 	return train.Fit(ctx, set, train.Options{
-		Net: train.LSTM(32), Method: train.ERM, Features: stepChanges,
+		Net: train.LSTM(32), Method: train.ERM, Features: stepChanges, Validation: train.Blocks,
 		Recipe: train.Recipe{Steps: 2 * s.steps(), Batch: 64}, Seed: s.Seed, Progress: s.Progress,
 	})
 }

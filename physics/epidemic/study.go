@@ -172,7 +172,7 @@ func (s Study) classify(ctx context.Context, v view, training, shifted []Epidemi
 	net.Raw = true
 	run, err := train.Fit(ctx, set, train.Options{
 		Net: net, Method: train.ERM, Recipe: train.Recipe{Steps: s.steps(), Batch: 128, Rate: 0.003, Decay: -1},
-		Seed: s.Seed, Task: "loop-polarity",
+		Validation: train.Blocks, Seed: s.Seed, Task: "loop-polarity",
 	})
 	if err != nil {
 		return nil, 0, err

@@ -73,7 +73,7 @@ func (p *Period) Train(ctx context.Context, t Training) (*train.Run, error) {
 		Net: train.MLP(recipe.widths...), Method: cmp.Or(t.Method, train.ERM), Penalty: t.Penalty,
 		Recipe:   train.Recipe{Steps: cmp.Or(t.Steps, recipe.steps), Batch: recipe.batch, Rate: 0.004, Decay: 0.02},
 		Features: p.features, Outputs: p.watch, Adjust: favourPolarity,
-		Seed: t.Seed, Task: p.Name, Progress: t.Progress,
+		Validation: train.Blocks, Seed: t.Seed, Task: p.Name, Progress: t.Progress,
 	})
 }
 

@@ -12,7 +12,7 @@ import (
 
 // Format is the version of the calibration and of the saved state that this
 // release writes.
-const Format = 1
+const Format = 2
 
 // maxReading bounds the values in one reading.
 const maxReading = 1 << 24
@@ -28,9 +28,14 @@ type Calibration struct {
 	// Watched is the size of the model's output that is judged in place of the
 	// reading. Zero means that there is none.
 	Watched int `json:"watched,omitempty"`
-	// Paired means that each reading is judged together with the one before, so
-	// that a window model is also watched for changes of pace.
+	// Windowed means that a description of the whole window is judged: each
+	// channel's newest value, its mean, its deviation and the size of its steps.
+	Windowed bool `json:"windowed,omitempty"`
+	// Paired is format 1's way to watch a window: each reading with the one before.
 	Paired bool `json:"paired,omitempty"`
+	// Unordered means that the training rows were no series, so they say nothing
+	// of how long one may stay in one place.
+	Unordered bool `json:"unordered,omitempty"`
 	// FalseAlarmEvery is the budget: one false alarm in that many rows.
 	FalseAlarmEvery int `json:"false_alarm_every"`
 	// SupportedEvery is the strictest budget that the data was long enough to
@@ -40,6 +45,10 @@ type Calibration struct {
 	FrozenLimits []FrozenLimit `json:"stillness,omitempty"`
 	// Targets has an entry for each output of a regressor calibrated with labels.
 	Targets []Target `json:"targets,omitempty"`
+	// ErrorRates has, for each target of a classifier calibrated with labels, the
+	// share of held-out rows that it got wrong. Classes counts its classes.
+	ErrorRates []float32 `json:"error_rates,omitempty"`
+	Classes    int       `json:"classes,omitempty"`
 
 	baseline    drift.Baseline
 	summary     *drift.Summary
@@ -48,6 +57,9 @@ type Calibration struct {
 
 // PValues are the points at which a calibration tabulates the distance.
 var PValues = [...]float32{1, .99, .95, .9, .8, .7, .6, .5, .4, .3, .2, .15, .1, .07, .05, .03, .02, NovelBelow, .005, .002, .001}
+
+// Intervals widen for a reading past the distance at novelAt, and for a stream that stays past that at remoteAt.
+var novelAt, remoteAt = slices.Index(PValues[:], NovelBelow), slices.Index(PValues[:], .3)
 
 // FrozenLimit says for how many rows a channel may repeat a value before it
 // counts as frozen. Zero means for ever.
@@ -61,8 +73,17 @@ type FrozenLimit struct {
 
 // Target describes the model's errors on rows that it was not fitted on.
 type Target struct {
-	// HalfWidth is half the width of the 90% interval.
-	HalfWidth float32 `json:"half_width"`
+	// HalfWidth is half the width of the 90% interval, where the model expects
+	// UsualError. That is 0 for a model that does not say.
+	HalfWidth  float32 `json:"half_width"`
+	UsualError float32 `json:"usual_error,omitempty"`
+	// UncertainError is the expected error above which a row is novel.
+	UncertainError float32 `json:"uncertain_error,omitempty"`
+	// RMSE is the error to expect in a new environment.
+	RMSE float32 `json:"rmse,omitempty"`
+	// Least and Most bound the target, if it has bounds.
+	Least *float32 `json:"least,omitempty"`
+	Most  *float32 `json:"most,omitempty"`
 	// Mean and Deviation describe the labels.
 	Mean      float32 `json:"mean"`
 	Deviation float32 `json:"deviation"`
@@ -105,8 +126,11 @@ func (c *Calibration) prepare() error {
 	if c.Format < 1 || c.Reading < 1 || c.Reading > maxReading {
 		return errors.New("no format or size")
 	}
-	if c.Paired && (c.Watched != 0 || len(c.Grid) > 0 || len(c.FrozenLimits) == 0) {
-		return errors.New("only named channels can be paired")
+	if (c.Paired || c.Windowed) && (c.Watched != 0 || len(c.Grid) > 0 || len(c.FrozenLimits) == 0) {
+		return errors.New("only named channels have windows")
+	}
+	if len(c.ErrorRates) > 0 && (len(c.Targets) > 0 || c.Classes < 1 || c.Classes > maxReading/len(c.ErrorRates)) {
+		return errors.New("its classes are not counted")
 	}
 	size := c.Reading
 	switch {
@@ -118,6 +142,8 @@ func (c *Calibration) prepare() error {
 		}
 		c.summary = drift.NewSummary(c.Grid)
 		size = c.summary.Size()
+	case c.Windowed:
+		size *= drift.WindowParts
 	case c.Paired:
 		size *= 2
 	}

@@ -20,9 +20,22 @@ var noise = synthetic.Process{Channels: 1}
 func calibrated(tb testing.TB, window int) *monitor.Calibration {
 	tb.Helper()
 	const rows = 4000
-	return fit(tb, calibrate.Data{Reading: channels, Window: window, Targets: 1, Environments: []calibrate.Environment{
-		{Readings: plant.Rows(1, rows), Predictions: make([]float32, rows), Labels: noise.Rows(2, rows)},
-	}})
+	e := environment(plant, rows, max(window, 1))
+	e.Predictions, e.Labels = make([]float32, rows), noise.Rows(2, rows)
+	return fit(tb, calibrate.Data{Reading: channels, Window: window, Targets: 1, Environments: []calibrate.Environment{e}})
+}
+
+func environment(p synthetic.Process, rows, window int) calibrate.Environment {
+	all := windows(p, 1, rows, window)
+	return calibrate.Environment{Readings: p.Rows(1, rows+window-1)[(window-1)*p.Channels:], Window: func(row int) []float32 { return all[row] }}
+}
+
+func windows(p synthetic.Process, seed uint64, rows, window int) (all [][]float32) {
+	values := p.Rows(seed, rows+window-1)
+	for row := range rows {
+		all = append(all, values[row*p.Channels:][:window*p.Channels])
+	}
+	return all
 }
 
 func fit(tb testing.TB, data calibrate.Data) *monitor.Calibration {

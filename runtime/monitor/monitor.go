@@ -1,6 +1,6 @@
 // Package monitor says when a model should not be trusted. It judges each
 // reading against the model's training data, raises an alarm when the stream
-// has shifted, gives 90% intervals, and corrects a regressor from occasional
+// has shifted, gives 90% intervals, and corrects a model from occasional
 // reference labels. It takes constant memory, and a reading allocates nothing.
 package monitor
 
@@ -26,7 +26,7 @@ type Status string
 const (
 	Warming Status = "warming" // the window is not full yet
 	OK      Status = "ok"      // like the training data
-	Novel   Status = "novel"   // this reading is unlike the training data
+	Novel   Status = "novel"   // this reading is unlike the training data, or its answer is uncertain
 	Shift   Status = "shift"   // the stream has moved
 	Fault   Status = "fault"   // a channel is missing, unreadable, non-finite or frozen
 )
@@ -68,6 +68,8 @@ type Monitor struct {
 	standard, point, scratch []float32
 	context                  []float32
 	channels                 []int
+	// widening is the factor on the intervals of the reading last judged.
+	widening float32
 }
 
 // New starts a monitor, given a calibration from Parse or calibrate.Fit.
@@ -75,6 +77,7 @@ func New(c *Calibration) *Monitor {
 	size := c.baseline.Whitening.Size()
 	m := &Monitor{
 		calibration: c,
+		widening:    1,
 		tracker:     drift.NewTracker(&c.baseline.Whitening, &c.baseline.Chart),
 		standard:    make([]float32, size),
 		point:       make([]float32, size),
@@ -88,6 +91,10 @@ func New(c *Calibration) *Monitor {
 		Last:        make(drift.Vector, len(c.FrozenLimits)),
 		Repeats:     make([]int32, len(c.FrozenLimits)),
 		Corrections: make([]*correct.Correction, len(c.Targets)),
+		Classes:     make([]*correct.Classes, len(c.ErrorRates)),
+	}
+	if c.Unordered {
+		m.state.Order = drift.NewOrder(size)
 	}
 	return m
 }
@@ -107,10 +114,14 @@ func (m *Monitor) Screen(reading []float32) Verdict {
 }
 
 // Judge takes the stream's next reading, in which NaN marks a missing value.
-// For a window model that is the newest reading. Watched is the model's output
-// of that name, or nil if it has none.
-func (m *Monitor) Judge(reading, watched []float32) Verdict {
+// For a window model it takes the window, oldest reading first. Watched
+// is the model's output of that name, or nil.
+func (m *Monitor) Judge(window, watched []float32) Verdict {
 	c := m.calibration
+	reading := window[len(window)-c.Reading:]
+	if c.Windowed && len(window) == c.Reading {
+		return Verdict{Status: Fault, Reason: "the monitor needs the whole window", PValue: float32(math.NaN())}
+	}
 	if c.Paired {
 		before := m.state.Last
 		if m.state.Repeats[0] == 0 {
@@ -119,11 +130,10 @@ func (m *Monitor) Judge(reading, watched []float32) Verdict {
 		copy(m.scratch[c.Reading:], before)
 	}
 	v := m.Screen(reading)
-	if !v.Usable() {
-		return v
-	}
 	judged := reading
 	switch {
+	case !v.Usable() && (c.Watched > 0 || c.summary != nil):
+		return v
 	case c.Watched > 0:
 		if judged = watched; !drift.AllFinite(watched) {
 			m.channels = m.channels[:0]
@@ -132,12 +142,19 @@ func (m *Monitor) Judge(reading, watched []float32) Verdict {
 	case c.summary != nil:
 		judged = m.scratch
 		c.summary.Apply(judged, reading)
+	case c.Windowed:
+		judged = m.scratch
+		drift.DescribeWindow(judged, window)
 	case c.Paired:
 		judged = m.scratch
 		copy(judged, reading)
 	}
-	c.baseline.Whitening.Standardise(m.standard, judged)
+	// A model may still answer a reading with missing values, and its correction needs the rest.
+	if c.baseline.Whitening.Standardise(m.standard, judged); !v.Usable() {
+		return v
+	}
 	distance := c.baseline.Whitening.Apply(m.point, m.standard)
+	m.widen(distance)
 	if v.PValue = c.pValue(distance); v.Status == Fault {
 		return v
 	}
@@ -192,7 +209,11 @@ func (m *Monitor) findFrozen(reading []float32) {
 
 // track raises or clears the shift alarm.
 func (m *Monitor) track(distance float32) {
-	m.tracker.Update(m.tracker.Features(m.point, distance))
+	features := m.tracker.Features(m.point, distance)
+	m.tracker.Update(features)
+	if order := m.state.Order; order != nil && order.Add(m.standard) && features != nil {
+		m.tracker.AllowForSeries()
+	}
 	score := m.calibration.baseline.Chart.Score(m.tracker.Statistics[:])
 	m.state.Shifted = drift.Alarmed(score, m.state.Shifted)
 	if m.state.Shifted {

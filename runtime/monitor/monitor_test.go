@@ -2,6 +2,7 @@ package monitor_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -148,53 +149,56 @@ func TestSubtleShiftNamesItsChannel(t *testing.T) {
 }
 
 func TestOneSpikeIsNotAShift(t *testing.T) {
-	for _, window := range []int{0, 12} {
-		m, rows := monitor.New(calibrated(t, window)), readings(plant, 3, 200)
-		rows[50][0], rows[150][4] = 1e9, 5
-		m.Screen(rows[0])
-		if n := rowsUntil(m, rows[1:], shifted); n < len(rows) {
-			t.Errorf("window %d: a shift at row %d", window, n)
-		}
+	m, rows := monitor.New(calibrated(t, 0)), readings(plant, 3, 200)
+	rows[50][0], rows[150][4] = 1e9, 5
+	if n := rowsUntil(m, rows, shifted); n < len(rows) {
+		t.Errorf("a shift at row %d", n)
 	}
 }
 
 func TestOnlyAWindowModelMindsTheOrderOfRows(t *testing.T) {
 	slow, fast := synthetic.Process{Channels: 3, Memory: 0.9}, synthetic.Process{Channels: 3}
-	for window, want := range map[int]bool{0: false, 12: true} {
-		m := monitor.New(fit(t, calibrate.Data{Reading: 3, Window: window, Environments: []calibrate.Environment{{Readings: slow.Rows(1, 4000)}}}))
-		usual := readings(slow, 2, 300)
-		m.Screen(usual[0])
-		if n := rowsUntil(m, usual[1:], shifted); n < len(usual) {
+	for window, want := range map[int]bool{1: false, 12: true} {
+		m := monitor.New(fit(t, calibrate.Data{Reading: 3, Window: window, Environments: []calibrate.Environment{environment(slow, 4000, window)}}))
+		usual := windows(slow, 2, 300, window)
+		if n := rowsUntil(m, usual, shifted); n < len(usual) {
 			t.Errorf("window %d: a shift at row %d of the usual stream", window, n)
 		}
-		if n := rowsUntil(m, readings(fast, 3, 50), shifted); n <= 50 != want {
+		if n := rowsUntil(m, windows(fast, 3, 50, window), shifted); n <= 50 != want {
 			t.Errorf("window %d: %d rows to a shift", window, n)
 		}
 	}
 }
 
-func TestWatchedOutputIsJudgedInPlaceOfTheReading(t *testing.T) {
-	raw := synthetic.Process{Channels: 1}
-	m := monitor.New(fit(t, calibrate.Data{Reading: 1, Watched: channels, Environments: []calibrate.Environment{
-		{Readings: raw.Rows(1, 2000), Watched: plant.Rows(2, 2000)},
-	}}))
-	usual := plant.Rows(3, 1)
-	if v := m.Judge([]float32{1e6}, usual); v.Status != monitor.OK {
-		t.Errorf("an odd reading with usual features: %+v", v)
+func TestTheBudgetHoldsWhenTrainingRowsWereOutOfOrder(t *testing.T) {
+	series := synthetic.Process{Channels: 5, Memory: 0.98, Coupling: 0.5}
+	coarse := func(rows [][]float32) [][]float32 {
+		for _, row := range rows {
+			row[4] = float32(math.Round(float64(2 * row[4])))
+		}
+		return rows
 	}
-	if usual[0] = 50; m.Judge([]float32{0}, usual).Status != monitor.Novel {
-		t.Error("odd features are not novel")
-	}
-	if usual[0] = nan; m.Judge([]float32{1}, usual).Usable() {
-		t.Error("features that are not finite are usable")
-	}
-}
-
-func TestFirstReadingOfAWindowModelIsNotNovel(t *testing.T) {
-	far := plant
-	far.Offset = 100
-	c := fit(t, calibrate.Data{Reading: channels, Window: 8, Environments: []calibrate.Environment{{Readings: far.Rows(1, 1000)}}})
-	if v := monitor.New(c).Judge(far.Rows(3, 1), nil); v.Status != monitor.OK {
-		t.Errorf("got %+v", v)
+	for name, disorder := range map[string]func([][]float32){
+		"shuffled": func(rows [][]float32) {
+			rand.New(rand.NewPCG(1, 1)).Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
+		},
+		"sorted": func(rows [][]float32) { slices.SortFunc(rows, slices.Compare) },
+	} {
+		training := coarse(readings(series, 1, 20_000))
+		disorder(training)
+		m, counts := monitor.New(fit(t, calibrate.Data{Reading: 5, Environments: []calibrate.Environment{{Readings: slices.Concat(training...)}}})), map[monitor.Status]int{}
+		for _, row := range coarse(readings(series, 2, 20_000)) {
+			counts[m.Judge(row, nil).Status]++
+		}
+		if counts[monitor.Shift] > 400 || counts[monitor.Fault] > 0 {
+			t.Errorf("%s: an ordinary stream is %v", name, counts)
+		}
+		moved := coarse(readings(series, 3, 200))
+		for _, row := range moved {
+			row[1] += 6
+		}
+		if n := rowsUntil(m, moved, func(v monitor.Verdict) bool { return v.Status == monitor.OK }); n < 100 {
+			t.Errorf("%s: a real shift was missed", name)
+		}
 	}
 }

@@ -1,6 +1,8 @@
 package monitor
 
 import (
+	"math"
+
 	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/internal/drift/correct"
 )
@@ -10,43 +12,96 @@ const (
 	maxSlopedTargets = 16
 	// maxLeverage bounds a standardised value in the correction.
 	maxLeverage = 6
+	// A target's context is its raw prediction, the correction made to it, and its interval's relative width.
+	targetContext = 3
 )
 
 // slopes is the number of channels on which a correction depends. With very
 // many, occasional labels could not teach a slope for each.
 func (c *Calibration) slopes() int {
-	if c.baseline.Whitening.Size() > drift.MaxJoint || len(c.Targets) > maxSlopedTargets {
+	if c.baseline.Whitening.Size() > drift.MaxJoint || len(c.Targets) > maxSlopedTargets || len(c.Targets) == 0 {
 		return 0
 	}
 	return c.baseline.Whitening.Size()
 }
 
-// ContextSize is the length of a monitor's Context: the channels, then each
-// target's raw prediction and the correction made to it.
-func (c *Calibration) ContextSize() int { return c.slopes() + 2*len(c.Targets) }
+// ContextSize is the length of a monitor's Context.
+func (c *Calibration) ContextSize() int {
+	return c.slopes() + targetContext*len(c.Targets) + c.Classes*len(c.ErrorRates)
+}
 
 // Predict writes the corrected prediction and its 90% interval, given the
 // model's raw output for the reading last judged. Prediction may be raw itself.
-// Until a label arrives, it equals raw.
+// Until a label arrives, it is raw within the target's bounds.
 func (m *Monitor) Predict(prediction, lower, upper, raw []float32) {
+	m.PredictWithErrors(prediction, lower, upper, raw, nil)
+}
+
+// PredictWithErrors is Predict for a model with the output "error", which gives each
+// row its own width. It reports whether that is far more than held-out rows needed.
+func (m *Monitor) PredictWithErrors(prediction, lower, upper, raw, errors []float32) (uncertain bool) {
 	channels := m.context[:m.calibration.slopes()]
 	for i := range channels {
 		channels[i] = drift.Clamp(m.standard[i], maxLeverage)
 	}
-	for i, target := range m.calibration.Targets {
-		value, half, correction := raw[i], target.HalfWidth, float32(0)
+	for i := range m.calibration.Targets {
+		target := &m.calibration.Targets[i]
+		value, width, correction := raw[i], m.widening, float32(0)
+		if errors != nil && target.UsualError > 0 {
+			width *= max(errors[i]/target.UsualError, leastWidth)
+			uncertain = uncertain || errors[i] > target.UncertainError
+		}
+		half, least, most := target.HalfWidth*width, target.Least, target.Most
 		if c := m.state.Corrections[i]; c != nil {
 			correction = c.Predict(channels, target.standardise(value), m.state.Rows)
-			half *= float32(c.Width)
+			if half *= float32(c.Width); c.Unbounded {
+				least, most = nil, nil
+			}
 		}
-		m.context[len(channels)+2*i], m.context[len(channels)+2*i+1] = value, correction
+		context := m.context[len(channels)+targetContext*i:]
+		context[0], context[1], context[2] = value, correction, width
 		value += target.HalfWidth * correction
-		prediction[i], lower[i], upper[i] = value, value-half, value+half
+		low, high := value-half, value+half
+		// A model that passes a bound has found that it does not hold. Training keeps none under the upper one.
+		if least != nil && raw[i] >= *least {
+			value, low, high = max(value, *least), max(low, *least), max(high, *least)
+		}
+		if most != nil && raw[i]-half <= *most {
+			value, low, high = min(value, *most), min(low, *most), min(high, *most)
+		}
+		prediction[i], lower[i], upper[i] = value, low, high
 	}
+	return uncertain
 }
 
-func (t Target) standardise(value float32) float32 {
+// leastWidth is the narrowest interval, as a share of the usual one.
+const leastWidth = 1e-3
+
+// widen sets how much wider than calibrated the intervals are, from how far out
+// this reading and the recent ones lie.
+func (m *Monitor) widen(distance float32) {
+	const rate, farthest, noveltyGain, shiftGain = 1. / 32, 4, 0.25, 0.5
+	if m.calibration.Format < 2 {
+		return
+	}
+	distances := m.calibration.baseline.Distances
+	root := func(x float32) float32 { return float32(math.Sqrt(float64(x))) }
+	m.state.Remoteness += rate * (min(root(distance/distances[remoteAt]), farthest) - m.state.Remoteness)
+	novelty := min(root(distance/distances[novelAt]), farthest)
+	m.widening = 1 + max(noveltyGain*(novelty-1), shiftGain*(m.state.Remoteness-1), 0)
+}
+
+func (t *Target) standardise(value float32) float32 {
 	return drift.Clamp((value-t.Mean)/t.Deviation, maxLeverage)
+}
+
+// Classify corrects, in place, the probabilities that a classifier gave one of its
+// targets for the reading last judged. Until a label arrives, it changes nothing.
+func (m *Monitor) Classify(target int, probabilities []float32) {
+	copy(m.context[target*len(probabilities):], probabilities)
+	if c := m.state.Classes[target]; c != nil {
+		c.Predict(probabilities)
+	}
 }
 
 // Context is what Learn needs to know of the row last predicted. Copy it to
@@ -54,12 +109,22 @@ func (t Target) standardise(value float32) float32 {
 func (m *Monitor) Context() []float32 { return m.context }
 
 // Learn takes reference labels, one for each target and NaN where there is
-// none, for the row that had the given context, age rows before the last. Only
-// a target's first label allocates.
+// none, for the row that had the given context, age rows before the last. A class
+// is given by its index. Only a target's first label allocates.
 func (m *Monitor) Learn(context, labels []float32, age int) {
+	for i, c := range m.state.Classes {
+		classes := m.calibration.Classes
+		if class := labels[i]; class >= 0 && class < float32(classes) {
+			if c == nil {
+				m.state.Classes[i] = correct.NewClasses(classes)
+			}
+			m.state.Classes[i].Learn(context[i*classes:][:classes], int(class))
+		}
+	}
 	channels := context[:m.calibration.slopes()]
 	for i, target := range m.calibration.Targets {
-		raw, correction, row := context[len(channels)+2*i], context[len(channels)+2*i+1], m.state.Rows-int64(age)
+		own, row := context[len(channels)+targetContext*i:], m.state.Rows-int64(age)
+		raw, correction, width := own[0], own[1], own[2]
 		miss := (labels[i] - raw) / target.HalfWidth
 		if !drift.Finite(miss) {
 			continue
@@ -68,8 +133,9 @@ func (m *Monitor) Learn(context, labels []float32, age int) {
 			m.state.Corrections[i] = correct.New(len(channels), row)
 		}
 		c := m.state.Corrections[i]
-		c.Learn(channels, target.standardise(raw), row, miss)
-		c.AdaptWidth(miss - correction)
+		c.Learn(channels, target.standardise(raw), row, miss, width)
+		c.AdaptWidth((miss - correction) / width)
+		c.Unbounded = c.Unbounded || target.Least != nil && labels[i] < *target.Least || target.Most != nil && labels[i] > *target.Most
 		if !drift.AllFinite(c.Blend) {
 			// A restored state can be damaged yet well formed. Start again.
 			m.state.Corrections[i] = nil

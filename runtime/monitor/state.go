@@ -25,8 +25,13 @@ type state struct {
 	Outliers float32      `json:"strays"`
 	Averages drift.Vector `json:"averages"`
 	Shifted  bool         `json:"shifted"`
-	// Corrections has an entry for each target, nil until its first label.
+	// Remoteness is how far out the recent readings lie, where 1 is usual.
+	Remoteness float32 `json:"remoteness,omitempty"`
+	// Order is nil unless the calibration is Unordered.
+	Order *drift.Order `json:"order,omitempty"`
+	// Corrections or Classes has an entry for each target, nil until its first label.
 	Corrections []*correct.Correction `json:"corrections"`
+	Classes     []*correct.Classes    `json:"classes,omitempty"`
 }
 
 // Save returns the monitor's state, as JSON.
@@ -50,9 +55,12 @@ func (m *Monitor) Restore(data []byte) error {
 		return ErrOtherModel
 	case len(s.Last) != len(m.state.Last) || len(s.Repeats) != len(m.state.Repeats) ||
 		len(s.Averages) != len(m.calibration.baseline.Chart.Weight) || len(s.Corrections) != len(m.state.Corrections) ||
+		(s.Order != nil) != m.calibration.Unordered || s.Order != nil && !s.Order.Valid(len(m.standard)) || len(s.Classes) != len(m.state.Classes) ||
+		slices.ContainsFunc(s.Classes, func(c *correct.Classes) bool { return c != nil && !c.Valid(m.calibration.Classes) }) ||
 		slices.ContainsFunc(s.Corrections, func(c *correct.Correction) bool { return c != nil && !c.Valid(m.calibration.slopes()) }):
 		return errors.New("the monitor's saved state is damaged: its parts differ in size")
 	}
+	s.Format = Format
 	m.state, m.tracker.Outliers = s, s.Outliers
 	m.tracker.SetAverages(s.Averages)
 	return nil

@@ -13,7 +13,7 @@ import (
 )
 
 func TestRestoredMonitorContinuesExactly(t *testing.T) {
-	c := calibrated(t, 8)
+	c := calibrated(t, 0)
 	steady, restarted := monitor.New(c), monitor.New(c)
 	for i, row := range readings(plant, 3, 600) {
 		if i > 200 {

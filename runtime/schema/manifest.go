@@ -17,6 +17,13 @@ const Format = 2
 // judges in place of the raw input.
 const WatchedOutput = "watched"
 
+// ErrorOutput names an optional output of a regressor: the size of the error that
+// it expects of each of its predictions, in the target's units. Intervals scale with it.
+const ErrorOutput = "error"
+
+// CompleteValue names, inside a model that estimates missing values, the input once they are filled.
+const CompleteValue = "complete"
+
 // Manifest is the metadata of an exported model.
 type Manifest struct {
 	Format int `json:"format"`
@@ -37,8 +44,8 @@ func VersionAt(t time.Time) int64 {
 	return version
 }
 
-// SelfTest holds input rows and the first output that the file gave for them
-// when it was exported.
+// SelfTest holds made-up input rows, each followed by any history, and the first
+// output that the file gave for them when it was exported.
 type SelfTest struct {
 	Input  []float32 `json:"input"`
 	Output []float32 `json:"output"`

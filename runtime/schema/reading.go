@@ -22,6 +22,8 @@ type Reading struct {
 	// An empty Reason means "missing".
 	Lacks          Lack
 	Column, Reason string
+	// Changed names a column that never changed in training, and differs here.
+	Changed string
 }
 
 // Lack is what keeps a reading from its place in a series.

@@ -33,6 +33,11 @@ type Schema struct {
 	// History lists the half-lives, in rows, of the moving averages that the model
 	// reads beside each reading of a series. It answers without them too.
 	History []float32 `json:"history,omitempty"`
+	// Imputes says that the model estimates missing values, which it takes as NaN.
+	Imputes bool `json:"imputes,omitempty"`
+	// Constants are the columns that never changed in training. The model does not
+	// read them, but knows nothing of rows in which they differ.
+	Constants []Constant `json:"constants,omitempty"`
 	// Counts marks readings as counts of events, which cannot be negative.
 	Counts bool `json:"counts,omitempty"`
 	// Missing lists the user's own marks for a missing value.
@@ -72,6 +77,17 @@ type Feature struct {
 	// Categories are the values of a text column. Each takes one input, which
 	// is 1 when the cell holds that value and 0 otherwise.
 	Categories []string `json:"categories,omitempty"`
+	// Offset is taken from a column that varies too little, for its size, to
+	// survive in float32. The model takes the value with or without it.
+	Offset float64 `json:"offset,omitempty"`
+	// Codes are values that training found to be a sensor's error codes. They are missing.
+	Codes []float32 `json:"codes,omitempty"`
+}
+
+// Constant is a column with one value.
+type Constant struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
 }
 
 // Width is the number of inputs that the column fills.
@@ -105,6 +121,19 @@ func (s *Schema) Span(feature int) (start, end int) {
 
 // InputSize is the number of values in one input row.
 func (s *Schema) InputSize() int { return s.ReadingSize() * max(s.Window, 1) }
+
+// DropSeries makes the schema one of rows that stand alone.
+func (s *Schema) DropSeries() {
+	s.History, s.Date, s.DateOrder, s.Group, s.Paces = nil, "", "", "", nil
+}
+
+// HistorySize is the number of values in one row's history.
+func (s *Schema) HistorySize() int {
+	if len(s.History) == 0 {
+		return 0
+	}
+	return (len(s.History) + 1) * s.ReadingSize()
+}
 
 // InputShape is the shape of one input row, without the batch dimension.
 func (s *Schema) InputShape() []int {

@@ -3,7 +3,6 @@ package stream
 import (
 	"context"
 	"fmt"
-	"math"
 )
 
 // Evaluation compares a model's records on one file with the known answers.
@@ -34,15 +33,16 @@ type Score struct {
 	Coverage *float64 `json:"coverage,omitempty"`
 	Accuracy *float64 `json:"accuracy,omitempty"`
 	LogLoss  *float64 `json:"log_loss,omitempty"`
-}
-
-// leastProbability keeps the log loss finite for an answer thought impossible.
-const leastProbability = 1e-7
-
-// errorSums adds up the errors on one target.
-type errorSums struct {
-	rows, hits                          int
-	squared, absolute, signed, surprise float64
+	// Brier is the mean squared error of the probabilities, summed over the classes.
+	Brier *float64 `json:"brier,omitempty"`
+	// Expected is the RMSE or accuracy that the model had on rows held out from
+	// its training, and Guessing that of always giving this file's mean or commonest class.
+	Expected *float64 `json:"expected,omitempty"`
+	Guessing *float64 `json:"guessing,omitempty"`
+	// Recall is, for each class in the file, the share of its rows that were found.
+	Recall map[string]float64 `json:"recall,omitempty"`
+	// ByStatus scores the rows of each status apart.
+	ByStatus map[Status]Score `json:"by_status,omitempty"`
 }
 
 // Evaluate replays a file that holds the known answers, and scores the records.
@@ -54,11 +54,11 @@ func (s *Stream) Evaluate(ctx context.Context, file File) (*Evaluation, error) {
 	}
 	defer source.Close()
 	e := &Evaluation{File: file.Path, Statuses: map[Status]float64{}}
-	var sums []errorSums
+	var sums []targetSums
 	shifted, tally := map[string]bool{}, s.NewTally()
 	err = s.Replay(ctx, source, func(r *Record) error {
 		if sums == nil {
-			sums = make([]errorSums, len(r.Truth))
+			sums = make([]targetSums, len(r.Truth))
 		}
 		e.count(r, shifted)
 		tally.Add(r)
@@ -95,62 +95,5 @@ func (e *Evaluation) count(r *Record, shifted map[string]bool) {
 		if shifted[r.Group] = r.Status == Shift; r.Status == Shift {
 			e.Alarms++
 		}
-	}
-}
-
-func (s *Stream) addErrors(sums []errorSums, r *Record) error {
-	if !r.Predicted() {
-		return nil
-	}
-	if answers := len(r.Prediction) + len(r.Classes); len(r.Truth) > answers || len(r.Truth) < len(r.Prediction) {
-		return fmt.Errorf("the model gives %d values for a row and the file has %d known answers", answers, len(r.Truth))
-	}
-	for i, truth := range r.Truth {
-		if math.IsNaN(truth) || math.IsInf(truth, 0) {
-			continue
-		}
-		sum, hit := &sums[i], false
-		if s.classifies() {
-			probability := leastProbability
-			if truth >= 0 {
-				probability = max(probability, float64(r.Classes[i].Probabilities[int(truth)]))
-			}
-			sum.surprise -= math.Log(probability)
-			hit = r.Classes[i].Index == int(truth)
-		} else {
-			miss := float64(r.Prediction[i]) - truth
-			sum.squared, sum.absolute, sum.signed = sum.squared+miss*miss, sum.absolute+math.Abs(miss), sum.signed+miss
-			hit = len(r.Lower) > 0 && float64(r.Lower[i]) <= truth && truth <= float64(r.Upper[i])
-		}
-		if sum.rows++; hit {
-			sum.hits++
-		}
-	}
-	return nil
-}
-
-func (s *Stream) score(e *Evaluation, sums []errorSums) {
-	for i, sum := range sums {
-		score, n := Score{Scored: sum.rows}, float64(sum.rows)
-		if i < len(s.schema.Targets) {
-			score.Target = s.schema.Targets[i]
-		}
-		switch {
-		case sum.rows == 0:
-		case s.classifies():
-			score.Accuracy, score.LogLoss = new(float64(sum.hits)/n), new(sum.surprise/n)
-		default:
-			score.RMSE, score.MAE, score.Bias = new(math.Sqrt(sum.squared/n)), new(sum.absolute/n), new(sum.signed/n)
-			if s.hasIntervals() {
-				score.Coverage = new(float64(sum.hits) / n)
-			}
-		}
-		e.Targets = append(e.Targets, score)
-	}
-	if len(sums) == 1 || s.classifies() {
-		e.Score = e.Targets[0]
-	}
-	if len(sums) == 1 {
-		e.Targets = nil
 	}
 }

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -47,43 +48,75 @@ func (s *Stream) result(output, row int) []float32 {
 }
 
 // answer fills in the record of the batch's ready row.
-func (s *Stream) answer(series *series, row int) {
-	r := &s.record
-	finite := series.monitor == nil || s.judge(series, row)
+func (s *Stream) answer(waiting *waiting, row int) {
+	r, series := &s.record, waiting.series
+	finite := series.monitor == nil || s.judge(waiting, row)
 	for output := range s.answers {
 		finite = finite && drift.AllFinite(s.result(output, row))
 	}
 	switch {
 	case !finite:
 	case s.classifies():
-		for output := range s.answers {
-			r.Classes = append(r.Classes, s.choose(s.result(output, row)))
-		}
-	case s.hasIntervals():
-		raw := s.result(0, row)
-		r.Uncorrected = append(r.Uncorrected, raw...)
-		series.monitor.Predict(raw, s.lower, s.upper, raw)
-		if finite = drift.AllFinite(s.lower) && drift.AllFinite(s.upper); finite {
-			r.Prediction, r.Lower, r.Upper = raw, s.lower, s.upper
-			s.recent.keep(r.Row, series)
-		}
+		s.classify(series, row)
+	case s.hasIntervals() && series.monitor != nil:
+		finite = s.regress(series, row)
 	default:
 		r.Prediction = s.result(0, row)
 	}
 	if !finite {
-		r.Status, r.Reason, r.PValue = Fault, NonFiniteOutput, nan
+		r.Status, r.Reason, r.PValue = Fault, cmp.Or(waiting.reason, NonFiniteOutput), nan
+	} else if s.Recalibrates() && series.monitor != nil {
+		s.recent.keep(r.Row, series)
 	}
 }
 
+func (s *Stream) classify(series *series, row int) {
+	r := &s.record
+	for output := range s.answers {
+		probabilities := s.result(output, row)
+		if s.correctsClasses() && series.monitor != nil {
+			r.Uncorrected = append(r.Uncorrected, float32(s.choose(probabilities).Index))
+			series.monitor.Classify(output, probabilities)
+		}
+		r.Classes = append(r.Classes, s.choose(probabilities))
+	}
+}
+
+// regress reports whether the prediction and its interval are finite.
+func (s *Stream) regress(series *series, row int) bool {
+	r, raw := &s.record, s.result(0, row)
+	var errors []float32
+	if s.errors >= 0 {
+		errors = s.result(s.errors, row)
+	}
+	r.Uncorrected = append(r.Uncorrected, raw...)
+	if series.monitor.PredictWithErrors(raw, s.lower, s.upper, raw, errors) && r.Status == OK {
+		r.Status, r.Reason = Novel, Uncertain
+	}
+	if !drift.AllFinite(s.lower) || !drift.AllFinite(s.upper) {
+		return false
+	}
+	r.Prediction, r.Lower, r.Upper = raw, s.lower, s.upper
+	return true
+}
+
 // judge asks the monitor, and reports whether the row may have a prediction.
-func (s *Stream) judge(series *series, row int) bool {
+func (s *Stream) judge(waiting *waiting, row int) bool {
 	r := &s.record
 	var watched []float32
 	if s.watched >= 0 {
 		watched = s.result(s.watched, row)
 	}
-	series.judged++
-	verdict := series.monitor.Judge(r.Values, watched)
+	judged := r.Values
+	if s.calibration.Windowed {
+		judged = s.batch.inputs[row*s.inputSize:][:s.inputSize]
+	}
+	waiting.series.judged++
+	verdict := waiting.series.monitor.Judge(judged, watched)
+	if waiting.status == Fault {
+		// The feed has said what is missing, and the model estimates it.
+		return true
+	}
 	r.Status, r.Reason, r.PValue = verdict.Status, verdict.Reason, verdict.PValue
 	for _, value := range verdict.Channels {
 		r.Channels = s.blame(r.Channels, value)
@@ -94,7 +127,17 @@ func (s *Stream) judge(series *series, row int) bool {
 	if r.Status != Fault {
 		s.findUnknownCategories()
 	}
+	if waiting.changed != "" && r.Status != Fault {
+		r.Channels = append(r.Channels, waiting.changed)
+		r.markNovel()
+	}
 	return verdict.Usable()
+}
+
+func (r *Record) markNovel() {
+	if r.PValue = 0; r.Status == OK {
+		r.Status = Novel
+	}
 }
 
 // findUnknownCategories marks as novel a reading with a category that training never saw.
@@ -102,10 +145,8 @@ func (s *Stream) findUnknownCategories() {
 	r := &s.record
 	for _, category := range s.categories {
 		if !slices.Contains(r.Values[category.start:category.end], 1) {
-			r.PValue, r.Channels = 0, s.blame(r.Channels, category.start)
-			if r.Status == OK {
-				r.Status = Novel
-			}
+			r.Channels = s.blame(r.Channels, category.start)
+			r.markNovel()
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // ErrNoRecalibration reports labels for a model that cannot learn from them.
-var ErrNoRecalibration = errors.New("reference labels correct only a regression model that was exported with labelled data")
+var ErrNoRecalibration = errors.New("reference labels correct only a model that was exported with labelled data")
 
 // ErrNoSuchRow reports a label for a row that had no prediction, is not yet
 // flushed, or is older than Options.LabelRows or the latest Restore.
@@ -39,7 +39,7 @@ func (r *recentRows) keep(row int64, from *series) {
 }
 
 // Label gives the reference values of an earlier row, one for each target and
-// NaN where there is none. They correct the rows flushed from now on.
+// NaN where there is none. A class is given by its index. They correct the rows flushed from now on.
 func (s *Stream) Label(row int64, labels []float64) error {
 	if err := s.checkLabels(labels); err != nil {
 		return err
@@ -59,7 +59,7 @@ func (s *Stream) Label(row int64, labels []float64) error {
 }
 
 // Recalibrates reports whether the model can learn from reference labels.
-func (s *Stream) Recalibrates() bool { return s.hasIntervals() }
+func (s *Stream) Recalibrates() bool { return s.hasIntervals() || s.correctsClasses() }
 
 func (s *Stream) checkLabels(labels []float64) error {
 	if !s.Recalibrates() {

@@ -21,24 +21,30 @@ type layout struct {
 	names      []string
 	categories []span
 	// inputShape is as the model declares it, and inputSize its product.
-	inputShape []int
-	inputSize  int
-	outputs    []runtime.Output
+	inputShape             []int
+	inputSize, historySize int
+	outputs                []runtime.Output
 	// answers counts the leading outputs that go into a record.
 	answers int
-	// watched indexes the output that the monitor judges, or is -1.
-	watched int
+	// watched indexes the output that the monitor judges, and errors that which
+	// scales the intervals. Each may be -1.
+	watched, errors int
 }
 
 // span locates a text column's values in a reading.
 type span struct{ start, end int }
 
 func newLayout(model *runtime.Model) (*layout, error) {
-	l := &layout{inputShape: model.InputShape(), inputSize: model.InputSize(), outputs: model.Outputs(), answers: 1, watched: -1}
+	l := &layout{inputShape: model.InputShape(), inputSize: model.InputSize(), historySize: model.HistorySize(), outputs: model.Outputs(), answers: 1, watched: -1}
 	l.schema = &schema.Schema{Grid: []int{l.inputSize}}
 	m, err := model.Manifest()
 	if err != nil {
 		return nil, err
+	}
+	if m != nil && m.SelfTest != nil {
+		if err := model.SelfTest(); err != nil {
+			return nil, fmt.Errorf("the model is damaged (%w): copy or export it again", err)
+		}
 	}
 	if m != nil {
 		l.task, l.schema = m.Task, &m.Schema
@@ -55,6 +61,7 @@ func newLayout(model *runtime.Model) (*layout, error) {
 	if l.calibration != nil && l.calibration.Watched > 0 {
 		l.watched = slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == schema.WatchedOutput })
 	}
+	l.errors = slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == schema.ErrorOutput && o.Size == l.outputs[0].Size })
 	if err := l.check(); err != nil {
 		return nil, fmt.Errorf("the model's metadata does not match its graph (%w): export it again", err)
 	}
@@ -73,15 +80,20 @@ func (l *layout) hasIntervals() bool {
 	return l.calibration != nil && len(l.calibration.Targets) > 0 && !l.classifies()
 }
 
+func (l *layout) correctsClasses() bool {
+	return l.calibration != nil && len(l.calibration.ErrorRates) > 0
+}
+
 // check covers what loading the model has not.
 func (l *layout) check() error {
 	s, c := l.schema, l.calibration
 	switch {
-	case len(s.Grid) > 0 && len(s.Features) > 0, s.Window < 0, s.Warmup < 0, s.Warmup > s.Window, s.PeriodDays < 0:
+	case len(s.Grid) > 0 && len(s.Features) > 0, s.Window < 0, s.Warmup < 0, s.Warmup > s.Window, s.PeriodDays < 0, slices.ContainsFunc(s.History, func(h float32) bool { return h <= 0 }):
 		return errors.New("its description of the readings contradicts itself")
 	case c == nil:
 		return nil
 	case c.Reading != l.readingSize, l.hasIntervals() && len(c.Targets) != l.outputs[0].Size,
+		l.correctsClasses() && (len(c.ErrorRates) != l.answers || c.Classes != len(s.Classes)),
 		c.Watched > 0 && (l.watched < 0 || l.outputs[l.watched].Size != c.Watched):
 		return errors.New("the monitor was calibrated for another model")
 	}

@@ -29,6 +29,9 @@ var Statuses = monitor.Statuses
 // NonFiniteOutput is the reason of a fault that lies in the model's answer.
 const NonFiniteOutput = "non-finite output"
 
+// Uncertain is the reason of a novel row whose interval is far wider than held-out rows needed.
+const Uncertain = "uncertain"
+
 // Record is the answer to one reading. Its slices belong to the stream, and are
 // valid only until the Emit function returns.
 type Record struct {
@@ -39,15 +42,16 @@ type Record struct {
 	// Prediction is a regressor's answer, and Lower and Upper its 90% interval.
 	// Each is empty when there is none.
 	Prediction, Lower, Upper []float32
-	// Uncorrected is Prediction before reference labels corrected it. It is
-	// empty for a model that does not recalibrate.
+	// Uncorrected is Prediction, or each class's index, before reference labels
+	// corrected it. It is empty for a model that does not recalibrate.
 	Uncorrected []float32
 	// Classes is a classifier's answer for each target, or empty.
 	Classes []Class
 	// PValue is the share of training rows at least this unusual, or NaN.
 	PValue float32
 	Status Status
-	// Channels are the columns at fault or to blame, and Reason explains a fault.
+	// Channels are the columns at fault or to blame, and Reason explains a fault
+	// or an uncertain answer.
 	Channels []string
 	Reason   string
 	// Gap is the seconds of a gap in the series before this reading, or 0.

@@ -88,7 +88,7 @@ func (c *chunk) add(index int64, r *Reading, truth []float64) {
 		index: index, at: len(c.numbers), values: int32(len(r.Values)), labels: int32(len(r.Labels)), truth: int32(len(truth)),
 		date: r.Date, group: r.Group, local: r.Local,
 	}
-	if r.Lacks != 0 || r.Reason != "" {
+	if r.Lacks != 0 || r.Reason != "" || r.Changed != "" {
 		c.faulty = append(c.faulty, *r)
 		row.faulty = int32(len(c.faulty))
 	}

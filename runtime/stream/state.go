@@ -36,7 +36,8 @@ type savedInput struct {
 	PeriodDays int      `json:"period_days,omitempty"`
 	Cumulative bool     `json:"cumulative,omitempty"`
 	// Missing are the marks that were kept out of the windows. Format 1 does not say.
-	Missing []string `json:"missing,omitempty"`
+	Missing []string  `json:"missing,omitempty"`
+	History []float32 `json:"history,omitempty"`
 }
 
 type savedSeries struct {
@@ -47,9 +48,12 @@ type savedSeries struct {
 }
 
 func (s *Stream) input() savedInput {
-	in := savedInput{Size: s.readingSize, PeriodDays: s.schema.PeriodDays, Cumulative: s.options.Cumulative, Missing: s.schema.Missing}
+	in := savedInput{Size: s.readingSize, PeriodDays: s.schema.PeriodDays, Cumulative: s.options.Cumulative, Missing: s.schema.Missing, History: s.schema.History}
 	for _, feature := range s.schema.Features {
 		in.Values = append(append(in.Values, feature.Name), feature.Categories...)
+		if feature.Offset != 0 || feature.Codes != nil {
+			in.Values = append(in.Values, fmt.Sprint(feature.Offset, feature.Codes))
+		}
 	}
 	return in
 }
@@ -109,7 +113,7 @@ func (s *Stream) Restore(data []byte) (whole bool, err error) {
 	var restored []*series
 	for _, one := range saved.Series {
 		series := s.newSeries(string(one.Group))
-		if series.feed = one.Feed; !s.feed.Adopt(&series.feed) {
+		if series.feed = one.Feed; !s.feed.Adopt(&series.feed, slices.Equal(saved.Input.History, s.schema.History)) {
 			return false, errors.New("the saved state is damaged: a window has the wrong size")
 		}
 		if series.monitor == nil || one.Monitor == nil {

@@ -74,11 +74,11 @@ type batch struct {
 type waiting struct {
 	series *series
 	date   time.Time
-	// status is Warming or Fault, or empty for a row that is ready for the model.
-	status              Status
-	reason, column      string
-	gap                 float64
-	labelled, outOfLine bool
+	// status is Warming or Fault, or empty for the monitor to say.
+	status                     Status
+	reason, column, changed    string
+	gap                        float64
+	ready, labelled, outOfLine bool
 }
 
 // New starts a stream of readings for a model.
@@ -91,8 +91,8 @@ func New(model *runtime.Model, options Options) (*Stream, error) {
 		layout: l, options: options, session: model.NewSession(),
 		feed: feed.New(l.schema, options.Cumulative), results: make([][]float32, len(l.outputs)),
 	}
-	if l.hasIntervals() {
-		size := l.outputs[0].Size
+	if s.Recalibrates() {
+		size := max(len(l.calibration.Targets), len(l.calibration.ErrorRates))
 		s.lower, s.upper, s.labels = make([]float32, size), make([]float32, size), make([]float32, size)
 		s.recent = recentRows{capacity: options.LabelRows, contextSize: l.calibration.ContextSize()}
 	}
@@ -116,7 +116,7 @@ func (s *Stream) Push(r *Reading, emit Emit) error {
 			return fmt.Errorf("%w: %w", ErrRefused, err)
 		}
 	}
-	row := waiting{series: s.seriesOf(r), date: r.Date, column: r.Column, labelled: len(r.Labels) > 0}
+	row := waiting{series: s.seriesOf(r), date: r.Date, column: r.Column, changed: r.Changed, labelled: len(r.Labels) > 0}
 	if row.series == nil {
 		row.series, r = &s.ungrouped, &Reading{Values: r.Values, Labels: r.Labels, Lacks: schema.LacksGroup, Reason: feed.ManyGroups}
 	}
@@ -126,7 +126,9 @@ func (s *Stream) Push(r *Reading, emit Emit) error {
 	} else if out.Input == nil {
 		row.status = Warming
 	}
-	b.values, b.inputs = append(b.values, out.Values...), append(b.inputs, out.Input...)
+	if b.values, row.ready = append(b.values, out.Values...), out.Input != nil; row.ready {
+		b.inputs = append(append(b.inputs, out.Input...), out.History...)
+	}
 	b.rows, b.labels = append(b.rows, row), appendNarrowed(b.labels, r.Labels)
 	if len(b.rows) == batchRows || len(b.values)+len(b.inputs) >= batchValues {
 		return s.Flush(emit)
@@ -178,8 +180,8 @@ func (s *Stream) Flush(emit Emit) error {
 	for i := range b.rows {
 		row := &b.rows[i]
 		s.begin(row, b.values[i*s.readingSize:(i+1)*s.readingSize])
-		if row.status == "" {
-			s.answer(row.series, ready)
+		if row.ready {
+			s.answer(row, ready)
 			ready++
 		} else if !row.outOfLine {
 			row.series.screen(s.record.Values)
@@ -188,7 +190,7 @@ func (s *Stream) Flush(emit Emit) error {
 			s.refuse(row)
 		}
 		if row.labelled {
-			if s.record.Predicted() {
+			if s.record.Predicted() && row.series.monitor != nil {
 				row.series.monitor.Learn(row.series.monitor.Context(), labels[:len(s.labels)], 0)
 			}
 			labels = labels[len(s.labels):]
@@ -203,7 +205,7 @@ func (s *Stream) Flush(emit Emit) error {
 
 // run puts the ready rows through the model.
 func (s *Stream) run() error {
-	rows := len(s.batch.inputs) / s.inputSize
+	rows := len(s.batch.inputs) / (s.inputSize + s.historySize)
 	if rows == 0 {
 		return nil
 	}
@@ -214,5 +216,5 @@ func (s *Stream) run() error {
 			s.results[i] = s.results[i][:size]
 		}
 	}
-	return s.session.RunAll(s.results, s.batch.inputs)
+	return s.session.RunWithHistory(s.results, s.batch.inputs)
 }

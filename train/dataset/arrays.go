@@ -44,6 +44,7 @@ func readArrays(set *Set, paths []string, known bool, opts Options) ([]*rawEnvir
 	})
 	if err == nil && !known {
 		err = set.chooseArraySchema(files, opts)
+		set.prepare()
 	}
 	if err != nil {
 		return nil, err
@@ -236,7 +237,8 @@ func (s *Set) environmentOf(f *arrayFile, missing []string) (*rawEnvironment, er
 	}
 	lost := 0
 	for i := range p.rows {
-		if p.rows[i].labelled = drift.AllFinite(p.y[i*targets:][:targets]); !p.rows[i].labelled || !drift.AllFinite(p.x[i*size:][:size]) {
+		p.rows[i] = rowInfo{line: int32(i + 1), labelled: drift.AllFinite(p.y[i*targets:][:targets])}
+		if !p.rows[i].labelled || !s.Imputes && !drift.AllFinite(p.x[i*size:][:size]) {
 			lost++
 		}
 	}

@@ -21,30 +21,18 @@ type rawEnvironment struct {
 type rowInfo struct {
 	date time.Time
 	// series tells apart the files and groups that a window must not join.
-	series          int32
+	series, line    int32
 	lacks           schema.Lack
 	local, labelled bool
 }
 
 // assemble turns the rows into examples, in place.
 func (s *Set) assemble(raws []*rawEnvironment, opts Options, known bool) error {
-	var steps [][]float64
-	if opts.Date == "" && s.Date != "" && !known && slices.ContainsFunc(raws, func(p *rawEnvironment) bool { return feed.Erratic(p.times()) }) {
-		s.notef("%q does not keep time, so the rows are taken as they come", s.Date)
-		s.Date = schema.NoDate
+	if !known {
+		s.screen(raws)
 	}
-	for _, p := range raws {
-		for i := 0; i < len(p.rows) && cmp.Or(opts.Date, s.Date) == schema.NoDate; i++ {
-			p.rows[i].date = time.Time{}
-		}
-		own, err := s.order(p)
-		if err != nil {
-			return err
-		}
-		steps = append(steps, own...)
-	}
-	if !known && s.Window > 1 {
-		s.Paces = feed.Paces(steps, s.Window)
+	if err := s.putInOrder(raws, opts, known); err != nil {
+		return err
 	}
 	for _, p := range raws {
 		e := s.examples(p)
@@ -59,6 +47,8 @@ func (s *Set) assemble(raws []*rawEnvironment, opts Options, known bool) error {
 	}
 	if len(s.Environments) == 0 {
 		return s.errNoExamples("the data")
+	} else if !known {
+		s.noteCopies()
 	}
 	return nil
 }
@@ -69,54 +59,6 @@ func (s *Set) errNoExamples(where string) error {
 		what = fmt.Sprintf("no %d usable rows in succession for a window", s.Window)
 	}
 	return fmt.Errorf("%s has %s", where, strings.Join(slices.Concat([]string{what}, s.Notes), "; "))
-}
-
-func (p *rawEnvironment) times() []time.Time {
-	times := make([]time.Time, len(p.rows))
-	for i, row := range p.rows {
-		times[i] = row.date
-	}
-	return times
-}
-
-// order puts the rows in the order of time, and for windows series by series. It
-// returns the steps of each series.
-func (s *Set) order(p *rawEnvironment) (steps [][]float64, err error) {
-	if !slices.ContainsFunc(p.rows, func(r rowInfo) bool { return !r.date.IsZero() || s.Window > 1 && r.series != p.rows[0].series }) {
-		return nil, nil
-	}
-	times, series := p.times(), make([]int32, len(p.rows))
-	for i, row := range p.rows {
-		series[i] = row.series
-	}
-	order, moved := feed.Order(times, series)
-	if s.Window > 1 {
-		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(series[a], series[b]) })
-	}
-	feed.Permute(p.x, order)
-	feed.Permute(p.y, order)
-	feed.Permute(p.rows, order)
-	if feed.Permute(times, order); s.Window <= 1 {
-		return nil, nil
-	}
-	shared := 0
-	for from, to := 0, 1; from < len(times); to++ {
-		if to == len(times) || p.rows[to].series != p.rows[from].series {
-			steps, from = append(steps, feed.Steps(times[from:to])), to
-		} else if !times[to].IsZero() && times[to].Equal(times[to-1]) {
-			shared++
-		}
-	}
-	if moved {
-		s.notef("%s: the dates do not ascend, so the rows are sorted by %q", p.name, s.Date)
-	}
-	const advice = "if they are of several series, name the column that tells them apart with --group"
-	if 3*shared > len(times) && moved {
-		return nil, fmt.Errorf("%s: the dates do not ascend, and rows share them, so a window's order is unknown: %s; else put the oldest row first", p.name, advice)
-	} else if 3*shared > len(times) {
-		s.notef("%s: rows share their dates: %s", p.name, advice)
-	}
-	return steps, nil
 }
 
 // examples puts the rows through the feed, as serving will, and keeps the inputs that have labels.
@@ -130,6 +72,10 @@ func (s *Set) examples(p *rawEnvironment) Environment {
 	if s.Window > 1 {
 		e.Starts = make([]int, 0, len(p.rows))
 	}
+	if len(s.History) > 0 {
+		e.History = make([]float32, 0, len(p.rows)*s.HistorySize())
+	}
+	offsets := s.offsets()
 	f, reading := feed.New(&s.Schema, false), schema.Reading{Values: make([]float64, size)}
 	var series feed.Series
 	fresh, gaps, misplaced, why := 0, 0, 0, ""
@@ -139,6 +85,9 @@ func (s *Set) examples(p *rawEnvironment) Environment {
 		}
 		for j, value := range p.x[i*size:][:size] {
 			reading.Values[j] = float64(value)
+		}
+		for j, offset := range offsets {
+			reading.Values[j] += offset
 		}
 		reading.Date, reading.Local, reading.Lacks = row.date, row.local, row.lacks
 		out := f.Add(&series, &reading)
@@ -150,13 +99,14 @@ func (s *Set) examples(p *rawEnvironment) Environment {
 			e.AddWindow(out.Input, fresh, p.y[i*targets:][:targets]...)
 			fresh = 0
 		default:
+			e.History = append(e.History, out.History...)
 			e.X, e.Y, e.Rows = append(e.X, out.Input...), append(e.Y, p.y[i*targets:][:targets]...), e.Rows+1
 		}
 		if out.Gap > 0 {
 			gaps++
 		}
 	}
-	if gaps > 0 {
+	if gaps > 0 && s.Window > 1 {
 		s.notef("%s: windows start afresh after %s in the dates", p.name, count(gaps, "gap"))
 	}
 	if misplaced > 0 {
@@ -170,4 +120,15 @@ func count(n int, thing string) string {
 		return "1 " + thing
 	}
 	return fmt.Sprintf("%d %ss", n, thing)
+}
+
+// offsets returns that of each value of a reading, or nil if there are none.
+func (s *Set) offsets() (offsets []float64) {
+	for i, f := range s.Features {
+		if f.Offset != 0 {
+			start, _ := s.Span(i)
+			offsets = append(append(offsets, make([]float64, start-len(offsets))...), f.Offset)
+		}
+	}
+	return offsets
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/holdfast/holdfast/internal/table"
+	"github.com/holdfast/holdfast/runtime/schema"
 )
 
 // required sums up a column that the user named for a role.
@@ -109,11 +110,16 @@ func sortedLabels(names []string) []string {
 
 func (s *Set) addFeature(c *column) {
 	feature := s.newFeature(c)
-	s.noteRounding(c)
+	if !c.isText() && c.high > c.low && c.high-c.low < leastRange*max(c.high, -c.low) {
+		feature.Offset = c.first
+	}
 	s.Features = append(s.Features, feature)
 }
 
-// noteRounding warns of a column whose changes float32 cannot follow.
+// leastRange is the share of its size by which a column must vary for float32 to give it 250 steps.
+const leastRange = 3e-5
+
+// noteRounding warns of a target whose changes float32 cannot follow.
 func (s *Set) noteRounding(c *column) {
 	if c.isText() || len(c.distinct) < 2 {
 		return
@@ -165,7 +171,9 @@ func (s *Set) chooseFeatures(sources []*source, opts Options, environments int) 
 			return err
 		}
 		if why := cmp.Or(c.whyUnusable(), c.whyUnhelpful(environments)); why != "" {
-			drop(c, why)
+			if drop(c, why); why == neverChanges && c.isSetting() {
+				s.Constants = append(s.Constants, schema.Constant{Name: c.name, Value: c.value()})
+			}
 		} else {
 			useful = append(useful, c)
 		}

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 
+	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
 )
 
@@ -19,6 +21,7 @@ var (
 	idName      = regexp.MustCompile(`(?i:^(id|uuid|row\.names|unnamed: 0)$|[ _.-]id$|^id[ _.-])|[a-z](Id|ID)$`)
 	dateName    = regexp.MustCompile(`(?i)^(date|date[ _-]?time|time[ _-]?stamp)$`)
 	orderName   = regexp.MustCompile(`(?i)^(index|idx|row|no\.?|nr|#|seq|record|sample|ts|time|epoch|millis)$`)
+	placeName   = regexp.MustCompile(`(?i)site|station|location|plant|device|machine|unit|sensor|serial|host|name|file|batch|lot$|run$|year|month|week|day$|date|time`)
 	inputName   = regexp.MustCompile(`(?i)^x\d*$`)
 )
 
@@ -43,8 +46,9 @@ func summarise(name string, sources []*source) (*column, error) {
 		}
 		p := &s.profiles[i]
 		if c.rows == 0 {
-			c.name, c.first = s.columns[i], p.first
+			c.name, c.first, c.low, c.high = s.columns[i], p.first, p.low, p.high
 		}
+		c.low, c.high, c.steps = min(c.low, p.low), max(c.high, p.high), c.steps+p.steps
 		if p.numbers+p.words+p.dates == 0 {
 			c.emptyIn = s.path
 		}
@@ -95,6 +99,21 @@ func (c *column) whyUnusable() string {
 	return ""
 }
 
+const neverChanges = "it never changes"
+
+// isSetting tells a constant that could bear on the target from one that only says where or when the rows are from.
+func (c *column) isSetting() bool {
+	return !idName.MatchString(c.name) && !placeName.MatchString(c.name)
+}
+
+// value is that of a column that never changes.
+func (c *column) value() string {
+	if c.isText() {
+		return c.labels.Names[0]
+	}
+	return strconv.FormatFloat(c.distinct[0], 'f', -1, 64)
+}
+
 // whyUnhelpful says why a column is not a feature unless the user names it.
 func (c *column) whyUnhelpful(environments int) string {
 	values, good := len(c.distinct), c.numbers
@@ -104,10 +123,10 @@ func (c *column) whyUnhelpful(environments int) string {
 	switch bad := c.rows - good; {
 	case bad > 1 && 3*bad > c.rows && !c.isText() && c.words > bad/2:
 		return fmt.Sprintf("%d of its %d cells are not numbers, such as %s (name such a mark with --missing)", bad, c.rows, c.firstWord)
-	case bad > 1 && 3*bad > c.rows:
+	case bad > 1 && 2*bad > c.rows:
 		return fmt.Sprintf("%d of its %d cells are missing", bad, c.rows)
 	case values == 1:
-		return "it never changes"
+		return neverChanges
 	case idName.MatchString(c.name) && (!c.fractional || c.name == table.RowNames),
 		c.name == "row" && !c.fractional && (c.manyNumbers || 2*values > good): // as the agent numbers the readings that it keeps
 		return "it is an identifier"
@@ -127,10 +146,10 @@ func (c *column) whyUnhelpful(environments int) string {
 
 // isCounter reports whether a column only tells where a row stands in its file.
 func (c *column) isCounter() bool {
-	if c.isText() || c.falls || inputName.MatchString(c.name) {
+	if c.isText() || c.falls || 2*c.steps < c.numbers-2 || inputName.MatchString(c.name) {
 		return false
 	}
 	const year2001, year2040 = 1e9, 2.2e9
 	isUnixTime := c.manyNumbers && (c.first > year2001 && c.first < year2040 || c.first > year2001*1e3 && c.first < year2040*1e3)
-	return isUnixTime || orderName.MatchString(c.name) || !c.skips && !c.fractional && c.manyNumbers
+	return isUnixTime || feed.ElapsedUnit(c.name) > 0 || orderName.MatchString(c.name) || !c.skips && !c.fractional && c.manyNumbers
 }

@@ -25,7 +25,7 @@ func TestPublicData(t *testing.T) {
 		{"epidemic/boarding-school-1978.csv", "in_bed", options{}, 1, 14, 1, 0},
 		{"epidemic/italy-regions.csv", "deceduti", options{Env: "denominazione_regione", Date: "data"}, 21, 37401, 5, 0},
 		{"epidemic/target-hospital-admissions.csv", "value", options{Env: "location"}, 53, 12154, 1, 0},
-		{"epidemic/dpc-covid19-ita-andamento-nazionale.csv", "nuovi_positivi", options{}, 1, 1455, 16, 0},
+		{"epidemic/dpc-covid19-ita-andamento-nazionale.csv", "nuovi_positivi", options{}, 1, 1781, 16, 0},
 	} {
 		c.opts.Targets = []string{c.target}
 		set, err := dataset.Load([]string{testenv.Data(t, c.path)}, c.opts)

@@ -7,6 +7,7 @@ package dataset
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/holdfast/holdfast/internal/drift"
@@ -24,6 +25,8 @@ type (
 type Set struct {
 	Schema
 	Environments []Environment
+	// Series says that the user called the rows a series, rather than their dates.
+	Series bool
 	// Notes tell the user which columns and rows were left out, and why.
 	Notes []string
 }
@@ -33,8 +36,11 @@ type Environment struct {
 	Name string
 	// Rows is the number of examples.
 	Rows int
-	// X holds the readings, one after another, in raw units.
+	// X holds the readings, one after another, in raw units less any feature's
+	// Offset. NaN is a missing value of a named feature.
 	X []float32
+	// History holds each example's, if the schema has one.
+	History []float32
 	// Y holds one value for each example and target. A class is its index.
 	Y []float32
 	// Starts is where in X each example's input begins, so that windows can share
@@ -53,6 +59,12 @@ func (e *Environment) Input(i int) []float32 {
 	return e.X[i*width:][:width:width]
 }
 
+// AppendInput appends the input of example i, and any history after it.
+func (e *Environment) AppendInput(dst []float32, i int) []float32 {
+	size := len(e.History) / e.Rows
+	return append(append(dst, e.Input(i)...), e.History[i*size:][:size]...)
+}
+
 // Target returns the targets of example i, as a view of Y.
 func (e *Environment) Target(i int) []float32 {
 	width := len(e.Y) / e.Rows
@@ -69,7 +81,8 @@ func (e *Environment) AddWindow(input []float32, fresh int, targets ...float32) 
 // Slice returns the examples from index from up to to. It shares e's memory.
 func (e *Environment) Slice(from, to int) Environment {
 	part, targets := *e, len(e.Y)/e.Rows
-	part.Rows, part.Y = to-from, e.Y[from*targets:to*targets]
+	past := len(e.History) / e.Rows
+	part.Rows, part.Y, part.History = to-from, e.Y[from*targets:to*targets], e.History[from*past:to*past]
 	if e.Starts != nil {
 		part.Starts = e.Starts[from:to]
 	} else {
@@ -88,6 +101,9 @@ func (s *Set) Rows() int {
 	return rows
 }
 
+// CanImpute reports whether a model of this data can estimate missing values.
+func (s *Set) CanImpute() bool { return len(s.Features) > 0 && !s.Counts }
+
 // Check reports what is wrong with a Set that a program has filled in.
 func (s *Set) Check() error {
 	if len(s.Environments) == 0 || s.InputSize() <= 0 {
@@ -104,6 +120,7 @@ func (s *Set) Check() error {
 func (s *Set) check(e *Environment) error {
 	size := s.InputSize()
 	outside := func(start int) bool { return start < 0 || start > len(e.X)-size }
+	infinite := func(x float32) bool { return math.IsInf(float64(x), 0) }
 	notClass := func(y float32) bool { return y < 0 || y >= float32(len(s.Classes)) || y != float32(int(y)) }
 	switch {
 	case e.Rows <= 0:
@@ -114,7 +131,9 @@ func (s *Set) check(e *Environment) error {
 		return fmt.Errorf("it needs %d Starts inside X, and a Width of %d", e.Rows, size)
 	case len(e.Y) != e.Rows*len(s.Targets):
 		return fmt.Errorf("its Y has %d values, not %d rows of %d", len(e.Y), e.Rows, len(s.Targets))
-	case !drift.AllFinite(e.X) || !drift.AllFinite(e.Y):
+	case len(e.History) != e.Rows*s.HistorySize():
+		return fmt.Errorf("its History has %d values, not %d rows of %d", len(e.History), e.Rows, s.HistorySize())
+	case !drift.AllFinite(e.Y) || !drift.AllFinite(e.X) && (!s.CanImpute() || slices.ContainsFunc(e.X, infinite)):
 		return errors.New("it holds a NaN or an infinity")
 	case len(s.Classes) > 0 && slices.ContainsFunc(e.Y, notClass):
 		return fmt.Errorf("its Y must hold class indices below %d", len(s.Classes))

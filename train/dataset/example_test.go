@@ -20,10 +20,10 @@ func ExampleLoad() {
 	}
 	// Output:
 	// north 2 [1450 2.5] [11.2]
-	// south 1 [1380 2.2] [10.4]
+	// south 2 [1380 2.2] [10.4]
 	// not a feature, since it holds dates or times: Date
 	// testdata/pumps.csv: skipped line 1, above the data: "Pump trials"
-	// testdata/pumps.csv: left out 1 row for the column "Pressure", the first at line 6: "n/a" (missing)
+	// testdata/pumps.csv: estimating the column "Pressure" in 1 row, the first at line 6: "n/a" (missing)
 }
 
 func ExampleSet() {

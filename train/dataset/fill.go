@@ -32,8 +32,10 @@ type filler struct {
 	// turns counts the rows whose environment differs from lastEnv, that of the row before.
 	turns, lastEnv int
 
-	losses []loss
-	notes  []string
+	offsets []float64
+	// losses count the rows that are left out, and gaps those that are kept with a missing value.
+	losses, gaps []loss
+	notes        []string
 }
 
 // loss counts the rows left out for one column, or for none if lines are unreadable.
@@ -49,6 +51,7 @@ func (f *filler) fill(names feed.Names) (err error) {
 	if f.binding, err = feed.Bind(&f.set.Schema, names, f.columns); err != nil {
 		return fmt.Errorf("%s: %w", f.path, err)
 	}
+	f.offsets = f.set.offsets()
 	r, err := f.open()
 	if err != nil {
 		return err
@@ -61,6 +64,9 @@ func (f *filler) fill(names feed.Names) (err error) {
 		f.notes = append(f.notes, f.path+": "+note)
 	}
 	const mostNotes = 5
+	for _, l := range f.gaps[:min(len(f.gaps), mostNotes)] {
+		f.notes = append(f.notes, fmt.Sprintf("%s: estimating the column %q in %s, the first at %s", f.path, l.column, count(l.rows, "row"), l.first))
+	}
 	slices.SortStableFunc(f.losses, func(a, b loss) int { return cmp.Compare(b.rows, a.rows) })
 	others := 0
 	for i, l := range f.losses {
@@ -89,15 +95,20 @@ func (f *filler) add(row *table.Row) error {
 	r, env := &f.reading, f.envOf(row)
 	r.Values = r.Values[:0]
 	faults := f.binding.Read(row, r)
+	usable := env >= 0 && r.Column == "" && (len(faults) == 0 || f.set.Imputes && len(faults) < len(f.set.Features) &&
+		!slices.ContainsFunc(faults, func(fault feed.Fault) bool { return fault.Problem == table.Unknown }))
 	switch {
 	case f.binding.Ambiguous(r) || r.Reason == feed.ManyGroups:
 		return fmt.Errorf("line %d: %s", row.Line, r.Reason)
 	case row.Err != nil:
-		f.lose("", row.Err.Error)
+		f.count(&f.losses, "", row.Err.Error)
 	case env < 0:
 		f.loseCell(row, f.env, table.Missing)
-	case r.Lacks != 0:
-		f.lose(r.Column, func() string { return fmt.Sprintf("line %d: %s", row.Line, cmp.Or(r.Reason, "missing")) })
+	case r.Column != "":
+		f.count(&f.losses, r.Column, func() string { return fmt.Sprintf("line %d: %s", row.Line, cmp.Or(r.Reason, "missing")) })
+	case len(faults) > 0 && usable:
+		column := f.binding.Column(faults[0].Feature)
+		f.count(&f.gaps, f.columns[column], func() string { return describe(row, column, faults[0].Problem) })
 	case len(faults) > 0:
 		f.loseCell(row, f.binding.Column(faults[0].Feature), faults[0].Problem)
 	}
@@ -105,7 +116,6 @@ func (f *filler) add(row *table.Row) error {
 		// As when it is served, the row is a fault of the series that it stands in.
 		env = f.lastEnv
 		feed.FillNaN(r.Values)
-		faults = append(faults, feed.Fault{})
 	}
 	if len(r.Values) != f.set.ReadingSize() {
 		return fmt.Errorf("line %d holds a whole window: give one reading in each row", row.Line)
@@ -122,9 +132,12 @@ func (f *filler) add(row *table.Row) error {
 	}
 	f.sharesGroups = f.sharesGroups || f.envOfGroup[group] != env
 	at := len(part.rows)
+	for i, offset := range f.offsets {
+		r.Values[i] -= offset
+	}
 	narrow(part.x[at*len(r.Values):], r.Values)
-	labelled := len(faults) == 0 && r.Lacks == 0 && f.label(part.y[at*len(f.set.Targets):], row)
-	part.rows = append(part.rows, rowInfo{date: r.Date, series: f.series + f.stride*int32(group), lacks: r.Lacks, local: r.Local, labelled: labelled})
+	labelled := usable && f.label(part.y[at*len(f.set.Targets):], row)
+	part.rows = append(part.rows, rowInfo{date: r.Date, line: int32(row.Line), series: f.series + f.stride*int32(group), lacks: r.Lacks, local: r.Local, labelled: labelled})
 	return nil
 }
 
@@ -151,14 +164,18 @@ func (f *filler) label(dst []float32, row *table.Row) bool {
 	return true
 }
 
-func (f *filler) loseCell(row *table.Row, column int, problem table.Problem) {
-	f.lose(f.columns[column], func() string { return fmt.Sprintf("line %d: %.30q (%v)", row.Line, row.Text(column), problem) })
+func describe(row *table.Row, column int, problem table.Problem) string {
+	return fmt.Sprintf("line %d: %.30q (%v)", row.Line, row.Text(column), problem)
 }
 
-func (f *filler) lose(column string, describe func() string) {
-	if i := slices.IndexFunc(f.losses, func(l loss) bool { return l.column == column }); i >= 0 {
-		f.losses[i].rows++
+func (f *filler) loseCell(row *table.Row, column int, problem table.Problem) {
+	f.count(&f.losses, f.columns[column], func() string { return describe(row, column, problem) })
+}
+
+func (f *filler) count(list *[]loss, column string, describe func() string) {
+	if i := slices.IndexFunc(*list, func(l loss) bool { return l.column == column }); i >= 0 {
+		(*list)[i].rows++
 	} else {
-		f.losses = append(f.losses, loss{column, describe(), 1})
+		*list = append(*list, loss{column, describe(), 1})
 	}
 }

@@ -48,6 +48,9 @@ type Options struct {
 	// Window is how many consecutive rows form one input. Its target is the last
 	// row's. Zero means that each row stands alone.
 	Window int
+	// Series says that rows are consecutive readings at a steady pace, so that a
+	// model may read their history. A regular column of dates implies it.
+	Series bool
 	Task   Task
 	// Date names the column, or several with commas between, by which each file's
 	// rows are put in order. A window model finds them itself, unless Date is "none".
@@ -63,7 +66,7 @@ type Options struct {
 }
 
 // Load reads tables or arrays, and chooses their schema. A path of "-" is
-// standard input. Rows with a missing or unreadable value are left out.
+// standard input. Rows without a target are left out.
 func Load(paths []string, opts Options) (*Set, error) {
 	if opts.Task != "" && opts.Task != Regress && opts.Task != Classify {
 		return nil, fmt.Errorf("unknown task %q: choose regress or classify", opts.Task)
@@ -102,7 +105,7 @@ func load(paths []string, schema *Schema, opts Options) (*Set, error) {
 	if schema != nil {
 		set.Schema = *schema
 	} else {
-		set.Window, set.Missing = opts.Window, opts.Missing
+		set.Window, set.Missing, set.Series = opts.Window, opts.Missing, opts.Series
 		set.Long, set.MaxAge = opts.Long, opts.MaxAge.Seconds()
 	}
 	raws, err := read(set, paths, schema != nil, opts)

@@ -110,7 +110,7 @@ func TestLoad(t *testing.T) {
 			"x > y | p: [1 2][6] [3 4][8]", ""},
 		{"windows keep to a group", files{"g,x,y p,1,5 q,2,6 p,3,7 q,4,8 p,5,9"}, options{Window: 2, Group: "g"},
 			"x > y | a: [1 3][7] [3 5][9] [2 4][8]", ""},
-		{"changes that float32 loses", files{"x,y 1000000001,5 1000000000,6"}, options{}, "x > y | a: [1e+09][5] [1e+09][6]", "subtract a constant"},
+		{"changes that float32 loses", files{"x,y 1000000001,5 1000000000,6"}, options{}, "x > y | a: [0][5] [-1][6]", ""},
 		{"common long steps are no gaps", files{"d,x,y 2024-01-01,1,5 2024-01-02,2,6 2024-01-05,3,7 2024-01-08,4,8"}, options{Window: 3},
 			"x > y | a: [1 2 3][7] [2 3 4][8]", "dates"},
 		{"windows are oldest first unasked", files{"d,x,y 2024-01-03,3,7 2024-01-02,2,6 2024-01-01,1,5"}, options{Window: 2},

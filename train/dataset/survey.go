@@ -27,13 +27,15 @@ type source struct {
 	index    *table.Index
 	profiles []profile // for each column; nil if the schema is known
 	// env is the column of the environments, or -1. Roles are those of the date and the group.
-	env     int
-	roles   []int
-	envs    table.Levels
-	envRows []int // for each of envs, or for the whole file
-	rows    int   // that have an environment
-	latest  int   // the environment of the last such row
-	grid    []int // the shape of the array in the first row, if it has one
+	env                int
+	roles              []int
+	envs               table.Levels
+	envRows            []int // for each of envs, or for the whole file
+	rows               int   // that have an environment
+	latest             int   // the environment of the last such row
+	groupColumns       []int
+	group, latestGroup []byte
+	grid               []int // the shape of the array in the first row, if it has one
 
 	all, numeric, other []int     // columns
 	values              []float64 // of the numeric columns
@@ -129,7 +131,7 @@ func (s *source) survey(opts Options, profiled bool) error {
 	s.env = named[0]
 	for _, list := range []string{opts.Date, opts.Group} {
 		columns, err := feed.Find(s.columns, list)
-		if s.roles = append(s.roles, columns...); err != nil && list != schema.NoDate {
+		if s.roles, s.groupColumns = append(s.roles, columns...), columns; err != nil && list != schema.NoDate {
 			return fmt.Errorf("%s: %w", s.path, err)
 		}
 	}
@@ -187,7 +189,12 @@ func (s *source) surveyRow(row *table.Row) error {
 		s.envRows = append(s.envRows, 0)
 	}
 	s.envRows[env]++
-	s.latest = env
+	s.group = s.group[:0]
+	for _, column := range s.groupColumns {
+		s.group = append(s.group, row.Text(column)...)
+	}
+	follows := env == s.latest && bytes.Equal(s.group, s.latestGroup)
+	s.latest, s.group, s.latestGroup = env, s.latestGroup, s.group
 	if s.rows++; s.rows == 1 {
 		if column, err := s.index.Find(table.GridKey); err == nil {
 			s.grid = row.ArrayShape(column)
@@ -197,17 +204,17 @@ func (s *source) surveyRow(row *table.Row) error {
 	rest := s.all
 	if row.Numbers(s.values, s.numeric) {
 		for i, column := range s.numeric {
-			s.profiles[column].addNumber(s.values[i], row, column)
+			s.profiles[column].addNumber(s.values[i], row, column, follows)
 		}
 		rest = s.other
 	}
 	for _, column := range rest {
 		if value, problem := row.Number(column); problem == table.OK {
-			s.profiles[column].addNumber(value, row, column)
+			s.profiles[column].addNumber(value, row, column, follows)
 		} else {
 			s.profiles[column].addOther(problem, row, column, env)
 			if value, ok := s.profiles[column].quantity(row, column); ok {
-				s.profiles[column].withUnits.addNumber(value, row, column)
+				s.profiles[column].withUnits.addNumber(value, row, column, follows)
 			}
 		}
 	}
@@ -248,7 +255,9 @@ type profile struct {
 	unit, unitChange string
 	arrays           int
 
-	first, last          float64
+	first, last, low, high float64
+	// steps counts the numbers that follow another of their series. Only those can fall or skip.
+	steps                int
 	falls, fractional    bool
 	skips                bool // some number is not one more than the last
 	envLabel             []int
@@ -256,16 +265,21 @@ type profile struct {
 	firstWord, ambiguous string // cells to show in a message
 }
 
-func (p *profile) addNumber(value float64, row *table.Row, column int) {
+func (p *profile) addNumber(value float64, row *table.Row, column int, follows bool) {
 	if p.numbers++; p.numbers == 1 {
-		p.first, p.last = value, value-1
+		p.first, p.last, p.low, p.high = value, value-1, value, value
+	} else if value < p.low {
+		p.low = value
+	} else if value > p.high {
+		p.high = value
 	}
 	// Most columns soon show all of these, and then cost one test.
 	if p.falls && p.skips && p.fractional && p.manyNumbers {
 		return
 	}
-	p.falls = p.falls || value < p.last
-	p.skips = p.skips || value != p.last+1
+	if follows {
+		p.steps, p.falls, p.skips = p.steps+1, p.falls || value < p.last, p.skips || value != p.last+1
+	}
 	p.fractional = p.fractional || value != math.Trunc(value)
 	p.last = value
 	if p.manyNumbers || slices.Contains(p.distinct, value) {

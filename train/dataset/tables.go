@@ -36,6 +36,7 @@ func readTables(set *Set, paths []string, known bool, opts Options) ([]*rawEnvir
 		if err := set.chooseSchema(sources, opts, len(names)); err != nil {
 			return nil, err
 		}
+		set.prepare()
 	}
 	raws, parts, err := set.allocate(sources, names, environmentOf)
 	if err != nil {
@@ -51,7 +52,7 @@ func readTables(set *Set, paths []string, known bool, opts Options) ([]*rawEnvir
 	}
 	for _, f := range fillers {
 		set.Notes = append(set.Notes, f.notes...)
-		if known || set.Window <= 1 {
+		if known {
 			continue
 		}
 		date, order := f.binding.Time()

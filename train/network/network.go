@@ -133,8 +133,15 @@ func (b *Builder) Output(name string, v Value) {
 	if !v.perRow {
 		b.Fail(fmt.Errorf("output %q does not depend on the input", name))
 	}
-	b.add(onnx.Node{Op: "Identity", Name: name, Inputs: []string{v.name}, Outputs: []string{name}})
+	b.Name(name, v)
 	b.graph.Outputs = append(b.graph.Outputs, v.declared(name))
+}
+
+// Name returns the same value under a name, by which it can be found in the file.
+func (b *Builder) Name(name string, v Value) Value {
+	b.add(onnx.Node{Op: "Identity", Name: name, Inputs: []string{v.name}, Outputs: []string{name}})
+	v.name = name
+	return v
 }
 
 // Build returns the network, or the first error. The builder may go on, to
@@ -150,6 +157,13 @@ func (b *Builder) Build() (*Network, error) {
 	model.Graph.Prune()
 	weights := slices.DeleteFunc(slices.Clone(b.weights), func(name string) bool { return model.Graph.Initializer(name) == nil })
 	return &Network{model: model, Weights: weights}, nil
+}
+
+// BuildTo returns the network that has v as its only output, and leaves the builder as it was.
+func (b *Builder) BuildTo(v Value) (*Network, error) {
+	part := *b
+	part.graph.Outputs = []onnx.ValueInfo{v.declared(v.name)}
+	return part.Build()
 }
 
 func (b *Builder) newName(kind string) string {

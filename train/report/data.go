@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -14,92 +13,17 @@ import (
 	"github.com/holdfast/holdfast/train/dataset"
 )
 
-// answer is what the model said of one validation row.
-type answer struct {
-	environment       int
-	prediction, truth []float32
-}
-
-// answers runs the model on up to limit validation rows, evenly spread.
-func answers(run *train.Run, limit int) ([]answer, error) {
-	model, err := run.Load()
-	if err != nil {
-		return nil, err
-	}
-	var rows [][2]int
-	for e, mask := range run.HeldOut {
-		for i, held := range mask {
-			if held {
-				rows = append(rows, [2]int{e, i})
-			}
-		}
-	}
-	session, all := model.NewSession(), make([]answer, min(limit, len(rows)))
-	for n := range all {
-		r := rows[n*len(rows)/len(all)]
-		e := &run.Data.Environments[r[0]]
-		all[n] = answer{environment: r[0], prediction: make([]float32, model.OutputSize()), truth: e.Target(r[1])}
-		if err := session.Run(all[n].prediction, e.Input(r[1])); err != nil {
-			return nil, err
-		}
-	}
-	return all, nil
-}
-
-func predictionSection(run *train.Run) (section, error) {
-	s := section{Title: "Prediction against truth", Text: []string{"On a sample of the validation rows."}}
-	if len(run.Schema.Classes) > 0 {
-		all, err := answers(run, 5000)
-		s.Tables = []table{classTable(run.Schema, all)}
-		return s, err
-	}
-	all, err := answers(run, 900)
-	for j, target := range first(run.Schema.Targets, maxTargets) {
-		c := chart.Chart{Title: target, XLabel: "truth", YLabel: "prediction", Diagonal: true, Series: seriesByEnvironment(run.Data, chart.Scatter)}
-		for _, a := range all {
-			series := &c.Series[min(a.environment, maxSeries-1)]
-			series.X, series.Y = append(series.X, float64(a.truth[j])), append(series.Y, float64(a.prediction[j]))
-		}
-		s.Figures = append(s.Figures, figure{c})
-	}
-	return s, err
-}
-
 // seriesByEnvironment has a series for each environment. The last takes all
 // those past maxSeries.
-func seriesByEnvironment(set *dataset.Set, kind chart.Kind) []chart.Series {
+func seriesByEnvironment(names []string, kind chart.Kind) []chart.Series {
 	var series []chart.Series
-	for _, e := range first(set.Environments, maxSeries) {
-		series = append(series, chart.Series{Kind: kind, Name: short(e.Name, 18)})
+	for _, name := range first(names, maxSeries) {
+		series = append(series, chart.Series{Kind: kind, Name: short(name, 18)})
 	}
-	if len(set.Environments) > maxSeries {
+	if len(names) > maxSeries {
 		series[maxSeries-1].Name = "the others"
 	}
 	return series
-}
-
-// classTable is the confusion matrix of the first target.
-func classTable(schema dataset.Schema, all []answer) table {
-	const maxClasses = 12
-	names := slices.Clone(first(schema.Classes, maxClasses))
-	if len(schema.Classes) > maxClasses {
-		names[maxClasses-1] = "the others"
-	}
-	var counts [maxClasses][maxClasses]int
-	for _, a := range all {
-		predicted := max(slices.Index(a.prediction, slices.Max(a.prediction)), 0)
-		counts[min(int(a.truth[0]), maxClasses-1)][min(predicted, maxClasses-1)]++
-	}
-	t := table{Caption: "Rows by true and predicted " + schema.Targets[0], Header: []string{"Truth"}}
-	for i, name := range names {
-		t.Header = append(t.Header, "said "+name)
-		cells := []string{name}
-		for _, count := range counts[i][:len(names)] {
-			cells = append(cells, strconv.Itoa(count))
-		}
-		t.Rows = append(t.Rows, row{Cells: cells})
-	}
-	return t
 }
 
 // quantity is a number that each row has, and how it varies.
@@ -182,8 +106,12 @@ func differenceSection(run *train.Run) section {
 		t.Rows = append(t.Rows, row{Marked: i < len(targets), Cells: []string{q.name, number(q.lowest), number(q.highest), fmt.Sprintf("%.1f%%", 100*q.between)}})
 	}
 	s.Tables = []table{t}
+	var names []string
+	for _, e := range set.Environments {
+		names = append(names, e.Name)
+	}
 	for _, q := range first(all, len(targets)+3) {
-		c := chart.Chart{Title: q.name, YLabel: "density", Series: seriesByEnvironment(set, chart.Histogram)}
+		c := chart.Chart{Title: q.name, YLabel: "density", Series: seriesByEnvironment(names, chart.Histogram)}
 		for e, values := range q.values(set) {
 			series := &c.Series[min(e, maxSeries-1)]
 			series.X = append(series.X, values...)

@@ -29,18 +29,19 @@ func short(name string, limit int) string {
 
 func seedSection(run *train.Run) section {
 	summary := &run.Summary
+	places, how := summary.Places()
 	s := section{Title: "Spread over seeds"}
 	fits := slices.DeleteFunc(slices.Clone(summary.Fits), func(f train.Fitted) bool { return f.Name != summary.Fits[0].Name })
-	if len(fits) == 1 {
-		s.Text = []string{"One seed was fitted. With --seeds 5 the model averages five, and their spread shows here."}
+	if len(fits) == 1 || summary.Candidates != nil {
+		s.Text = []string{"With --net, --method and --seeds 5 the model averages five seeds, and their spread shows here."}
 		return s
 	}
-	s.Text = []string{fmt.Sprintf("Validation error of (%s), fitted from %d seeds.", fits[0].Name, len(fits))}
-	groups := first(summary.Groups, maxSeries)
+	s.Text = []string{fmt.Sprintf("The error of (%s), fitted from %d seeds, %s.", fits[0].Name, len(fits), how)}
+	groups := first(places, maxSeries)
 	for j, target := range first(run.Schema.Targets, maxTargets) {
 		c := chart.Chart{Title: run.Measure(target), Series: []chart.Series{{Kind: chart.Grouped, Name: "one seed"}, {Kind: chart.Grouped, Name: "this model"}}}
 		plot := func(series *chart.Series, g int, result train.Result) {
-			series.X, series.Y = append(series.X, float64(g)), append(series.Y, result.Validation[g][j])
+			series.X, series.Y = append(series.X, float64(g)), append(series.Y, result.Errors()[g][j])
 		}
 		for g, name := range groups {
 			c.Groups = append(c.Groups, short(name, 56/len(groups)))
@@ -60,7 +61,7 @@ func curveSection(run *train.Run) section {
 	}}
 	var shown []string
 	for _, fit := range run.Summary.Fits {
-		if slices.Contains(shown, fit.Name) {
+		if slices.Contains(shown, fit.Name) || len(fit.Curve) == 0 {
 			continue
 		}
 		shown = append(shown, fit.Name)
@@ -71,18 +72,23 @@ func curveSection(run *train.Run) section {
 		}
 		for _, p := range fit.Curve {
 			plot(&series[0], p, p.Training)
-			plot(&series[1], p, p.Validation)
-			if p.Step == fit.Kept {
-				plot(&series[2], p, p.Validation)
+			if p.Validation > 0 {
+				if plot(&series[1], p, p.Validation); p.Step == fit.Kept {
+					plot(&series[2], p, p.Validation)
+				}
 			}
 			if p.Penalty != 0 {
 				plot(&penalty, p, p.Penalty)
 			}
 		}
+		series = slices.DeleteFunc(series, func(s chart.Series) bool { return s.X == nil })
 		s.Figures = append(s.Figures, figure{chart.Chart{Title: fit.Name, XLabel: "step", YLabel: "loss", LogY: true, Series: series}})
 		if penalty.X != nil {
 			s.Figures = append(s.Figures, figure{chart.Chart{Title: fit.Name, XLabel: "step", YLabel: "penalty, before its weight", Series: []chart.Series{penalty}}})
 		}
+	}
+	if shown == nil {
+		return section{}
 	}
 	return s
 }

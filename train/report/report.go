@@ -13,9 +13,11 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/holdfast/holdfast/export"
 	"github.com/holdfast/holdfast/train"
+	"github.com/holdfast/holdfast/train/internal/search"
 )
 
 //go:embed report.html
@@ -69,9 +71,11 @@ func Render(ctx context.Context, run *train.Run) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	exported, failure := export.Export(ctx, export.FromRun(run), export.Options{})
 	p := page{Title: strings.Join(run.Schema.Targets, ", "), Summary: &run.Summary, Sections: []section{
-		errorSection(run), predictions, differenceSection(run), seedSection(run), curveSection(run), int8Section(ctx, run),
+		errorSection(run), predictions, intervalSection(run, exported), differenceSection(run), seedSection(run), curveSection(run), int8Section(exported, failure),
 	}}
+	p.Sections = slices.DeleteFunc(p.Sections, func(s section) bool { return s.Title == "" })
 	if run.Summary.Candidates != nil {
 		p.Sections = append(p.Sections, candidateSection(run))
 	}
@@ -94,32 +98,37 @@ func first[T any](list []T, n int) []T { return list[:min(n, len(list))] }
 
 func errorSection(run *train.Run) section {
 	summary := &run.Summary
+	places, how := summary.Places()
 	s := section{Title: "Error in each environment", Text: []string{
-		"Validation rows were kept out of fitting, but come from environments that the model knows. Expect more error in a new one.",
+		"Each figure comes from a fit that never saw those rows. It flatters this model a little, because it was chosen on them.",
 	}}
+	if summary.Folds == nil || len(run.Data.Environments) < search.LeastHeldOut {
+		s.Text = append(s.Text, "The rows come from environments that the model knows. Expect more error in a new one.")
+	}
 	results := summary.Compared()
-	add := func(caption string, places []string, errors func(train.Result) []train.Errors) {
-		for j, target := range first(run.Schema.Targets, maxTargets) {
-			t := table{Caption: run.Measure(target) + caption, Header: []string{"Environment"}}
-			for _, result := range results {
-				t.Header = append(t.Header, result.Name)
-			}
-			for i, place := range places {
-				cells := []string{place}
-				for _, result := range results {
-					cells = append(cells, number(errors(result)[i][j]))
-				}
-				t.Rows = append(t.Rows, row{Cells: cells})
-			}
-			s.Tables = append(s.Tables, t)
+	for j, target := range first(run.Schema.Targets, maxTargets) {
+		t := table{Caption: run.Measure(target) + ", " + how, Header: []string{"Environment"}}
+		mean := row{Cells: []string{"Mean: the error to expect"}, Marked: true}
+		for _, result := range results {
+			t.Header, mean.Cells = append(t.Header, result.Name), append(mean.Cells, number(result.Mean(j)))
 		}
+		for i, place := range places {
+			cells := []string{place}
+			for _, result := range results {
+				cells = append(cells, number(result.Errors()[i][j]))
+			}
+			t.Rows = append(t.Rows, row{Cells: cells})
+		}
+		t.Rows = append(t.Rows, mean)
+		if run.Unseen != nil {
+			t.Header = append(t.Header, "always guessing")
+			guesses := run.Guessing(j)
+			for i, guess := range append(guesses, stat.Mean(guesses, nil)) {
+				t.Rows[i].Cells = append(t.Rows[i].Cells, number(guess))
+			}
+		}
+		s.Tables = append(s.Tables, t)
 	}
-	if summary.Folds != nil {
-		s.Text = append(s.Text, "Held-out figures come from fits that never saw those rows' environment, and are the better guide. "+
-			"They flatter this model a little, because it was chosen on them.")
-		add(", held out", summary.Folds, func(r train.Result) []train.Errors { return r.HeldOut })
-	}
-	add(", on validation rows", summary.Groups, func(r train.Result) []train.Errors { return r.Validation })
 	if summary.Candidates == nil {
 		s.Text = append(s.Text, "To see ERM and a linear model beside this one, leave the method as auto.")
 	}
@@ -127,38 +136,29 @@ func errorSection(run *train.Run) section {
 }
 
 func candidateSection(run *train.Run) section {
-	t := table{Caption: "Errors are the worst environment's: " + run.Measure(run.Schema.Targets[0]),
-		Header: []string{"Candidate", "Score", "Of which instability", "Held out", "Validation", "Share of the model"}}
-	worst := func(errors []train.Errors) string {
-		if len(errors) == 0 {
-			return ""
-		}
-		return number(slices.MaxFunc(errors, slices.Compare)[0])
-	}
+	t := table{Caption: run.Measure(run.Schema.Targets[0]), Header: []string{"Candidate", "Score", "Mean", "Worst environment", "Share of the model"}}
 	for _, c := range run.Summary.Candidates {
 		share := ""
 		if c.Share > 0 {
 			share = fmt.Sprintf("%.0f%%", 100*c.Share)
 		}
-		t.Rows = append(t.Rows, row{Marked: c.Share > 0, Cells: []string{c.Name, number(c.Score), number(c.Charge), worst(c.HeldOut), worst(c.Validation), share}})
+		worst := slices.MaxFunc(c.Errors(), slices.Compare)[0]
+		t.Rows = append(t.Rows, row{Marked: c.Share > 0, Cells: []string{c.Name, number(c.Score), number(c.Mean(0)), number(worst), share}})
 	}
 	return section{Title: "All candidates", Tables: []table{t}, Text: []string{
-		"The score is the squared error to expect in the next environment, of standardised targets or of class probabilities. " +
-			"It lies halfway between the mean and the worst environment, plus a charge when the prediction's relation to the truth differs between environments.",
-		"A clamped model holds each input within its range in training; levels are inputs that hardly vary within an environment. Noise is added to the inputs in training only.",
+		"The score is the mean over the environments of the root mean squared error: of standardised targets, or of class probabilities.",
 	}}
 }
 
-func int8Section(ctx context.Context, run *train.Run) section {
+func int8Section(result *export.Result, err error) section {
 	s := section{Title: "What int8 costs"}
-	result, err := export.Export(ctx, export.FromRun(run), export.Options{})
 	if err != nil {
 		s.Text = []string{"This model cannot be exported: " + err.Error()}
 		return s
 	}
 	s.Text = []string{fmt.Sprintf("The float file has %.1f kB and the int8 file %.1f kB. To compare their speed, run holdfast bench on the device.",
 		float64(len(result.Float))/1000, float64(len(result.Int8))/1000)}
-	t := table{Caption: "The exported files' " + result.Metric, Header: []string{"Environment", "Rows", "Float", "int8", "Change"}}
+	t := table{Caption: "The exported files' " + result.Metric + ", on rows of the training data", Header: []string{"Environment", "Rows", "Float", "int8", "Change"}}
 	for _, c := range result.Comparisons {
 		change := ""
 		if c.Float != 0 {

@@ -57,7 +57,7 @@ func expect(t *testing.T, page string, patterns ...string) {
 func TestASearchIsExplainedInOneFile(t *testing.T) {
 	page := render(t, sites(2), train.Options{Net: train.MLP(4), Method: train.REx, Recipe: train.Recipe{Steps: 20}})
 	expect(t, page, "candidates were compared", ">linear, erm</th>", ">mlp:4, erm</th>", ", held out</caption>",
-		"fitted from 3 seeds", "the int8 file [0-9.]+ kB", `<td>moving.*\n<tr><td>steady</td><td>0.5</td><td>0.5</td><td>0.0%`)
+		"the error to expect", "always guessing", "Mean width", "the int8 file [0-9.]+ kB", `<td>moving.*\n<tr><td>steady</td><td>0.5</td><td>0.5</td><td>0.0%`)
 	if strings.Contains(page, "<script") {
 		t.Error("a name became markup")
 	}
@@ -77,7 +77,11 @@ func TestOneClassifierOnManyEnvironments(t *testing.T) {
 	set := sites(12)
 	set.Classes = []string{"off", "on"}
 	page := render(t, set, train.Options{Net: train.Linear(), Method: train.ERM, Recipe: train.Recipe{Steps: 100}})
-	expect(t, page, "Error rate of", "One seed was fitted", `<td>off</td><td>\d\d</td><td>0</td>`, `<td>on</td><td>0</td><td>\d\d</td>`)
+	expect(t, page, "Error rate of", `<td>off</td><td>360</td><td>0</td><td>100.0%`, `<td>on</td><td>0</td><td>360</td><td>100.0%`, `to expect</td><td>0</td><td>0.5</td>`)
+}
+
+func TestSeeds(t *testing.T) {
+	expect(t, render(t, sites(2), train.Options{Net: train.MLP(4), Method: train.ERM, Seeds: 3, Recipe: train.Recipe{Steps: 20}}), "fitted from 3 seeds")
 }
 
 func TestAGrid(t *testing.T) {

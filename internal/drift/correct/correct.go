@@ -81,6 +81,8 @@ type Correction struct {
 	Gap float64 `json:"gap"`
 	// Surprises counts consecutive surprising labels, negative if they were low.
 	Surprises int `json:"surprises"`
+	// Unbounded says that a label has passed the bounds of the training labels.
+	Unbounded bool `json:"unbounded,omitempty"`
 
 	terms [firstSlope + drift.MaxJoint + landmarks]float32
 }
@@ -137,7 +139,7 @@ func (c *Correction) describe(channels []float32, prediction float32, row int64)
 	bumps := terms[firstSlope+copy(terms[firstSlope:], channels):]
 	scale := 1 / (bumpReach * float32(len(channels)))
 	for i := range c.Visits {
-		height := max(0, 1-scale*apart(channels, c.Landmarks[i*len(channels):]))
+		height := max(0, 1-scale*drift.Apart(channels, c.Landmarks[i*len(channels):]))
 		bumps[i] = height * height
 	}
 	return terms
@@ -146,24 +148,14 @@ func (c *Correction) describe(channels []float32, prediction float32, row int64)
 // lingering is the share of the passing disturbance that a reading inherits from
 // the latest labelled one. It fades with time, and with distance between them.
 func (c *Correction) lingering(channels []float32, row int64) float64 {
-	return math.Exp(-math.Abs(float64(row-c.Row))/(passingGaps*c.Gap) - float64(apart(channels, c.Latest))/float64(passingReach*max(len(channels), 1)))
+	return math.Exp(-math.Abs(float64(row-c.Row))/(passingGaps*c.Gap) - float64(drift.Apart(channels, c.Latest))/float64(passingReach*max(len(channels), 1)))
 }
 
-// apart is the squared distance between a and the start of b.
-func apart(a, b []float32) float32 {
-	b = b[:len(a)]
-	var squares float32
-	for i, v := range a {
-		squares += (v - b[i]) * (v - b[i])
-	}
-	return squares
-}
-
-// Learn takes the model's error at a row.
-func (c *Correction) Learn(channels []float32, prediction float32, row int64, miss float32) {
+// Learn takes the model's error at a row, whose interval was rowWidth times the usual one.
+func (c *Correction) Learn(channels []float32, prediction float32, row int64, miss, rowWidth float32) {
 	expected := float64(c.Predict(channels, prediction, row))
 	surprise := float64(miss) - expected
-	width := c.Width
+	width := c.Width * float64(rowWidth)
 
 	size, run := math.Abs(surprise)/width, 0
 	if size > surprising {
@@ -197,7 +189,7 @@ func (c *Correction) Learn(channels []float32, prediction float32, row int64, mi
 		if renewed >= 0 && b.bump > 0 {
 			f.forget(firstSlope+len(channels)+renewed, b.bump)
 		}
-		f.update(terms[:len(f.Coefficients)], expected+surprise, trust)
+		f.update(terms[:len(f.Coefficients)], expected+surprise, trust/max(float64(rowWidth), 0.5))
 	}
 	c.Labels = min(c.Labels+1, memory)
 	c.blend()

@@ -11,7 +11,7 @@ func TestBumpsLearnACurve(t *testing.T) {
 	c := New(1, 0)
 	for row := range int64(200) {
 		x := random.NormFloat64()
-		c.Learn([]float32{float32(x)}, 0, row, float32(x*x+0.3*random.NormFloat64()))
+		c.Learn([]float32{float32(x)}, 0, row, float32(x*x+0.3*random.NormFloat64()), 1)
 	}
 	for _, x := range []float32{-1.5, 0, 1.5} {
 		if got := c.Predict([]float32{x}, 0, 300); math.Abs(float64(got-x*x)) > 0.6 {
@@ -28,7 +28,7 @@ func TestLongRunStaysAccurate(t *testing.T) {
 	const labels = 30000
 	for row := range int64(labels) {
 		x := float32(random.NormFloat64())
-		c.Learn([]float32{x, x, 0}, x, row, 2+x+float32(0.5*random.NormFloat64()))
+		c.Learn([]float32{x, x, 0}, x, row, 2+x+float32(0.5*random.NormFloat64()), 1)
 	}
 	if got := c.Predict([]float32{1, 1, 0}, 1, labels); !(math.Abs(float64(got-3)) < 0.3) {
 		t.Errorf("got %g, want about 3", got)
@@ -50,7 +50,7 @@ func TestFirstLabelsCostASoundModelLittle(t *testing.T) {
 			miss := float32(random.NormFloat64() / halfWidth)
 			left := miss - c.Predict(x, x[0], row)
 			plain, corrected = plain+float64(miss*miss), corrected+float64(left*left)
-			c.Learn(x, x[0], row, miss)
+			c.Learn(x, x[0], row, miss, 1)
 			c.AdaptWidth(left)
 		}
 	}

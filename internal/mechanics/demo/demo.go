@@ -45,7 +45,7 @@ func (d Demo) Run(ctx context.Context) error {
 	}
 
 	fmt.Fprintln(d.Out, "2. Train: the energy network, which has the physics built in, and LeNet to compare.")
-	options := train.Options{Net: train.LeNet(), Method: train.ERM, Recipe: train.Recipe{Steps: d.Steps}, Seed: 1, Progress: d.Progress}
+	options := train.Options{Net: train.LeNet(), Method: train.ERM, Recipe: train.Recipe{Steps: d.Steps}, Validation: train.Blocks, Seed: 1, Progress: d.Progress}
 	plain, err := train.Fit(ctx, mechanics.Dataset(sets...), options)
 	if err != nil {
 		return err

@@ -1,10 +1,12 @@
-package train
+package search
 
 import (
+	"slices"
+
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/holdfast/holdfast/internal/array"
+	"github.com/holdfast/holdfast/train/internal/learn"
 )
 
 // leastSquares fits any subset of the columns from moments alone, with every
@@ -22,32 +24,30 @@ type groupMoments struct {
 	covariance mat.SymDense
 }
 
-// scaledRows returns the rows' features as a scaling leaves them.
-func (t *trainer) scaledRows(s scaling, c clamping, rows []row) (*mat.Dense, error) {
-	scaler, err := t.scaler(s, c)
-	if err != nil {
-		return nil, err
-	}
-	scaled := make([]float32, len(rows)*array.Size(t.shape))
-	err = scaler.NewSession().Run(scaled, t.inputs(rows))
-	return mat.NewDense(len(rows), array.Size(t.shape), column(scaled, 0, 1)), err
+// agreement holds the moments of one prediction and its truth in one group.
+type agreement struct {
+	rows                     float64
+	bias, variance, together float64 // mean residual; of the prediction; of the prediction and the residual
+	risk, truthVariance      float64
 }
 
-func (t *trainer) newLeastSquares(logs []float64) (*leastSquares, error) {
-	s, err := t.measureScaling(candidate{logs: logs}, fitRows(t.groups))
+// newLeastSquares returns nil unless two groups are large enough to compare.
+func newLeastSquares(t *learn.Table, groups [][]learn.Row) (*leastSquares, error) {
+	const leastRows, mostRows = 10, 5000
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g []learn.Row) bool { return len(g) < leastRows })
+	if len(groups) < 2 {
+		return nil, nil
+	}
+	for i, g := range groups {
+		groups[i] = learn.Sample(g, mostRows)
+	}
+	features, err := t.Standardised(slices.Concat(groups...))
 	if err != nil {
 		return nil, err
 	}
-	l := &leastSquares{columns: t.shape[0], pooled: mat.NewSymDense(t.shape[0]+t.answerSize(), nil)}
-	for _, g := range t.groups {
-		if len(g.fit) < MinRows {
-			continue
-		}
-		m, err := t.measureGroup(s, sample(g.fit, 5000))
-		if err != nil {
-			return nil, err
-		}
-		l.groups = append(l.groups, m)
+	l := &leastSquares{columns: t.Width, pooled: mat.NewSymDense(t.Width+t.AnswerSize(), nil)}
+	for _, g := range groups {
+		l.groups, features = append(l.groups, measureGroup(t, g, features)), features[len(g)*t.Width:]
 	}
 	share := 1 / float64(len(l.groups))
 	for j := range l.pooled.SymmetricDim() {
@@ -67,24 +67,24 @@ func (t *trainer) newLeastSquares(logs []float64) (*leastSquares, error) {
 	return l, nil
 }
 
-func (t *trainer) measureGroup(s scaling, rows []row) (*groupMoments, error) {
-	features, err := t.scaledRows(s, clampNone, rows)
-	if err != nil {
-		return nil, err
+func measureGroup(t *learn.Table, rows []learn.Row, features []float32) *groupMoments {
+	both := mat.NewDense(len(rows), t.Width+t.AnswerSize(), nil)
+	var values []float32
+	for i, row := range rows {
+		values = t.AppendTruth(append(values[:0], features[i*t.Width:][:t.Width]...), row)
+		for j, value := range values {
+			if k := j - t.Width; k >= 0 && !t.Classifies() {
+				value = (value - t.Scale.Mean[k]) / t.Scale.Deviation[k]
+			}
+			both.Set(i, j, float64(value))
+		}
 	}
-	truths, blank := mat.NewDense(len(rows), t.answerSize(), nil), make([]float32, t.answerSize())
-	truths.Apply(func(i, k int, _ float64) float64 {
-		_, truth := t.pair(blank, t.target(rows[i]), k)
-		return truth
-	}, truths)
-	var both mat.Dense
-	both.Augment(features, truths)
 	m := &groupMoments{rows: float64(len(rows))}
-	stat.CovarianceMatrix(&m.covariance, &both, nil)
+	stat.CovarianceMatrix(&m.covariance, both, nil)
 	for j := range m.covariance.SymmetricDim() {
-		m.offset = append(m.offset, stat.Mean(mat.Col(nil, j, &both), nil))
+		m.offset = append(m.offset, stat.Mean(mat.Col(nil, j, both), nil))
 	}
-	return m, nil
+	return m
 }
 
 // solve returns the weights of the kept columns for each truth. Columns that

@@ -1,56 +1,54 @@
-package train
+package search
 
 import (
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/holdfast/holdfast/train/internal/learn"
 )
 
 // maxScreened bounds the columns and answers for which the screen is quick.
 const maxScreened = 64
 
-// proposal is a set of inputs to leave out, because what they say about the
-// target changes between environments. The search judges it like any candidate.
-type proposal struct {
-	unstable []bool
-	// invariant means that without them no difference between environments is
-	// left in a linear model's errors, where with them it is beyond doubt.
-	invariant bool
-}
-
-// screen looks for unstable inputs with least squares. It returns nil if it
-// finds none.
-func (t *trainer) screen(logs []float64) (*proposal, error) {
-	columns := t.shape[0]
-	if t.Method != "" || len(t.groups) < 2 || len(t.shape) > 1 || columns+t.answerSize() > maxScreened {
-		return nil, nil
+// ignoreUnstable leaves out the inputs whose relation to the target plainly
+// changes between environments, where the others' does not. Such an input can help
+// in every known environment, so holding those out would not show its danger.
+func (s *Search) ignoreUnstable() error {
+	d := s.sample
+	if s.named() || s.Method == "erm" || s.Paper || s.Features != nil || d.Window > 0 || len(d.Features) == 0 || d.ReadingSize()+d.AnswerSize() > maxScreened {
+		return nil
 	}
-	l, err := t.newLeastSquares(logs)
-	if err != nil || len(l.groups) < 2 {
-		return nil, err
+	t, err := learn.NewTable(d, s.plain)
+	if err != nil {
+		return err
 	}
-	all := make([]int, columns)
+	groups := d.ByEnvironment(d.All())
+	if !s.folded {
+		groups = s.folds[0].fit
+	}
+	l, err := newLeastSquares(t, learn.Merge(groups, maxGroups))
+	if err != nil || l == nil {
+		return err
+	}
+	all := make([]int, l.columns)
 	for j := range all {
 		all[j] = j
 	}
-	kept := l.invariantSubset(all)
-	p := &proposal{invariant: kept != nil}
-	if kept == nil {
-		kept = l.steadiestSubset(all)
+	// Predicting nothing is invariant too.
+	if kept := l.invariantSubset(all); kept != nil && l.explained(kept) > l.explained(all)/2 {
+		for j := range all {
+			d.Ignored = append(d.Ignored, !slices.Contains(kept, j))
+		}
+		s.data.Ignored = d.Ignored
 	}
-	if len(kept) == columns {
-		return nil, nil
-	}
-	for j := range columns {
-		p.unstable = append(p.unstable, !slices.Contains(kept, j))
-	}
-	return p, nil
+	return nil
 }
 
 // eliminate drops columns one by one, each time the one that leaves the lowest
-// cost, and returns the subsets on the way with their costs.
-func eliminate(kept []int, cost func([]int) float64) (subsets [][]int, costs []float64) {
+// cost, and returns the subsets on the way.
+func eliminate(kept []int, cost func([]int) float64) (subsets [][]int) {
 	for len(kept) > 1 {
 		var next []int
 		lowest := math.Inf(1)
@@ -60,9 +58,9 @@ func eliminate(kept []int, cost func([]int) float64) (subsets [][]int, costs []f
 				next, lowest = fewer, c
 			}
 		}
-		kept, subsets, costs = next, append(subsets, next), append(costs, lowest)
+		kept, subsets = next, append(subsets, next)
 	}
-	return subsets, costs
+	return subsets
 }
 
 // restore puts back each column that keeps the cost within a limit: what a
@@ -81,17 +79,17 @@ func restore(kept, all []int, cost func([]int) float64, limit float64) []int {
 // Meinshausen, 2016). It returns nil unless all the columns clearly fail that.
 func (l *leastSquares) invariantSubset(all []int) []int {
 	const alike, different = 6, 30
-	if l.discord(all) < different {
+	if l.heterogeneity(all) < different {
 		return nil
 	}
 	// Unstable columns can mask each other from elimination, so single ones are tried too.
-	subsets, _ := eliminate(all, l.discord)
+	subsets := eliminate(all, l.heterogeneity)
 	subsets = slices.AppendSeq(subsets, slices.Chunk(all, 1))
-	i := slices.IndexFunc(subsets, func(kept []int) bool { return l.discord(kept) < alike })
+	i := slices.IndexFunc(subsets, func(kept []int) bool { return l.heterogeneity(kept) < alike })
 	if i < 0 {
 		return nil
 	}
-	kept := restore(subsets[i], all, l.discord, alike)
+	kept := restore(subsets[i], all, l.heterogeneity, alike)
 	// A sensor that is merely noisier in some environments is still worth reading.
 	if !slices.ContainsFunc(all, func(j int) bool { return !slices.Contains(kept, j) && l.covarianceChanges(j, kept) }) {
 		return nil
@@ -120,10 +118,10 @@ func (l *leastSquares) covarianceChanges(j int, kept []int) bool {
 	return false
 }
 
-// discord measures how the errors' bias, slope and size differ between groups.
+// heterogeneity measures how the errors' bias, slope and size differ between groups.
 // Sampling noise alone gives less than 3 on average. Rows past 2,000 add nothing,
 // or a large set would show differences too small to matter.
-func (l *leastSquares) discord(kept []int) float64 {
+func (l *leastSquares) heterogeneity(kept []int) float64 {
 	var terms []float64
 	for _, environments := range l.fit(kept) {
 		risk := 1e-9
@@ -138,27 +136,30 @@ func (l *leastSquares) discord(kept []int) float64 {
 	return stat.Mean(terms, nil)
 }
 
-// steadiestSubset returns the columns with the lowest score, if that is clearly
-// below the score of them all.
-func (l *leastSquares) steadiestSubset(all []int) []int {
-	subsets, costs := eliminate(all, l.score)
-	if len(costs) == 0 || !(slices.Min(costs) < 0.9*l.score(all)) {
-		return all
+// rescalingGains is the risk that each environment would shed if it could
+// rescale one prediction in its own way, rather than all in the same way.
+func rescalingGains(environments []agreement) []float64 {
+	var together, variance float64
+	for _, a := range environments {
+		together, variance = together+a.together, variance+a.variance
 	}
-	lowest := slices.Min(costs)
-	return restore(subsets[slices.Index(costs, lowest)], all, l.score, 1.02*lowest)
+	gains := make([]float64, len(environments))
+	for e, a := range environments {
+		if a.variance > 1e-9 {
+			gains[e] = square(a.together/a.variance-together/variance) * a.variance
+		}
+	}
+	return gains
 }
 
-// score is the risk and the charge for instability. Here a bias that differs
-// between environments counts as instability too.
-func (l *leastSquares) score(kept []int) float64 {
-	score, share := 0.0, 1/float64(len(l.groups))
+// explained is the variance that the kept columns account for.
+func (l *leastSquares) explained(kept []int) (sum float64) {
 	for _, environments := range l.fit(kept) {
-		biases := 0.0
 		for _, a := range environments {
-			score, biases = score+share*a.risk, biases+share*(a.bias*a.bias-a.slack())
+			sum += a.truthVariance - a.risk + a.bias*a.bias
 		}
-		score += charge(instability(environments)+max(biases, 0), environments)
 	}
-	return score
+	return sum
 }
+
+func square(x float64) float64 { return x * x }

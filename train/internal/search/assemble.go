@@ -1,0 +1,233 @@
+package search
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/holdfast/holdfast/internal/onnx"
+	"github.com/holdfast/holdfast/runtime/schema"
+	"github.com/holdfast/holdfast/train/internal/learn"
+	"github.com/holdfast/holdfast/train/network"
+)
+
+// graph is a model under construction.
+type graph struct {
+	*network.Builder
+	in       learn.Inputs
+	weights  learn.Weights
+	features map[*learn.View]network.Value
+	// answer is the members' average, and spread their deviation from it.
+	answer, spread network.Value
+	// own is the members' estimate of their error, if they all give one.
+	own network.Value
+}
+
+// finish calibrates the average on its held-out answers, and makes it one ONNX file.
+func (s *Search) finish(ctx context.Context, out *Outcome) error {
+	out.Answers = s.blend(out, func(e *Entry) float64 { return e.Weight })
+	if out.ReadsHistory() {
+		out.Alone = s.blend(out, func(e *Entry) float64 { return e.WeightAlone })
+	}
+	g := s.join(out)
+	if s.data.Classifies() {
+		s.temper(g, out)
+	} else {
+		s.keepPositive(g, out)
+	}
+	out.Score = s.Score(out.Answers)
+	for i, head := range s.data.Heads(g.Builder, g.answer) {
+		if s.Adjust != nil {
+			head = s.Adjust(g.Builder, head)
+		}
+		g.Output(outputName(s.data, i), head)
+	}
+	if s.Outputs != nil {
+		s.Outputs(g.Builder, g.in.Complete, g.view(s.plain))
+	}
+	if !s.data.Classifies() && !s.Paper {
+		expected, err := s.expectError(ctx, g, out)
+		if err != nil {
+			return err
+		} else if expected.Shape() != nil {
+			g.Output(schema.ErrorOutput, expected)
+		}
+	}
+	net, err := g.weights.Finish(g.Builder)
+	if err != nil {
+		return err
+	}
+	out.Model = net.Encode()
+	if !out.ReadsHistory() {
+		return nil
+	}
+	model, err := onnx.Decode(out.Model)
+	if err == nil {
+		model.Graph.SplitHistory(s.data.HistorySize())
+		out.Model = onnx.Encode(model)
+	}
+	return err
+}
+
+// ReadsHistory reports whether any member does.
+func (o *Outcome) ReadsHistory() bool {
+	return slices.ContainsFunc(o.Members, func(m Member) bool { return m.History })
+}
+
+func outputName(d *learn.Data, head int) string {
+	switch {
+	case !d.Classifies():
+		return "prediction"
+	case head == 0:
+		return "probabilities"
+	}
+	return fmt.Sprint("probabilities_", head+1)
+}
+
+// blend averages the entries' held-out answers.
+func (s *Search) blend(out *Outcome, weight func(*Entry) float64) []float32 {
+	answers := make([]float32, len(out.Entries[0].Answers))
+	for _, e := range out.Entries {
+		for i, w := 0, float32(weight(e)); i < len(answers) && w > 0; i++ {
+			answers[i] += w * e.Answers[i]
+		}
+	}
+	return answers
+}
+
+func (g *graph) view(v *learn.View) network.Value {
+	if _, built := g.features[v]; !built {
+		g.features[v] = v.Features(g.Builder, g.in)
+	}
+	return g.features[v]
+}
+
+// join builds the members, and their average.
+func (s *Search) join(out *Outcome) *graph {
+	g, data := &graph{Builder: network.New(0), weights: learn.Weights{}, features: map[*learn.View]network.Value{}}, s.data
+	if !out.ReadsHistory() {
+		data = data.WithoutHistory()
+	}
+	g.in = data.Inputs(g.Builder)
+	var answers, errors []network.Value
+	var gains, alone []float32
+	for i, m := range out.Members {
+		prefix := ""
+		if len(out.Members) > 1 {
+			prefix = fmt.Sprintf("member%d.", i+1)
+		}
+		g.weights.Add(prefix, m.Model)
+		body := m.Learner.Build(g.Builder, prefix, s.tables[m.View], m.Model, g.view(m.View))
+		if answers = append(answers, body.Output); body.Error.Shape() != nil {
+			errors = append(errors, g.Flatten(body.Error))
+		}
+		gains, alone = append(gains, float32(m.Share*(m.Weight-m.WeightAlone))), append(alone, float32(m.Share*m.WeightAlone))
+	}
+	if len(errors) == len(answers) {
+		g.own = g.sum(errors)
+	}
+	if !out.ReadsHistory() {
+		// Plain arithmetic, which even onnx-go runs.
+		weighted := slices.Clone(answers)
+		for i := 0; i < len(answers) && len(answers) > 1; i++ {
+			weighted[i] = g.Scale(answers[i], gains[i])
+		}
+		g.answer = g.sum(weighted)
+	}
+	count := len(answers)
+	weights := g.Constant(gains, count, 1)
+	stacked := g.Reshape(g.Concat(0, answers...), count, -1)
+	if out.ReadsHistory() {
+		weights = g.Add(g.Mul(weights, g.Reshape(g.in.Settled, 1, 1)), g.Constant(alone, count, 1))
+		g.answer = g.Flatten(g.Sum(g.Mul(stacked, weights), 0))
+	}
+	apart := g.Mul(g.Sub(stacked, g.answer), g.Constant(reciprocals(s.data.Scale.Deviation, s.data.AnswerSize())))
+	g.spread = g.Flatten(g.Sqrt(g.Sum(g.Mul(g.Mul(apart, apart), weights), 0)))
+	return g
+}
+
+func reciprocals(values []float32, size int) []float32 {
+	result := make([]float32, size)
+	for i := range result {
+		result[i] = 1 / values[i%len(values)]
+	}
+	return result
+}
+
+func (g *graph) sum(values []network.Value) network.Value {
+	total := values[0]
+	for _, v := range values[1:] {
+		total = g.Add(total, v)
+	}
+	return total
+}
+
+// keepPositive holds at zero the prediction of a target that comes close to it
+// often, and never passes it.
+func (s *Search) keepPositive(g *graph, out *Outcome) {
+	d := s.sample
+	floors, held := make([]float32, len(d.Targets)), 0
+	for j, deviation := range d.Scale.Deviation {
+		near, negative := 0, false
+		for _, row := range s.data.All() {
+			y := s.data.Target(row)[j]
+			if negative = negative || y < 0; y < deviation/4 {
+				near++
+			}
+		}
+		if floors[j] = -math.MaxFloat32; !negative && near >= max(len(s.data.Examples)/100, 3) && !s.Paper {
+			floors[j], held = 0, held+1
+		}
+	}
+	if held == len(floors) {
+		g.answer = g.Relu(g.answer)
+	} else if held > 0 {
+		g.answer = g.Max(g.answer, g.Constant(floors))
+	}
+	for _, answers := range [][]float32{out.Answers, out.Alone} {
+		for i, answer := range answers {
+			answers[i] = max(answer, floors[i%len(floors)])
+		}
+	}
+}
+
+const (
+	// leastTempered is the fewest held-out rows that a temperature is taken from.
+	leastTempered = 100
+	// leastProbability keeps a logarithm finite.
+	leastProbability = 1e-6
+)
+
+// temper raises the probabilities to the power that scores best on held-out rows.
+func (s *Search) temper(g *graph, out *Outcome) {
+	rows, classes := 0, len(s.data.Classes)
+	for _, part := range s.Parts {
+		rows += len(part.Rows)
+	}
+	if rows < leastTempered || s.Paper {
+		return
+	}
+	tempered := func(answers []float32, power float64) []float32 {
+		result := make([]float32, len(answers))
+		for i, p := range answers {
+			result[i] = float32(power * math.Log(float64(p)+leastProbability))
+		}
+		for head := range slices.Chunk(result, classes) {
+			learn.Softmax(head)
+		}
+		return result
+	}
+	powers := floats.LogSpan(make([]float64, 13), 0.5, 2)
+	scores := make([]float64, len(powers))
+	for i, power := range powers {
+		scores[i] = s.Score(tempered(out.Answers, power))
+	}
+	power := powers[floats.MinIdx(scores)]
+	if out.Answers = tempered(out.Answers, power); out.Alone != nil {
+		out.Alone = tempered(out.Alone, power)
+	}
+	g.answer = s.data.Probabilities(g.Builder, g.Scale(g.Log(g.Shift(g.answer, leastProbability)), float32(power)))
+}

@@ -1,0 +1,102 @@
+package search
+
+import (
+	"context"
+	"slices"
+
+	"github.com/holdfast/holdfast/internal/shard"
+	"github.com/holdfast/holdfast/train/internal/learn"
+)
+
+// Member is one fitted model in the average.
+type Member struct {
+	*Entry
+	*learn.Model
+	Seed uint64
+	// Share is its part of the entry's weight.
+	Share float64
+	// trial is its fit to fewer rows, with a curve of validation errors, or nil.
+	trial *learn.Model
+}
+
+// All the trees of a model stay within treeBytes, and one member's within memberBytes.
+const treeBytes, memberBytes = 1_500_000, 500_000
+
+// fitMembers fits each chosen entry to every row that may be fitted, from each of its seeds.
+func (s *Search) fitMembers(ctx context.Context, out *Outcome) error {
+	withTrees := 0
+	for _, e := range out.Entries {
+		for seed := range s.seedsOf(e) {
+			m := Member{Entry: e, Seed: s.Seed + uint64(seed), Share: 1 / float64(s.seedsOf(e))}
+			if len(e.models) > 0 {
+				m.trial = e.models[min(seed, len(e.models)-1)]
+			}
+			if s.Validates && seed < len(e.models) {
+				m.Model = m.trial
+			}
+			if out.Members = append(out.Members, m); e.Kind == learn.Trees {
+				withTrees++
+			}
+		}
+	}
+	var tasks []task
+	tables := map[*learn.View]*learn.Table{}
+	for _, m := range out.Members {
+		if m.Model == nil {
+			job, err := s.finalJob(m, tables)
+			if err != nil {
+				return err
+			}
+			job.MaxBytes = min(memberBytes, treeBytes/max(withTrees, 1))
+			tasks = append(tasks, task{m.Candidate, job})
+		}
+	}
+	trials, err := s.runTasks(ctx, "fitting", tasks, shard.Share{})
+	for _, t := range trials {
+		if t.Diverged != "" {
+			return divergence(t.Diverged)
+		}
+		m := &out.Members[slices.IndexFunc(out.Members, func(m Member) bool { return m.Model == nil })]
+		if m.Model = t.Model; m.trial != nil && !s.Validates {
+			m.Curve = m.trial.Curve
+		}
+	}
+	return err
+}
+
+// finalJob is a member's last fit. It keeps any table of all the rows that it makes in tables.
+func (s *Search) finalJob(m Member, tables map[*learn.View]*learn.Table) (job learn.Job, err error) {
+	job = learn.Job{Table: s.tables[m.View], Setting: m.Entry.Setting, Seed: m.Seed}
+	if s.Validates {
+		job.Groups, job.HeldOut, job.Validates = s.folds[0].fit, s.folds[0].heldOut, true
+		return job, nil
+	}
+	if m.trial != nil {
+		job.Until = m.trial.Kept
+	}
+	if len(s.sample.Examples) < len(s.data.Examples) {
+		if tables[m.View] == nil {
+			if tables[m.View], err = learn.NewTable(s.data.Subset(learn.Sample(s.data.All(), learn.MaxTableValues/job.Width)), m.View); err != nil {
+				return job, err
+			}
+		}
+		job.Table = tables[m.View]
+	}
+	job.Groups = job.ByEnvironment(job.All())
+	return job, nil
+}
+
+// seedsOf is how many fits stand for an entry. A network's seeds differ enough for
+// an automatic average to take several.
+func (s *Search) seedsOf(e *Entry) int {
+	_, exact := e.Learner.(learn.Linear)
+	switch {
+	case e.Weight+e.WeightAlone == 0:
+		return 0
+	case exact:
+		return 1
+	case s.averages() && e.Kind == learn.SmallMLP:
+		return max(s.Seeds, 1) * (1 + int(min(4*e.Weight, 2)))
+	}
+	return max(s.Seeds, 1)
+}
