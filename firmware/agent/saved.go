@@ -16,6 +16,8 @@ type savedPipeline struct {
 	// Others are the streams that run beside the answering one, by version.
 	Others map[int64]json.RawMessage `json:"others,omitempty"`
 	Alarms json.RawMessage           `json:"alarms,omitempty"`
+	// Episodes are those that have ended: JSON too, but as bytes, which cost least to encode again.
+	Episodes []byte `json:"episodes,omitempty"`
 	// Feed says what the alarms were raised on.
 	Feed uint32 `json:"feed,omitempty"`
 	// Reused is the span of rows that an earlier run may have given out too.
@@ -25,7 +27,7 @@ type savedPipeline struct {
 func (p *pipeline) save() (saved savedPipeline, err error) {
 	saved.Run, saved.Feed, saved.Reused = p.run, p.feed(), [2]int64{p.reusedFrom, p.reusedTo}
 	if saved.Stream, saved.Others, err = p.rollout.Save(); err == nil {
-		saved.Alarms, err = p.alarms.Save()
+		saved.Alarms, saved.Episodes, err = p.alarms.Save()
 	}
 	return saved, err
 }
@@ -36,7 +38,7 @@ func (p *pipeline) restore(saved savedPipeline) (whole bool, err error) {
 	if whole, err = p.rollout.Restore(saved.Stream, saved.Others); err != nil || saved.Alarms == nil {
 		return whole, err
 	}
-	if err := p.alarms.Restore(saved.Alarms); err != nil {
+	if err := p.alarms.Restore(saved.Alarms, saved.Episodes); err != nil {
 		p.trouble.log.Warn("earlier alarms are forgotten", "why", err)
 	} else if saved.Feed != p.feed() {
 		p.now = time.Now()

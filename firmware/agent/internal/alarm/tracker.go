@@ -57,6 +57,7 @@ type Tracker struct {
 	senders   []*Sender
 	bySender  map[[2]string]*Sender
 	ended     []*Episode
+	past      []byte // ended, as last saved
 	// Shifts counts the entries into shift since the start.
 	Shifts int64
 }
@@ -192,6 +193,7 @@ func (t *Tracker) end(ongoing **Episode, now time.Time) {
 func (t *Tracker) close(ongoing **Episode, now time.Time) {
 	e := *ongoing
 	*ongoing, e.End, e.Current, t.ended = nil, stamp(now), nil, keep(t.ended, e)
+	t.past = nil
 	t.listener.Alarm(Ended, e)
 }
 

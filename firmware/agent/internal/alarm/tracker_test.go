@@ -1,6 +1,7 @@
 package alarm
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -182,17 +183,17 @@ func TestSavedStateGoesOn(t *testing.T) {
 		p.Hear("mqtt", "x", p.now)
 	}
 	p.pause(time.Minute)
-	now, err := p.Save()
+	present, past, err := p.Save()
 	if err != nil {
 		t.Fatal(err)
 	}
-	format1, err := os.ReadFile("testdata/format1.json")
+	format1, err := os.ReadFile("testdata/format1.jsonl")
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, state := range [][]byte{now, format1} {
+	for _, state := range [][][]byte{{present, past}, bytes.SplitN(format1, []byte("\n"), 2)} {
 		q := newPlant()
-		if err := q.Restore(state); err != nil || q.Problem() == "" || q.Silence("mqtt") == "" {
+		if err := q.Restore(state[0], state[1]); err != nil || q.Problem() == "" || q.Silence("mqtt") == "" {
 			t.Fatal(err, q.Problem())
 		}
 		q.row, q.now = p.row, p.now
@@ -207,7 +208,7 @@ func TestSavedStateGoesOn(t *testing.T) {
 		}
 	}
 	for _, damaged := range []string{``, `{"format":2}`, `{"format":1,"series":[null]}`, `{"format":1,"series":[{"fault":{"channels":["a"]}}]}`} {
-		if newPlant().Restore([]byte(damaged)) == nil {
+		if newPlant().Restore([]byte(damaged), past) == nil {
 			t.Errorf("%s was taken", damaged)
 		}
 	}
