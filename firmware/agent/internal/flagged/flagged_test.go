@@ -74,6 +74,17 @@ func TestAHistoryComesWithItsPast(t *testing.T) {
 	}
 }
 
+func TestAColumnGetsItsOffsetBack(t *testing.T) {
+	dir := t.TempDir()
+	k := New(dir, "m", 1<<20)
+	k.Bind(&schema.Schema{Features: []schema.Feature{{Name: "hertz", Offset: 1e9}}}, false)
+	k.Add(&stream.Record{Status: stream.Novel, Values: []float32{0.1}}, note(), time.Now())
+	save(t, k)
+	if got := read(t, filepath.Join(dir, "m.csv")); !strings.HasSuffix(got, ",1000000000.1\n") {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
 func TestNewColumnsWidenAFileThatIsBeingFilledIn(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "m.csv")

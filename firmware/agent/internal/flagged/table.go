@@ -36,6 +36,10 @@ func (b *batch) cells(cells []cell, r *row, index int) []cell {
 		rest = rest[len(values):]
 		if len(feature.Categories) == 0 && !math.IsNaN(float64(values[0])) {
 			text = strconv.FormatFloat(float64(values[0]), 'g', -1, 32)
+			if feature.Offset != 0 {
+				part, _ := strconv.ParseFloat(text, 64) // without the digits that widening would add
+				text = strconv.FormatFloat(feature.Offset+part, 'f', -1, 64)
+			}
 		} else if i := slices.Index(values[:len(feature.Categories)], 1); i >= 0 {
 			text = feature.Categories[i]
 		}
