@@ -59,7 +59,12 @@ func (c *TableClock) Time(row *table.Row) (t time.Time, open bool) {
 		c.columns = slices.Compact(slices.Sorted(slices.Values(b.clock.columns())))
 	}
 	b.clock.dates.Open = false
-	t, err := b.clock.read(row)
+	var err error
+	if stamp := &b.clock.from[stamp]; len(c.columns) == 1 && stamp.name != "" {
+		t, err = b.clock.dates.Parse(row.Text(stamp.column))
+	} else {
+		t, err = b.clock.read(row)
+	}
 	if err != nil {
 		t = time.Time{}
 	}

@@ -80,18 +80,21 @@ type sensor struct {
 }
 
 func (s *sensor) report(text []byte, at float64) {
-	s.steady = s.steady || len(text) > 0 && !isLetter(text[0]) || s.came && bytes.Equal(text, s.text)
+	if !s.steady {
+		s.steady = len(text) > 0 && !isLetter(text[0]) || s.came && bytes.Equal(text, s.text)
+	}
 	if step := at - s.at; s.came && step > 0 {
 		slot := &s.steps[s.count%len(s.steps)]
-		changed := *slot != step
-		if *slot, s.count = step, s.count+1; changed {
+		changed := math.Abs(*slot-step) > step/64
+		if s.count++; changed {
+			*slot = step
 			steps, n := s.steps, min(s.count, len(s.steps))
 			slices.Sort(steps[:n])
 			// The longest step may be an outage.
 			s.pace, s.life = steps[(n-1)/2], stepsOld*steps[max(n-2, 0)]
 		}
 	}
-	s.text, s.at, s.came, s.fresh = append(s.text[:0], text...), at, true, true
+	s.text, s.at, s.came, s.fresh = text, at, true, true
 }
 
 func (a *aligner) place(i int) *place {
@@ -112,7 +115,7 @@ func (p *place) isLater(at, moment float64) bool {
 }
 
 // add takes one report, and says whether it sets the row's time. The caller
-// then gives the shared cells, and calls settle.
+// then gives the shared cells, and calls settle. Texts are kept, and must not change.
 func (a *aligner) add(p *place, column int, text []byte, at float64, line int) (leads bool) {
 	s, role := &p.sensors[column], a.roles[column]
 	switch {
@@ -128,7 +131,9 @@ func (a *aligner) add(p *place, column int, text []byte, at float64, line int) (
 	}
 	late := !p.open && p.rounds > 0 && role == input && at == p.now && at != s.at
 	s.report(text, at)
-	p.slowest = max(p.slowest, s.life)
+	if s.life > p.slowest {
+		p.slowest = s.life
+	}
 	switch {
 	case late: // for a row that has gone
 		s.fresh = false
@@ -151,7 +156,7 @@ func (p *place) share(i, column int, text []byte) {
 	if i == len(p.shared) {
 		p.shared = append(p.shared, sharedCell{})
 	}
-	p.shared[i] = sharedCell{column, append(p.shared[i].text[:0], text...)}
+	p.shared[i] = sharedCell{column, text}
 }
 
 // settle makes the round a row, unless some input is due.
@@ -221,10 +226,11 @@ func (a *aligner) emit(p *place) {
 
 // newRow adds an empty row to those that are ready.
 func (a *aligner) newRow(line int) *Row {
-	row := &Row{}
-	if n := len(a.spare); n > 0 {
-		row, a.spare = a.spare[n-1], a.spare[:n-1]
+	if len(a.spare) == 0 {
+		a.spare = append(a.spare, new(Row))
 	}
+	row := a.spare[len(a.spare)-1]
+	a.spare = a.spare[:len(a.spare)-1]
 	row.Line, row.Err, row.scratch = line, nil, row.scratch[:0]
 	row.cells = slices.Grow(row.cells[:0], len(a.roles))[:len(a.roles)]
 	clear(row.cells)

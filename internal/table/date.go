@@ -42,7 +42,7 @@ const (
 // from seconds to nanoseconds, or a spreadsheet's count of days.
 func (d *Dates) Parse(text []byte) (time.Time, error) {
 	t, err := d.spelled(text)
-	if errors.Is(err, ErrNotDate) {
+	if err != nil && errors.Is(err, ErrNotDate) {
 		t, err = d.numeric(text)
 	}
 	if err != nil {
@@ -70,7 +70,9 @@ func IsDate(text []byte) bool {
 		return false
 	}
 	var d Dates
-	if _, ok := d.TimeOfDay(text); ok {
+	if _, ok := d.iso(text); ok {
+		return true
+	} else if _, ok := d.TimeOfDay(text); ok {
 		return true
 	}
 	_, err := d.spelled(text)
@@ -82,7 +84,10 @@ var ErrNotDate = errors.New("not a date: write dates as 2024-01-31")
 
 func (d *Dates) numeric(text []byte) (time.Time, error) {
 	whole, err := strconv.ParseInt(string(text), 10, 64)
-	n, _, ok := spelledNumber(text, '.')
+	n, ok := float64(whole), true
+	if err != nil {
+		n, _, ok = spelledNumber(text, '.')
+	}
 	switch {
 	case !ok:
 	case n >= 1e4 && n < 1e5:
@@ -120,11 +125,11 @@ func (d *Dates) compact(day, rest []byte) (time.Time, error) {
 }
 
 func calendar(year, month, day int) (time.Time, error) {
-	t := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	if month < 1 || month > 12 || t.Day() != day {
+	days, ok := dayCount(year, month, day)
+	if !ok {
 		return time.Time{}, ErrNotDate
 	}
-	return t, nil
+	return time.Unix(int64(days)*86400, 0).UTC(), nil
 }
 
 // datePart is a number or a month's name.
@@ -132,7 +137,9 @@ type datePart struct{ value, digits int }
 
 func (d *Dates) spelled(text []byte) (time.Time, error) {
 	d.Local, d.Open = false, false
-	if t, ok := d.week(text); ok {
+	if t, ok := d.iso(text); ok {
+		return t, nil
+	} else if t, ok := d.week(text); ok {
 		return t, nil
 	} else if len(text) > 12 && text[8]-'0' > 9 && allDigits(text[:8]) {
 		return d.compact(text[:8], text[9:])
@@ -144,7 +151,7 @@ func (d *Dates) spelled(text []byte) (time.Time, error) {
 			return monthStart(parts[0], parts[1])
 		}
 		if i > 0 {
-			rest := bytes.TrimLeft(text, "-/., ")
+			rest := skipAny(text, &dateMarks)
 			if len(rest) == len(text) {
 				return time.Time{}, ErrNotDate
 			}
@@ -158,12 +165,25 @@ func (d *Dates) spelled(text []byte) (time.Time, error) {
 	var sinceMidnight time.Duration
 	if len(text) > 0 {
 		var ok bool
-		if sinceMidnight, ok = d.TimeOfDay(bytes.TrimLeft(text, "T ,_")); !ok {
+		if sinceMidnight, ok = d.TimeOfDay(skipAny(text, &timeMarks)); !ok {
 			return time.Time{}, ErrNotDate
 		}
 	}
 	day, err := d.day(parts, mark)
 	return day.Add(sinceMidnight), err
+}
+
+var (
+	dateMarks = [256]bool{'-': true, '/': true, '.': true, ',': true, ' ': true}
+	timeMarks = [256]bool{'T': true, ' ': true, ',': true, '_': true}
+)
+
+// skipAny is bytes.TrimLeft without building its set each time.
+func skipAny(text []byte, marks *[256]bool) []byte {
+	for len(text) > 0 && marks[text[0]] {
+		text = text[1:]
+	}
+	return text
 }
 
 // monthStart reads the two parts of 2024-02 or Feb 2024.

@@ -89,6 +89,12 @@ func (j *jsonLines) rewrite(out, text []byte) []byte {
 			}
 		}
 		c := text[i]
+		if c == '{' && j.depth == 0 {
+			if n := objectLength(text[i:]); n > 0 {
+				out, i = j.endLine(j.appendJoined(out, text[i:i+n])), i+n-1
+				continue
+			}
+		}
 		// A value that was cut off costs only itself.
 		if j.quoted && c == '\n' || j.depth == 1 && j.previous == '\n' && c|0x20 == '{' && j.last != ':' && j.elements {
 			out = j.endLine(out)
@@ -119,6 +125,40 @@ func (j *jsonLines) rewrite(out, text []byte) []byte {
 		}
 	}
 	return out
+}
+
+// objectLength finds the end of an object without escapes by its braces alone, or returns 0.
+func objectLength(text []byte) int {
+	depth, quotes := 1, 0
+	for at := 1; ; {
+		end := bytes.IndexByte(text[at:], '}')
+		if end < 0 {
+			return 0
+		}
+		change := -1
+		if opening := bytes.IndexByte(text[at:at+end], '{'); opening >= 0 {
+			end, change = opening, 1
+		}
+		if quotes += bytes.Count(text[at:at+end], []byte{'"'}); quotes%2 == 1 || depth > MaxDepth {
+			return 0
+		}
+		if at, depth = at+end+1, depth+change; depth == 0 && bytes.IndexByte(text[:at], '\\') < 0 {
+			return at
+		} else if depth == 0 {
+			return 0
+		}
+	}
+}
+
+// appendJoined appends a value's lines as one.
+func (j *jsonLines) appendJoined(out, text []byte) []byte {
+	for {
+		line, rest, found := bytes.Cut(text, []byte{'\n'})
+		if out = append(out, bytes.TrimSpace(line)...); !found {
+			return out
+		}
+		out, text, j.owed = append(out, ' '), rest, j.owed+1
+	}
 }
 
 func (j *jsonLines) endLine(out []byte) []byte {

@@ -52,12 +52,25 @@ var startsNumber = [256]bool{'-': true, '0': true, '1': true, '2': true, '3': tr
 
 var totalWords = []string{"total", "totals", "total:", "grand total", "sum"}
 
+// isPlainly reports whether a row that starts with a name is data, by a number in its second or last cell.
+func (l *layout) isPlainly(row *Row, text []byte) bool {
+	if len(row.cells) < 2 || l.header != nil && l.header.numbered || text[0] == '#' || text[0] == '/' || text[0] == '`' {
+		return false
+	}
+	second, last := row.cells[1], row.cells[len(row.cells)-1]
+	return (second.start < second.end && startsNumber[row.text[second.start]] || last.start < last.end && startsNumber[row.text[last.start]]) && !isTotal(row.Text(0))
+}
+
+func isTotal(text []byte) bool {
+	return len(text) > 2 && (text[1]|0x20 == 'o' || text[1]|0x20 == 'r' || text[1]|0x20 == 'u') && isOneOf(text, totalWords)
+}
+
 // decode fills row from one line.
 func (l *layout) decode(row *Row, text []byte) lineKind {
 	err := row.split(text, l.separator)
 	kind := dataRow
 	// Most rows start with a number, and need none of these checks.
-	if err != nil || len(text) == 0 || !startsNumber[text[0]] || text[len(text)-1]-'0' > 9 {
+	if err != nil || len(text) == 0 || (!startsNumber[text[0]] || text[len(text)-1]-'0' > 9) && !l.isPlainly(row, text) {
 		if kind = l.classify(row, text, err); kind == noRow || kind == openQuote {
 			return kind
 		}
@@ -85,7 +98,7 @@ func (l *layout) classify(row *Row, text []byte, err error) lineKind {
 		return dataRow
 	case row.emptyFrom(0) && (len(l.columns) > 1 || string(text) != `""`), l.repeatsHeader(row):
 		return noRow
-	case isOneOf(row.Text(0), totalWords):
+	case isTotal(row.Text(0)):
 		return totalsRow
 	}
 	return dataRow

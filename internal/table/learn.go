@@ -30,7 +30,7 @@ func (r *Reader) learnLayout(opts Options) error {
 		if len(longest) > 0 && (len(sample) > mostChannels || bytes.Contains(bytes.ToLower(text), longest)) {
 			longest = nil
 		}
-		return len(longest) > 0 && isLetter(text[0])
+		return len(longest) > 0 && isLetter(text[0]) && countSeparators(text) != countSeparators(sample[0].text)
 	}
 	for {
 		l, err := r.lines.next(r.whole || len(sample) == 0)
@@ -70,6 +70,10 @@ func (r *Reader) learnLayout(opts Options) error {
 		_, err = r.settle(sample, opts, true)
 		return err
 	}
+}
+
+func countSeparators(text []byte) int {
+	return bytes.Count(text, []byte(",")) + bytes.Count(text, []byte(";")) + bytes.Count(text, []byte("\t"))
 }
 
 // settleDocument reads a first line that is too long for a row, and so must hold the table.

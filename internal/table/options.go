@@ -39,4 +39,6 @@ type Options struct {
 	Targets []string
 	// Group names columns that tell places apart.
 	Group []string
+
+	size int64 // of a regular file
 }

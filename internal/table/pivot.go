@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,6 +35,9 @@ type named struct {
 	unit   string
 	from   []string // its first value in each of maybeKeys
 	err    error
+	// name is as it is written, and next the sensor that reported after it last time.
+	name string
+	next *named
 }
 
 func newPivot(shape *longShape, columns []string, opts Options) *pivot {
@@ -142,7 +146,7 @@ func (p *pivot) add(row *Row) {
 		p.newRow(row.Line).fail(err)
 		return
 	}
-	if p.aligner.add(place, s.column, value, at, row.Line) {
+	if p.aligner.add(place, s.column, bytes.Clone(value), at, row.Line) {
 		p.share(place, row)
 	}
 	p.settle(place)
@@ -150,7 +154,7 @@ func (p *pivot) add(row *Row) {
 
 func (p *pivot) share(place *place, row *Row) {
 	for i, column := range slices.Concat(p.clock.Columns(), p.keys, p.maybeKeys) {
-		place.share(i, column, row.Text(column))
+		place.share(i, column, bytes.Clone(row.Text(column)))
 	}
 }
 
@@ -168,7 +172,7 @@ func (p *pivot) addCells(row *Row, at float64) {
 	}
 	for column := range p.roles {
 		if text := row.Text(column); len(text) > 0 && !slices.Contains(times, column) {
-			leads = p.aligner.add(place, column, text, at, row.Line) || leads
+			leads = p.aligner.add(place, column, bytes.Clone(text), at, row.Line) || leads
 		}
 	}
 	if leads {

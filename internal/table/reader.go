@@ -97,7 +97,9 @@ func NewReader(in io.Reader, opts Options) (*Reader, error) { return newReader(i
 
 func newReader(in io.Reader, part string, opts Options) (*Reader, error) {
 	if file, ok := in.(*os.File); ok {
-		opts.Whole = opts.Whole || isRegular(file)
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			opts.Whole, opts.size = true, info.Size()
+		}
 	}
 	peek := bufio.NewReaderSize(in, peekSize)
 	if convert := converterOf(peek); convert != nil {

@@ -9,6 +9,7 @@ import (
 type headerNames struct {
 	exact, folded map[string]int
 	key           []byte
+	numbered      bool // some name starts as a number does
 }
 
 // add reports whether the name is new.
@@ -16,6 +17,7 @@ func (h *headerNames) add(name string, column int) bool {
 	if _, taken := h.exact[name]; taken {
 		return false
 	}
+	h.numbered = h.numbered || startsNumber[name[0]]
 	h.exact[name], h.folded[foldedName(name)] = column, column
 	return true
 }
@@ -38,7 +40,9 @@ func (l *layout) repeatsHeader(row *Row) bool {
 	// A header cannot hold a new number, which settles most rows at once.
 	for _, cell := range row.cells {
 		if text := row.text[cell.start:cell.end]; len(text) > 0 && startsNumber[text[0]] {
-			if _, ok := l.header.exact[string(bytes.TrimSpace(text))]; !ok {
+			if !l.header.numbered {
+				return false
+			} else if _, ok := l.header.exact[string(bytes.TrimSpace(text))]; !ok {
 				return false
 			}
 		}

@@ -15,12 +15,16 @@ import (
 // mostSensors bounds a long table's places times its sensors.
 const mostSensors = 4_000_000
 
+// mostText bounds the bytes of a long table's values and times.
+const mostText = 2_000_000_000
+
 // reports holds a whole long table in the order of time, since files often list
 // one sensor after another. It never changes once it is read.
 type reports struct {
 	columns []string
 	roles   []role
 	list    []report
+	sorted  []int32 // the order of list
 	// text holds each report's cells, each after its length: the value, then those of the first shared columns.
 	text    []byte
 	times   int        // columns of the time
@@ -33,7 +37,7 @@ type reports struct {
 
 type report struct {
 	at            float64
-	text          int
+	text          uint32
 	line          int32
 	column, place int32
 }
@@ -69,9 +73,13 @@ type gatherer struct {
 	clock   Clock
 	keys    []*keyColumn
 	index   map[string]*named
+	last    *named
 	sensors []string
 	name    []byte
 	epoch   time.Time
+	// size is the file's, if known, and read about how much of it the reports took.
+	size int64
+	read int
 	// reread says that the first times may have been misread.
 	reread   bool
 	lost     int
@@ -80,11 +88,12 @@ type gatherer struct {
 
 // readReports reads the rest of a long table.
 func readReports(shape *longShape, columns []string, sample []*Row, next func() (*Row, error), opts Options) (*reports, error) {
-	g := &gatherer{longShape: shape, source: columns, clock: opts.Clock(columns, shape.taken()), index: map[string]*named{}}
+	g := &gatherer{longShape: shape, source: columns, clock: opts.Clock(columns, shape.taken()), index: map[string]*named{}, last: &named{}}
 	for _, row := range sample {
 		g.clock.Time(row)
 	}
 	times := g.clock.Columns()
+	g.size = opts.size
 	g.clock = opts.Clock(columns, shape.taken())
 	g.times, g.timed, g.maxAge = len(times), len(times) > 0, opts.MaxAge.Seconds()
 	for column, name := range columns {
@@ -131,20 +140,34 @@ func (g *gatherer) add(row *Row, times []int) error {
 		g.lose(row.Err)
 		return nil
 	}
-	g.name = g.appendName(g.name[:0], row)
-	sensor := g.index[string(g.name)]
+	name := row.Text(g.names[0])
+	if len(g.names) > 1 {
+		g.name = g.appendName(g.name[:0], row)
+		name = g.name
+	}
+	sensor := g.last.next
+	if sensor == nil || sensor.name != string(name) {
+		sensor = g.index[string(name)]
+	}
 	if sensor == nil {
 		if len(g.sensors) == MaxColumns {
 			return fmt.Errorf("as a long table it has %w: if it is none, pass --long none", errManyColumns)
 		}
-		sensor = &named{column: len(g.sensors)}
-		g.index[string(g.name)], g.sensors = sensor, append(g.sensors, cmp.Or(ValidText(string(g.name)), "unnamed"))
+		sensor = &named{column: len(g.sensors), name: string(name)}
+		g.index[sensor.name], g.sensors = sensor, append(g.sensors, cmp.Or(ValidText(sensor.name), "unnamed"))
 	}
+	if g.last.next != sensor {
+		g.last.next = sensor
+	}
+	g.last = sensor
 	value, err := g.valueOf(row, sensor)
 	if err != nil {
 		return fmt.Errorf("line %d: %w", row.Line, err)
 	}
-	r := report{at: float64(len(g.list)), text: len(g.text), line: int32(row.Line), column: int32(sensor.column)}
+	if len(g.text) > mostText {
+		return errors.New("a long table has more than the limit of 2 GB of values and times: split it")
+	}
+	r := report{at: float64(len(g.list)), text: uint32(len(g.text)), line: int32(row.Line), column: int32(sensor.column)}
 	if g.text = appendCell(g.text, value); g.timed {
 		t, open := g.clock.Time(row)
 		r.at, g.reread = g.seconds(t), g.reread || open
@@ -152,9 +175,8 @@ func (g *gatherer) add(row *Row, times []int) error {
 	for _, column := range times {
 		g.text = appendCell(g.text, row.Text(column))
 	}
-	if len(g.list) == cap(g.list) {
-		// Doubling copies far less than append's own growth.
-		g.list, g.text = slices.Grow(g.list, len(g.list)+1), slices.Grow(g.text, len(g.text))
+	if g.read += len(row.text) + 1; len(g.list) == cap(g.list) {
+		g.grow()
 	}
 	g.list = append(g.list, r)
 	for _, key := range g.keys {
@@ -170,6 +192,17 @@ func (g *gatherer) add(row *Row, times []int) error {
 	return nil
 }
 
+// grow makes room for the rest of a file whose size is known, and otherwise doubles.
+func (g *gatherer) grow() {
+	const trial = 4096
+	n := len(g.list) + 1
+	more := n
+	if n > trial && g.size > int64(g.read) {
+		more = int(min(1.05*float64(n)*float64(g.size-int64(g.read))/float64(g.read), 1<<25)) + n/8
+	}
+	g.list, g.text = slices.Grow(g.list, more), slices.Grow(g.text, int(min(int64(len(g.text))*int64(more)/int64(n), mostText/2)))
+}
+
 // order settles each report's place and time, and sorts them.
 func (g *gatherer) order(times []int) error {
 	// A column whose values hardly repeat numbers the reports.
@@ -181,7 +214,9 @@ func (g *gatherer) order(times []int) error {
 	cells := make([][]byte, len(g.source))
 	for i := range g.list {
 		r := &g.list[i]
-		if g.reread {
+		if i > 0 && !g.reread && len(g.keys) == 0 && !math.IsNaN(r.at) {
+			continue
+		} else if g.reread {
 			_, text := cutCell(g.text[r.text:])
 			for _, column := range times {
 				cells[column], text = cutCell(text)
@@ -217,28 +252,31 @@ func (g *gatherer) order(times []int) error {
 			g.lose(fmt.Errorf("line %d: %w", r.line, errNoTime))
 		}
 	}
-	g.list = sortReports(slices.DeleteFunc(g.list, func(r report) bool { return math.IsNaN(r.at) }))
+	g.sorted = sortReports(g.list)
 	return g.checkClashes()
 }
 
-// sortReports sorts by time, keeping the order of ties. It merges the runs that
-// are in order already, of which a file usually has one for each sensor.
-func sortReports(list []report) []report {
-	ends := []int{}
-	for i := 1; i <= len(list); i++ {
-		if i == len(list) || list[i].at < list[i-1].at {
-			ends = append(ends, i)
+// sortReports returns the reports' order in time, keeping that of ties. It merges
+// the runs that are in order already, of which a file usually has one for each sensor.
+func sortReports(list []report) []int32 {
+	order, ends := make([]int32, 0, len(list)), []int{}
+	for i := range list {
+		if math.IsNaN(list[i].at) {
+			continue
+		} else if n := len(order); n > 0 && list[i].at < list[order[n-1]].at {
+			ends = append(ends, n)
 		}
+		order = append(order, int32(i))
 	}
-	var merged []report
-	for ; len(ends) > 1; list, merged = merged, list {
-		merged = slices.Grow(merged[:0], len(list))
+	var merged []int32
+	for ends = append(ends, len(order)); len(ends) > 1; order, merged = merged, order {
+		merged = slices.Grow(merged[:0], len(order))
 		joined := ends[:0]
 		for i := 0; i < len(ends); i += 2 {
 			middle, end := ends[i], ends[min(i+1, len(ends)-1)]
-			a, b := list[len(merged):middle], list[middle:end]
+			a, b := order[len(merged):middle], order[middle:end]
 			for len(a) > 0 && len(b) > 0 {
-				if b[0].at < a[0].at {
+				if list[b[0]].at < list[a[0]].at {
 					merged, b = append(merged, b[0]), b[1:]
 				} else {
 					merged, a = append(merged, a[0]), a[1:]
@@ -248,21 +286,21 @@ func sortReports(list []report) []report {
 		}
 		ends = joined
 	}
-	return list
+	return order
 }
 
 // checkClashes refuses a table in which one sensor often has several values at one time.
 func (g *gatherer) checkClashes() error {
 	clashes, first := 0, report{}
-	for i := 1; i < len(g.list); i++ {
-		a, b := g.list[i-1], g.list[i]
+	for i := 1; i < len(g.sorted); i++ {
+		a, b := &g.list[g.sorted[i-1]], &g.list[g.sorted[i]]
 		if a.at != b.at || a.column != b.column || a.place != b.place {
 			continue
 		}
 		one, _ := cutCell(g.text[a.text:])
 		if other, _ := cutCell(g.text[b.text:]); !bytes.Equal(one, other) {
 			if clashes++; clashes == 1 {
-				first = b
+				first = *b
 			}
 		}
 	}
@@ -274,7 +312,7 @@ func (g *gatherer) checkClashes() error {
 
 // nameColumns puts the time first, then the places, then the sensors.
 func (g *gatherer) nameColumns(times []int, opts Options) error {
-	if len(g.list) == 0 && g.firstErr != nil {
+	if len(g.sorted) == 0 && g.firstErr != nil {
 		return g.firstErr
 	}
 	for _, column := range times {
@@ -312,13 +350,13 @@ func (r *reports) replay() *replay {
 
 func (r *replay) read(row *Row, d *dialect) error {
 	for !r.next(row, d) {
-		if r.at == len(r.list) {
+		if r.at == len(r.sorted) {
 			if r.flush(); len(r.ready) == 0 {
 				return io.EOF
 			}
 			continue
 		}
-		report := &r.list[r.at]
+		report := &r.list[r.sorted[r.at]]
 		r.at++
 		p, keys := r.place(int(report.place)), r.reports.places[report.place]
 		value, text := cutCell(r.text[report.text:])

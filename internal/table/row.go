@@ -232,6 +232,8 @@ func (d *dialect) isMark(text []byte) bool {
 func (d *dialect) number(text []byte) (float64, Problem) {
 	if d.isMark(text) {
 		return math.NaN(), Missing
+	} else if startsISO(text) {
+		return math.NaN(), Unreadable
 	}
 	if d.whole {
 		if value, shown, _ := spelledNumber(text, '.'); shown == eitherPoint && bytes.IndexByte(text, ',') > 0 {

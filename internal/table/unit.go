@@ -26,7 +26,7 @@ var (
 // cutUnit parts a cell such as "21.5 °C" or "-$5" into its number and its unit,
 // without judging either. The number's sign is apart only before a currency.
 func cutUnit(text []byte) (number, unit []byte, negative bool) {
-	if len(text) < 2 {
+	if len(text) < 2 || startsISO(text) {
 		return nil, nil, false
 	}
 	if rest := bytes.TrimPrefix(text, []byte("-")); rest[0] == '$' || rest[0] >= utf8.RuneSelf {
