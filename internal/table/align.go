@@ -125,6 +125,8 @@ func (a *aligner) add(p *place, column int, text []byte, at float64, line int) (
 		s.report(text, at)
 		return false
 	case !p.open:
+	case s.fresh && p.span == 0 && at == p.now && at > s.at: // the first round began in the middle of one
+		p.start = at
 	case s.fresh, p.span > 0 && math.Abs(at-p.start) > roundShare*p.span,
 		role == input && (p.whole && p.isLater(at, p.now) || p.sealed && p.isLater(at, p.sealedAt)):
 		a.emit(p)

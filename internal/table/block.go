@@ -61,15 +61,23 @@ func (g *guess) isLikeData(s sampled) bool {
 	if s.comment || s.values == 0 || len(s.cells) < g.used || len(trimEmpty(s.cells)) > g.width || s.kinds[0] == wordCell && g.usual[0] != wordCell {
 		return false
 	}
-	usual, found := 0, 0
-	for column, kind := range g.usual[:min(g.width, len(s.kinds))] {
+	usual := 0
+	for _, kind := range g.usual[:min(g.width, len(s.kinds))] {
 		if kind >= numberCell {
-			if usual++; s.kinds[column] == kind {
-				found++
-			}
+			usual++
 		}
 	}
-	return 2*found > usual
+	return 2*g.usualValues(s) > usual
+}
+
+// usualValues counts a line's numbers and dates that stand where the rows have theirs.
+func (g *guess) usualValues(s sampled) (found int) {
+	for column, kind := range g.usual[:min(g.width, len(s.kinds))] {
+		if kind >= numberCell && s.kinds[column] == kind {
+			found++
+		}
+	}
+	return found
 }
 
 // headsData reports whether a line stands above the data, with only lines of its own length between.
@@ -137,7 +145,7 @@ func (g *guess) isUnits(s sampled) bool {
 	hasValues := func(s sampled) bool { return s.values > 0 }
 	isLast := s.index == g.lines[len(g.lines)-1].index
 	return s.values == 0 && (len(s.cells) > 1 || strings.HasPrefix(string(s.text), "---")) && !slices.ContainsFunc(s.cells, isOther) &&
-		(s.words > 0 || !slices.Contains(s.cells, "")) && (isLast || slices.ContainsFunc(g.lines, hasValues))
+		slices.ContainsFunc(s.cells, func(cell string) bool { return cell != "" }) && (isLast || slices.ContainsFunc(g.lines, hasValues))
 }
 
 // isDetail judges a line between the header and the first row that is like the others.

@@ -122,3 +122,18 @@ func TestTheColumnSettlesDayAndMonth(t *testing.T) {
 		}
 	}
 }
+
+func TestISOTimesEqualTheStandardLibrary(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	for range 50_000 {
+		zone := time.FixedZone("", 900*(random.IntN(49)-24)*random.IntN(2))
+		text := []byte(time.Unix(random.Int64N(2e10)-1e10, random.Int64N(1e9)*random.Int64N(2)).In(zone).Format(time.RFC3339Nano))
+		if random.IntN(2) == 0 {
+			text[5+3*random.IntN(2)+random.IntN(2)] = byte('0' + random.IntN(10))
+		}
+		want, wantErr := time.Parse(time.RFC3339Nano, string(text))
+		if got, err := new(table.Dates).Parse(text); (err == nil) != (wantErr == nil) || err == nil && !got.Equal(want) {
+			t.Fatalf("%s read as %v, %v", text, got, err)
+		}
+	}
+}

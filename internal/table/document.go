@@ -16,13 +16,15 @@ const MaxDocument = 256 << 20
 // startsDocument reports whether a stream is an array of objects, or indented
 // JSON. It waits no longer than for the first line that holds something.
 func startsDocument(in *bufio.Reader) (is, isArray bool) {
-	brackets, indented := 0, false
+	brackets, indented, comment := 0, false, false
 	for n := 1; ; n++ {
 		text, err := in.Peek(n)
 		if err != nil {
 			return false, false
 		}
 		switch c := text[n-1]; {
+		case comment || brackets == 0 && startsComment(c):
+			comment = c != '\n' && c != '\r'
 		case c == '{' && (brackets == 0 || isArray):
 			if isArray {
 				return true, true
@@ -38,6 +40,8 @@ func startsDocument(in *bufio.Reader) (is, isArray bool) {
 	}
 }
 
+func startsComment(c byte) bool { return c == '#' || c == '/' || c == '`' }
+
 // jsonLines rewrites JSON with each value on a line: the line where it began, if
 // that is free. With elements set, the values are the objects within arrays.
 type jsonLines struct {
@@ -47,11 +51,12 @@ type jsonLines struct {
 	rest     []byte // of out
 	err      error
 
-	arrays, depth   int // open around the value, and within it
-	owed            int // line ends that were taken out of the value
-	quoted, escaped bool
-	ended           bool // a line end was added, which the next one stands for
-	last, previous  byte // the last byte that is no space, and the last of all
+	arrays, depth    int // open around the value, and within it
+	owed             int // line ends that were taken out of the value
+	quoted, escaped  bool
+	comment, afterCR bool
+	ended            bool // a line end was added, which the next one stands for
+	last, previous   byte // the last byte that is no space, and the last of all
 }
 
 func (j *jsonLines) Read(p []byte) (int, error) {
@@ -89,6 +94,14 @@ func (j *jsonLines) rewrite(out, text []byte) []byte {
 			}
 		}
 		c := text[i]
+		if afterCR := j.afterCR; c == '\r' {
+			c, j.afterCR = '\n', true
+		} else if j.afterCR = false; c == '\n' && afterCR && (i == 0 || text[i-1] == '\r') {
+			continue
+		}
+		if j.comment = c != '\n' && (j.comment || j.depth == 0 && startsComment(c)); j.comment {
+			continue
+		}
 		if c == '{' && j.depth == 0 {
 			if n := objectLength(text[i:]); n > 0 {
 				out, i = j.endLine(j.appendJoined(out, text[i:i+n])), i+n-1
@@ -100,7 +113,6 @@ func (j *jsonLines) rewrite(out, text []byte) []byte {
 			out = j.endLine(out)
 		}
 		switch j.previous = c; {
-		case c == '\r':
 		case c == '\n' && j.depth > 0:
 			out, j.owed = append(out, ' '), j.owed+1
 		case c == '\n' && j.ended:
@@ -152,8 +164,12 @@ func objectLength(text []byte) int {
 
 // appendJoined appends a value's lines as one.
 func (j *jsonLines) appendJoined(out, text []byte) []byte {
+	end := byte('\n')
+	if bytes.IndexByte(text, end) < 0 {
+		end = '\r'
+	}
 	for {
-		line, rest, found := bytes.Cut(text, []byte{'\n'})
+		line, rest, found := bytes.Cut(text, []byte{end})
 		if out = append(out, bytes.TrimSpace(line)...); !found {
 			return out
 		}
@@ -339,7 +355,9 @@ func unwrap(text []byte, opts Options, alone bool) (rows [][]byte, path string) 
 	suits := func(first []byte) bool {
 		paths := pathsOf([]line{{text: first}}, false)
 		lacks := func(name string) bool { return !namesAny(paths, []string{name}) }
-		return HasLongNames(paths, opts.Long) || len(opts.Inputs) > 0 && !slices.ContainsFunc(opts.Inputs, lacks) || len(opts.Inputs) == 0 && namesAny(paths, opts.Targets)
+		isSensor := func(name string) bool { return bytes.Contains(first, []byte(`:"`+name+`"`)) }
+		hasValue := bestNamed(paths, valueColumns, func(int) bool { return true }) >= 0
+		return HasLongNames(paths, opts.Long) || hasValue && slices.ContainsFunc(opts.Inputs, isSensor) || len(opts.Inputs) > 0 && !slices.ContainsFunc(opts.Inputs, lacks) || len(opts.Inputs) == 0 && namesAny(paths, opts.Targets)
 	}
 	if rows, path = innerTable(text, suits, 0); len(rows) == 0 && alone && !namesAny(pathsOf([]line{{text: text}}, false), opts.Inputs) {
 		rows, path = innerTable(text, func([]byte) bool { return true }, 0)

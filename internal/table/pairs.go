@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"errors"
+	"regexp"
 	"slices"
 )
 
@@ -162,9 +163,20 @@ func isUnixTime(text []byte) bool {
 	return n >= 10 && n <= 19 && n%3 == 1 && text[0] <= '2' && (n == len(text) || text[n] == '.' && allDigits(text[n+1:]))
 }
 
+var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// withoutColours removes the codes with which a device's log colours its lines.
+func withoutColours(text []byte) []byte {
+	if bytes.IndexByte(text, '\x1b') < 0 {
+		return text
+	}
+	return colour.ReplaceAll(text, nil)
+}
+
 // readPairs makes text the row's, and gives each value in it to its field.
 func (f *fields) readPairs(row *Row, text []byte) error {
 	var ok bool
+	text = withoutColours(text)
 	if f.pairs, ok = appendPairs(f.pairs[:0], text); !ok {
 		return errNotPairs
 	}
@@ -186,6 +198,7 @@ func pairNames(text []byte) (names []string) {
 	if !bytes.ContainsAny(text, ":=") || isComment(text) {
 		return nil
 	}
+	text = withoutColours(text)
 	pairs, ok := appendPairs(nil, text)
 	reading := false
 	for _, p := range pairs {

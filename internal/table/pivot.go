@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -19,6 +20,8 @@ type pivot struct {
 	// once one sensor has come from two of their values.
 	keys, maybeKeys []int
 	places          map[string]int
+	// early holds the reports before the first row, in case they prove to be of several places.
+	early []earlyReport
 	// sensors holds what is known of each name, and claimed the name that fills each column.
 	sensors map[string]*named
 	claimed map[int]string
@@ -27,6 +30,12 @@ type pivot struct {
 	epoch  time.Time
 	count  int
 	name   []byte
+}
+
+type earlyReport struct {
+	row    *Row
+	sensor *named
+	at     float64
 }
 
 // named is a sensor's name.
@@ -91,7 +100,7 @@ func (p *pivot) sensor(row *Row) (s *named, isNew bool) {
 	if s = p.sensors[string(p.name)]; s != nil {
 		return s, false
 	}
-	name := ValidText(string(p.name))
+	name := ValidText(strings.TrimSuffix(string(p.name), "."))
 	s = &named{column: -1}
 	for column, title := range p.columns {
 		if p.roles[column] != unread && (looseName(name) == looseName(title) || s.column < 0 && endsIn(name, title)) {
@@ -133,13 +142,31 @@ func (p *pivot) add(row *Row) {
 		}
 		return
 	}
+	p.promote(row, s)
+	p.report(row, s, at, err)
+}
+
+// promote makes keys of the columns in which a sensor's row differs from its first.
+func (p *pivot) promote(row *Row, s *named) {
+	keys := len(p.keys)
 	for i, column := range p.maybeKeys {
 		if !slices.Contains(p.keys, column) && string(row.Text(column)) != s.from[i] {
-			// What was gathered may be of several places.
-			p.keys, p.aligner.places = append(p.keys, column), nil
-			clear(p.places)
+			p.keys = append(p.keys, column)
 		}
 	}
+	if len(p.keys) == keys {
+		return
+	}
+	// What was gathered may be of several places.
+	early := p.early
+	p.aligner.places, p.early = nil, nil
+	clear(p.places)
+	for _, e := range early {
+		p.report(e.row, e.sensor, e.at, nil)
+	}
+}
+
+func (p *pivot) report(row *Row, s *named, at float64, err error) {
 	value, unitErr := p.valueOf(row, s)
 	place, placeErr := p.placeOf(row)
 	if err := errors.Join(err, s.err, unitErr, placeErr); err != nil {
@@ -149,7 +176,13 @@ func (p *pivot) add(row *Row) {
 	if p.aligner.add(place, s.column, bytes.Clone(value), at, row.Line) {
 		p.share(place, row)
 	}
-	p.settle(place)
+	if p.settle(place); place.rounds > 0 {
+		p.early = nil
+	} else if len(p.maybeKeys) > 0 && len(p.early) < mostUnexpected {
+		kept := &Row{Line: row.Line, dialect: row.dialect, cells: make([]span, len(row.cells))}
+		kept.copy(row)
+		p.early = append(p.early, earlyReport{kept, s, at})
+	}
 }
 
 func (p *pivot) share(place *place, row *Row) {

@@ -167,13 +167,13 @@ func TestLayouts(t *testing.T) {
 	}
 }
 
-// feed hands over one piece for each read, and fails if asked for more.
-type feed struct {
+// pieces hands over one piece for each read, and fails if asked for more.
+type pieces struct {
 	t      *testing.T
 	pieces []string
 }
 
-func (f *feed) Read(p []byte) (int, error) {
+func (f *pieces) Read(p []byte) (int, error) {
 	if len(f.pieces) == 0 {
 		f.t.Fatal("the reader waited for input that it did not need")
 	}
@@ -191,7 +191,7 @@ func TestLiveRowsAreNeverHeldBack(t *testing.T) {
 		{"", "1\n", "3\n"},
 		{"", "{\"a\":1}\n", "{\"a\":3}\n"},
 	} {
-		in := &feed{t, c[:len(c)-1]}
+		in := &pieces{t, c[:len(c)-1]}
 		r, err := table.NewReader(in, table.Options{Expect: []string{"a"}})
 		if err != nil {
 			t.Fatal(err)

@@ -150,10 +150,14 @@ func (g *gatherer) add(row *Row, times []int) error {
 		sensor = g.index[string(name)]
 	}
 	if sensor == nil {
+		sensor = g.index["\x00"+string(AppendLevel(nil, name))]
+	}
+	if sensor == nil {
 		if len(g.sensors) == MaxColumns {
 			return fmt.Errorf("as a long table it has %w: if it is none, pass --long none", errManyColumns)
 		}
 		sensor = &named{column: len(g.sensors), name: string(name)}
+		g.index["\x00"+string(AppendLevel(nil, name))] = sensor // for its other spellings
 		g.index[sensor.name], g.sensors = sensor, append(g.sensors, cmp.Or(ValidText(sensor.name), "unnamed"))
 	}
 	if g.last.next != sensor {

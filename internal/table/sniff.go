@@ -258,7 +258,7 @@ func (g *guess) findHeader(expected map[string]bool) int {
 	for i, s := range g.lines {
 		matches := 0
 		// In a long table the rows hold the expected names.
-		isRow := g.header >= 0 && len(trimEmpty(g.lines[g.header].cells)) >= g.used-1 && s.values > 0 && (inData || g.isLikeData(s) && !g.isNumberedHeader(i))
+		isRow := g.header >= 0 && len(trimEmpty(g.lines[g.header].cells)) >= g.used-1 && s.values > 0 && (inData || g.usualValues(s) > 0 && !g.isNumberedHeader(i))
 		if s.words > 0 && (s.words > s.values || !inData) && !isRow {
 			for _, cell := range s.cells {
 				if len(expected) == 0 || cell == "" {
