@@ -99,6 +99,7 @@ func (p *pipeline) take(source string, batch sensors.Batch, now time.Time) (unre
 			message := messages[i]
 			if batch.Preamble || i < preface {
 				_, _ = p.intake.Skim(message)
+				p.intake.Forget()
 				continue
 			}
 			kind, err := p.intake.Next(message, p.rollout.Answering().Reader)

@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"slices"
 )
@@ -11,6 +12,8 @@ const (
 	stepsOld = 2.5
 	// roundShare is how much of its first sensor's step a round may last.
 	roundShare = 0.9
+	// firstLife is the seconds that a value lasts before any sensor has shown its pace.
+	firstLife = 3600
 	// mostPlaces bounds the places of one long table.
 	mostPlaces = 100_000
 )
@@ -202,7 +205,7 @@ func (a *aligner) isUsable(p *place, s *sensor) bool {
 	case s.life > 0:
 		return age <= s.life || !s.steady
 	}
-	return age <= p.slowest || p.slowest == 0 || !s.steady
+	return age <= cmp.Or(p.slowest, firstLife) || !s.steady
 }
 
 // emit ends a place's round with a row.

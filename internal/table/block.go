@@ -25,6 +25,7 @@ var (
 	unitCell = regexp.MustCompile(`(?i)^([(\[].*[)\]]|[-=_+: ]+|%.*|°.*|deg.*|[a-zµ]+/[a-zµ]+[23²³]?|[kmµhcM]?(m|g|s|pa|bar|v|a|w|wh|hz|n|l)|[cfk]|ppm|ppb|rpm|psi|db|lux|min|h|usd|eur|ts|rn)?$`)
 	// detailName matches the label of a row that describes the channels.
 	detailName = regexp.MustCompile(`(?i)^[#"(\[]?(.*units?\b|min|max|mean|average|range|gain|offset|scal|span|low|high|upper|lower|limit|type|channel|serial|sensor|address|interval|samples?\b|resolution|height|depth)`)
+	remarkName = regexp.MustCompile(`(?i)^(comments?|notes?|remarks?|events?)$`)
 	timeName   = regexp.MustCompile(`(?i)^(date|time)`)
 )
 
@@ -173,7 +174,7 @@ func (g *guess) isDetail(s sampled) bool {
 // before the header's last columns. That is 0 if any other column could be the absent one.
 func (g *guess) shortRows(names []string, expected map[string]bool, rows []sampled) int {
 	short := countFunc(rows, func(s sampled) bool { return len(s.cells) == g.width })
-	if g.separator == spaces || g.width < 2 || g.width >= len(names) || 2*short <= len(rows) {
+	if g.width < 2 || g.width >= len(names) || 2*short <= len(rows) || names[0] == "" || g.separator == spaces && !remarkName.MatchString(names[g.width]) {
 		return 0
 	}
 	full := slices.ContainsFunc(rows, func(s sampled) bool { return len(s.cells) >= len(names) })

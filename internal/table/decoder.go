@@ -161,6 +161,9 @@ func (d *Decoder) firstOf(row *Row, isPairs bool) *Row {
 	return row
 }
 
+// Forget drops the reports so far, which were read only for their layout.
+func (d *Decoder) Forget() { d.pivot = nil }
+
 // Gathers reports whether messages are reports that make rows together.
 func (d *Decoder) Gathers() bool { return d.pivot != nil }
 
@@ -173,9 +176,9 @@ func (d *Decoder) align(row *Row, isPairs bool) *Row {
 		if row.Err != nil {
 			return row
 		}
-		present := d.inputsIn(row)
+		present := d.cellsIn(row, d.opts.Inputs)
 		var shape *longShape
-		if present == 0 || d.opts.InsistsLong {
+		if present+d.cellsIn(row, d.opts.Targets) == 0 || d.opts.InsistsLong {
 			var err error
 			if shape, err = findLong(d.Columns(), []*Row{row}, d.opts); err != nil {
 				row.fail(err)
@@ -195,7 +198,7 @@ func (d *Decoder) align(row *Row, isPairs bool) *Row {
 		d.pivot.expect(d.Columns(), d.opts)
 	}
 	// A whole row may come among reports, and a status message may have passed for a report.
-	if p := d.pivot; row.Err == nil && len(p.names) > 0 && !d.opts.InsistsLong && (len(row.Text(p.names[0])) == 0 || len(p.claimed) == 0 && d.inputsIn(row) > 0) {
+	if p := d.pivot; row.Err == nil && len(p.names) > 0 && !d.opts.InsistsLong && (len(row.Text(p.names[0])) == 0 || len(p.claimed) == 0 && d.cellsIn(row, d.opts.Inputs)+d.cellsIn(row, d.opts.Targets) > 0) {
 		if len(p.claimed) == 0 && len(p.ready) == 0 {
 			d.pivot = nil
 		}
@@ -205,9 +208,9 @@ func (d *Decoder) align(row *Row, isPairs bool) *Row {
 	return nil
 }
 
-// inputsIn counts the inputs that a row has a cell for.
-func (d *Decoder) inputsIn(row *Row) int {
-	return countFunc(d.opts.Inputs, func(name string) bool {
+// cellsIn counts the names that a row has a cell for.
+func (d *Decoder) cellsIn(row *Row, names []string) int {
+	return countFunc(names, func(name string) bool {
 		column, err := d.fields.index.Find(name)
 		return err == nil && len(row.Text(column)) > 0
 	})
@@ -283,6 +286,10 @@ func (d *Decoder) decodeText(message []byte) *Row {
 	switch d.text.decode(row, message) {
 	case noRow:
 		return nil
+	case totalsRow:
+		if d.text.valuesFirst {
+			return nil
+		}
 	case openQuote:
 		row.fail(errOpenQuote)
 	default:

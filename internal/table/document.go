@@ -205,7 +205,7 @@ func membersOf(text []byte) (members []member) {
 		var m member
 		if text[0] == '{' {
 			next := skip(i)
-			if next == 0 || text[i] != '"' {
+			if next == 0 || text[i] != '"' || next-i > longestPath {
 				return nil
 			}
 			if m.key, i = text[i:next], skipSpace(text, next); closing(text, i, ':') == 0 {
@@ -274,6 +274,9 @@ func tableOf(members []member) (rows [][]byte) {
 		}
 		return rows
 	}
+	if rows = seriesOf(members); rows != nil {
+		return rows
+	}
 	var names []member
 	var lists, columns [][]member
 	for _, m := range members {
@@ -292,7 +295,7 @@ func tableOf(members []member) (rows [][]byte) {
 			names, columns = append(names, member{value: m.key}), append(columns, list)
 		}
 	}
-	for _, data := range lists {
+	for _, data := range lists[:min(len(lists), mostUnexpected)] {
 		if !allStart(data, "[") {
 			continue
 		}
@@ -310,6 +313,38 @@ func tableOf(members []member) (rows [][]byte) {
 			values[c] = columns[c][i]
 		}
 		rows = append(rows, objectOf(names, values))
+	}
+	return rows
+}
+
+// seriesOf reads members that each list one sensor's times and values, as a long table.
+func seriesOf(members []member) (rows [][]byte) {
+	var keys [][]byte
+	var lists [][]member
+	for _, m := range members {
+		if m.value[0] != '[' {
+			continue
+		} else if len(lists) == mostUnexpected {
+			return nil
+		}
+		reports := membersOf(m.value)
+		if !allStart(reports, "{") {
+			return nil
+		}
+		paths := pathsOf([]line{{text: reports[0].value}}, false)
+		if HasLongNames(paths, "") || !HasLongNames(append(paths, "sensor"), "") {
+			return nil
+		}
+		keys, lists = append(keys, m.key), append(lists, reports)
+	}
+	// In turns, since a message's reports are aligned as they come.
+	for i, taken := 0, -1; len(lists) > 1 && len(rows) > taken; i++ {
+		taken = len(rows)
+		for j, reports := range lists {
+			if i < len(reports) {
+				rows = append(rows, slices.Concat([]byte(`{"sensor":`), keys[j], []byte(","), reports[i].value[1:]))
+			}
+		}
 	}
 	return rows
 }

@@ -179,7 +179,7 @@ func (f *fields) child(parent *field, key []byte, position int) *field {
 }
 
 func (f *fields) element(parent *field, position int) *field {
-	if position == len(parent.elements) && f.known < mostFields {
+	if position == len(parent.elements) && f.known < mostFields && (position < mostElements || parent.holdsColumns) {
 		parent.elements = append(parent.elements, f.newField(parent, strconv.Itoa(position)))
 	}
 	if position < len(parent.elements) {

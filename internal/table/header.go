@@ -25,6 +25,9 @@ func (l *layout) nameColumns(g *guess, rows []sampled, expected map[string]bool,
 		if g.width == len(header)+1 && hasRowNames(rows, g.width, used > len(trimEmpty(header))) {
 			header = slices.Concat([]string{""}, header)
 		}
+		if lead := used - len(header); lead > 0 && !slices.ContainsFunc(rows, func(s sampled) bool { return len(trimEmpty(s.cells[:min(lead, len(s.cells))])) > 0 }) {
+			header = slices.Concat(make([]string, lead), header) // the rows start with empty cells
+		}
 		names = slices.Clone(header[:max(len(trimEmpty(header)), min(used, len(header)))])
 		l.padded = len(header) > len(names) || g.width > len(names) && used <= len(names)
 		if l.short = g.shortRows(names, expected, rows); l.short > 0 {

@@ -21,7 +21,7 @@ var (
 )
 
 func isJSON(text []byte) bool {
-	text = bytes.TrimSpace(text)
+	text = withoutTag(bytes.TrimSpace(text))
 	if len(text) == 0 || text[0] != '[' {
 		return len(text) > 0 && text[0] == '{'
 	}
@@ -29,6 +29,17 @@ func isJSON(text []byte) bool {
 	inner := bytes.TrimLeft(text, "[ \t\r\n")
 	return len(inner) == 0 || inner[0] == '{' || text[len(text)-1] == ']' &&
 		(startsNumber[inner[0]] && skipNested(text, 0) != 0 && !isTagged(text) || inner[0] == '"' && len(inner) < len(text)-1)
+}
+
+// withoutTag removes the words that a log puts before an object, such as its topic.
+func withoutTag(text []byte) []byte {
+	if len(text) == 0 || text[0] == '{' || text[len(text)-1] != '}' {
+		return text
+	}
+	if tag, _, found := bytes.Cut(text, []byte(` {"`)); found && !bytes.ContainsAny(tag, "\"{},;\t") {
+		return text[len(tag)+1:]
+	}
+	return text
 }
 
 // isTagged tells "[12:00:01] a=1 [ok]" from an array.
@@ -41,7 +52,7 @@ func isTagged(text []byte) bool {
 // A stream can be joined in mid-line, and a device may print a banner first.
 func firstObject(sample []line) int {
 	isObject := func(l line) bool {
-		text := bytes.TrimSpace(l.text)
+		text := withoutTag(bytes.TrimSpace(l.text))
 		return bytes.HasPrefix(text, []byte(`{"`)) && skipNested(text, 0) == len(text)
 	}
 	first := slices.IndexFunc(sample, func(l line) bool { return !IsBlankOrComment(l.text) })
@@ -70,7 +81,7 @@ func countFunc[T line | sampled | string](items []T, is func(T) bool) (n int) {
 // readJSON makes text the row's, and gives each value in it to its field. Bare
 // words such as NaN pass as values, since Python and devices write them.
 func (f *fields) readJSON(row *Row, text []byte) error {
-	text = bytes.TrimSpace(text)
+	text = withoutTag(bytes.TrimSpace(text))
 	if bytes.IndexByte(text, '\\') >= 0 {
 		row.scratch = append(row.scratch[:0], text...)
 		text = row.scratch
@@ -97,15 +108,15 @@ func (f *fields) readJSON(row *Row, text []byte) error {
 func (f *fields) readObject(row *Row, parent *field, i, depth int) int {
 	text := row.text
 	for position := 0; ; position++ {
-		if i = skipSpace(text, i+1); i >= len(text) || text[i] != '"' {
+		if i = skipSpace(text, i+1); i >= len(text) || text[i] == '}' {
 			return closing(text, i, '}')
 		}
 		var member *field
-		if position < len(parent.recent) && parent.recent[position].isAt(text[i+1:]) {
+		if text[i] == '"' && position < len(parent.recent) && parent.recent[position].isAt(text[i+1:]) {
 			member = parent.recent[position]
 			i += len(member.key) + 2
 		} else {
-			key, next := jsonValue(text, i)
+			key, next := jsonKey(text, i)
 			if i = next; next == 0 {
 				return 0
 			}
@@ -181,6 +192,20 @@ func (f *fields) readValue(row *Row, at *field, i, depth int) (next int) {
 	return next
 }
 
+// jsonKey is jsonValue for a key, which devices also write without quotes.
+func jsonKey(text []byte, i int) (key span, next int) {
+	if text[i] == '"' || text[i] == '\'' {
+		return jsonValue(text, i)
+	}
+	for next = i; next < len(text) && (startsName(text[next]) || next > i && text[next]-'0' <= 9); {
+		next++
+	}
+	if next == i {
+		return key, 0
+	}
+	return span{int32(i), int32(next)}, next
+}
+
 // jsonValue finds the value at text[i:], undoing a string's escapes in place.
 // It returns where the text goes on, or 0 if the value is malformed.
 func jsonValue(text []byte, i int) (value span, next int) {
@@ -200,6 +225,12 @@ func jsonValue(text []byte, i int) (value span, next int) {
 			return value, 0
 		}
 		return span{int32(i), int32(i + copy(text[i:end], plain))}, end
+	case '\'': // as Python prints a dictionary
+		length := bytes.IndexByte(text[i+1:], '\'')
+		if length < 0 {
+			return value, 0
+		}
+		return span{int32(i + 1), int32(i + 1 + length)}, i + length + 2
 	case '[', '{':
 		if next = skipNested(text, i); next == 0 {
 			return value, 0

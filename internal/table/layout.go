@@ -26,6 +26,8 @@ type layout struct {
 	hashed bool
 	// valuesFirst says that the first column holds numbers or dates.
 	valuesFirst bool
+	// details holds the labels of the lines around the header, which come again where recordings are joined.
+	details map[string]bool
 	// header is nil for a table without one.
 	header     *headerNames
 	headerLine int
@@ -52,9 +54,19 @@ var startsNumber = [256]bool{'-': true, '0': true, '1': true, '2': true, '3': tr
 
 var totalWords = []string{"total", "totals", "total:", "grand total", "sum"}
 
+var summaryWords = []string{"min", "max", "minimum", "maximum", "mean", "avg", "average", "median", "std", "stdev", "stddev", "std dev", "count"}
+
+// detailLabel returns what a line of details is known by: its first cell, or else all of it.
+func detailLabel(first, text []byte) []byte {
+	if len(first) == 0 {
+		return text
+	}
+	return first
+}
+
 // isPlainly reports whether a row that starts with a name is data, by a number in its second or last cell.
 func (l *layout) isPlainly(row *Row, text []byte) bool {
-	if len(row.cells) < 2 || l.header != nil && l.header.numbered || text[0] == '#' || text[0] == '/' || text[0] == '`' {
+	if len(row.cells) < 2 || l.valuesFirst && !startsNumber[text[0]] || len(l.details) > 0 || l.header != nil && l.header.numbered || text[0] == '#' || text[0] == '/' || text[0] == '`' {
 		return false
 	}
 	second, last := row.cells[1], row.cells[len(row.cells)-1]
@@ -96,9 +108,9 @@ func (l *layout) classify(row *Row, text []byte, err error) lineKind {
 		return openQuote
 	case err != nil:
 		return dataRow
-	case row.emptyFrom(0) && (len(l.columns) > 1 || string(text) != `""`), l.repeatsHeader(row):
+	case row.emptyFrom(0) && (len(l.columns) > 1 || string(text) != `""`), l.repeatsHeader(row), l.details[string(detailLabel(row.Text(0), text))]:
 		return noRow
-	case isTotal(row.Text(0)):
+	case isTotal(row.Text(0)), l.valuesFirst && isOneOf(bytes.TrimRight(row.Text(0), ":."), summaryWords):
 		return totalsRow
 	}
 	return dataRow

@@ -131,8 +131,11 @@ func (r *Reader) adoptFields(data []line, isPairs bool, opts Options) error {
 	if err != nil {
 		return err
 	}
-	if len(f.columns) == 0 && nesting(data[0].text) > MaxDepth {
-		return fmt.Errorf("line %d: %w", data[0].number, errDeep)
+	if len(f.columns) == 0 {
+		row := Row{Line: data[0].number}
+		if f.decode(&row, data[0].text, isPairs); row.Err != nil {
+			return row.Err
+		}
 	}
 	r.fields, r.pairs, r.columns, r.notes = f, isPairs, f.columns, append(r.notes, notes...)
 	return r.start(data, newDialect(opts), opts)
@@ -153,7 +156,7 @@ func (r *Reader) start(data []line, d *dialect, opts Options) error {
 	switch {
 	case shape == nil || err != nil:
 		return err
-	case len(shape.names) > 0 && (opts.Whole || len(opts.Inputs) == 0 || isBySensor(shape, sample)):
+	case len(shape.names) > 0 && (opts.Whole || len(opts.Inputs) == 0 || isBySensor(shape, sample, opts.Clock(r.columns, shape.taken()))):
 		all, err := readReports(shape, r.columns, sample, func() (*Row, error) { return &r.source, r.readLine(&r.source, true) }, opts)
 		if err == nil {
 			all.notes = append(r.notes, all.notes...)
@@ -202,14 +205,21 @@ func (r *Reader) preview(data []line) (rows []*Row) {
 	return rows
 }
 
-// isBySensor reports whether a long table lists one sensor after another, as no live source does.
-func isBySensor(shape *longShape, sample []*Row) bool {
-	const enough = 16
-	if len(sample) < enough {
+// isBySensor reports whether a long table lists one sensor after another, as no
+// live source does: its sample has only one, or time goes back where the second starts.
+func isBySensor(shape *longShape, sample []*Row, clock Clock) bool {
+	if len(sample) == 0 {
 		return false
 	}
 	first := shape.appendName(nil, sample[0])
-	return !slices.ContainsFunc(sample[:enough], func(row *Row) bool { return !bytes.Equal(shape.appendName(nil, row), first) })
+	second := slices.IndexFunc(sample, func(row *Row) bool { return !bytes.Equal(shape.appendName(nil, row), first) })
+	if second < 2 || second > sampleLines/2 {
+		return second != 1 && len(sample) > sampleLines/2
+	}
+	start, _ := clock.Time(sample[0])
+	end, _ := clock.Time(sample[second-1])
+	next, _ := clock.Time(sample[second])
+	return next.Sub(start).Abs() < next.Sub(end).Abs()
 }
 
 // checkIsText names the formats that people mistake for text tables.

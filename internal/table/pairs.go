@@ -55,7 +55,7 @@ func appendWords(words []word, text []byte) []word {
 				continue
 			} else if endsPairWord[c] {
 				break
-			} else if !isValue && (c == '=' || c == ':' && (startsName(text[start]) || startsName(text[i-1]))) {
+			} else if !isValue && (c == '=' || c == ':' && (startsName(text[start]) || text[i-1]-'0' > 9 || i+1 < len(text) && text[i+1] == ' ')) {
 				w.mark, w.tight = c, i+1 < len(text) && text[i+1] != ' '
 				break
 			}
@@ -87,7 +87,7 @@ func appendPairs(pairs []pair, text []byte) ([]pair, bool) {
 	nameAt := func(from, last int) int {
 		first := last
 		for first > from && !words[first].parted && (words[last].mark == ':' || !words[last].tight) &&
-			(startsName(text[words[first-1].start]) || text[words[first-1].start] == '(' && first-1 > from && startsName(text[words[first-2].start])) {
+			(startsName(text[words[first-1].start]) || text[words[first-1].start] < '0' && first-1 > from && startsName(text[words[first-2].start])) {
 			first--
 		}
 		return first
@@ -139,10 +139,17 @@ func appendPairs(pairs []pair, text []byte) ([]pair, bool) {
 // valueEnd returns where the value that starts at words[from] ends. It keeps its
 // unit, and any further numbers, which make it unreadable rather than wrong.
 func valueEnd(text []byte, words []word, from int, nameFollows bool) int {
-	end := from + 1
+	// Words after the last delimiter may belong to the next name.
+	lastPart := len(words) - 1
+	for lastPart > from && !words[lastPart].parted {
+		lastPart--
+	}
+	end, hasUnit := from+1, false
 	for ; end < len(words); end++ {
 		w := text[words[end].start:words[end].end]
-		_, hasUnit := measured(text[words[from].start:words[end-1].end])
+		if end-from <= 3 {
+			_, hasUnit = measured(text[words[from].start:words[end-1].end])
+		}
 		switch {
 		case len(w) == 0 || isUnixTime(w):
 			return end
@@ -151,7 +158,7 @@ func valueEnd(text []byte, words []word, from int, nameFollows bool) int {
 		case startsNumber[w[0]]:
 		case words[end].parted:
 			return end
-		case nameFollows && !slices.ContainsFunc(words[end:], func(w word) bool { return w.parted }) && (hasUnit || !IsUsualUnit(unitName(w))):
+		case nameFollows && end > lastPart && (hasUnit || !IsUsualUnit(unitName(w))):
 			return end
 		}
 	}

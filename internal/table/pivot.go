@@ -22,9 +22,9 @@ type pivot struct {
 	places          map[string]int
 	// early holds the reports before the first row, in case they prove to be of several places.
 	early []earlyReport
-	// sensors holds what is known of each name, and claimed the name that fills each column.
+	// sensors holds what is known of each name, and claimed the one that fills each column.
 	sensors map[string]*named
-	claimed map[int]string
+	claimed map[int]*named
 	// direct says that a line has held every input, so that each is a row of its own.
 	direct bool
 	epoch  time.Time
@@ -50,7 +50,7 @@ type named struct {
 }
 
 func newPivot(shape *longShape, columns []string, opts Options) *pivot {
-	p := &pivot{longShape: shape, places: map[string]int{}, sensors: map[string]*named{}, claimed: map[int]string{}}
+	p := &pivot{longShape: shape, places: map[string]int{}, sensors: map[string]*named{}, claimed: map[int]*named{}}
 	p.maxAge, p.clock = opts.MaxAge.Seconds(), opts.Clock(columns, shape.taken())
 	p.expect(columns, opts)
 	expected := NewIndex(slices.Concat(opts.Expect, opts.Group))
@@ -101,19 +101,22 @@ func (p *pivot) sensor(row *Row) (s *named, isNew bool) {
 		return s, false
 	}
 	name := ValidText(strings.TrimSuffix(string(p.name), "."))
-	s = &named{column: -1}
+	s = &named{column: -1, name: name}
 	for column, title := range p.columns {
 		if p.roles[column] != unread && (looseName(name) == looseName(title) || s.column < 0 && endsIn(name, title)) {
 			s.column = column
 		}
 	}
-	if other, taken := p.claimed[s.column]; taken && looseName(other) != looseName(name) {
-		s.err = errSeveralPaths(p.columns[s.column], other, name)
-	} else if s.column >= 0 {
-		p.claimed[s.column] = name
-	}
 	for _, column := range p.maybeKeys {
 		s.from = append(s.from, string(row.Text(column)))
+	}
+	switch other := p.claimed[s.column]; {
+	case other != nil && looseName(other.name) == looseName(name):
+		s = other
+	case other != nil:
+		s.err = errSeveralPaths(p.columns[s.column], other.name, name)
+	case s.column >= 0:
+		p.claimed[s.column] = s
 	}
 	if len(p.sensors) < MaxColumns && len(name) < longestPath {
 		p.sensors[string(p.name)] = s

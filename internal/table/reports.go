@@ -158,7 +158,7 @@ func (g *gatherer) add(row *Row, times []int) error {
 		}
 		sensor = &named{column: len(g.sensors), name: string(name)}
 		g.index["\x00"+string(AppendLevel(nil, name))] = sensor // for its other spellings
-		g.index[sensor.name], g.sensors = sensor, append(g.sensors, cmp.Or(ValidText(sensor.name), "unnamed"))
+		g.index[sensor.name], g.sensors = sensor, append(g.sensors, cmp.Or(ValidText(strings.TrimSuffix(sensor.name, ".")), "unnamed"))
 	}
 	if g.last.next != sensor {
 		g.last.next = sensor

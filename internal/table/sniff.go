@@ -72,7 +72,7 @@ func learnLayout(sample []line, opts Options) (*layout, error) {
 			best = g
 		}
 	}
-	l := &layout{separator: best.separator, dialect: d, firstRow: len(sample)}
+	l := &layout{separator: best.separator, dialect: d, firstRow: len(sample), details: map[string]bool{}}
 	rows := best.dataRows()
 	if err := l.nameColumns(best, rows, expected, opts); err != nil {
 		return nil, err
@@ -87,6 +87,9 @@ func learnLayout(sample []line, opts Options) (*layout, error) {
 	for _, s := range best.lines {
 		if s.index < l.firstRow && !s.comment && s.words+s.values > 0 && (best.header < 0 || s.index != best.lines[best.header].index) {
 			skipped = append(skipped, s.line)
+			if len(rows) > 0 && len(s.cells) > 0 && best.width > 1 && best.usual[0] != wordCell && s.kinds[0] <= wordCell && s.words > 0 {
+				l.details[string(detailLabel([]byte(s.cells[0]), s.text))] = true
+			}
 		}
 	}
 	l.notes = append(skippedNotes(skipped), l.notes...)

@@ -116,6 +116,9 @@ func (in *Intake) Skim(message sensors.Message) (isRow bool, err error) {
 	return true, in.from.row.Err
 }
 
+// Forget drops the values that skimmed messages have left to wait for others.
+func (in *Intake) Forget() { in.from.decoder.Forget() }
+
 // More reports whether the last message may hold another row, for which Next must be given it again.
 func (in *Intake) More() bool { return in.from.decoder.HasMore() }
 
