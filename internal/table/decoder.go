@@ -349,7 +349,7 @@ func (d *Decoder) relearn(message []byte) *Row {
 // values counts the cells that hold a number or a date.
 func (r *Row) values() (n int) {
 	for column := range r.cells {
-		if _, isMeasured := measured(r.Text(column)); isMeasured || isValue(r.Text(column)) {
+		if isMeasured(r.Text(column)) || isValue(r.Text(column)) {
 			n++
 		}
 	}
@@ -360,7 +360,7 @@ func (r *Row) values() (n int) {
 func (d *Decoder) learn(message []byte) error {
 	sample := []line{{text: bytes.Clone(message), number: d.count}}
 	text, found, err := d.layoutOf(sample)
-	if err == nil && found && text.header != nil && !(d.longHeader && bytes.ContainsAny(message, "0123456789")) {
+	if err == nil && found && text.header != nil && (!d.longHeader || !bytes.ContainsAny(message, "0123456789")) {
 		d.header, d.longHeader = sample, HasLongNames(text.columns, d.opts.Long)
 		return nil
 	}

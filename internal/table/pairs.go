@@ -148,7 +148,7 @@ func valueEnd(text []byte, words []word, from int, nameFollows bool) int {
 	for ; end < len(words); end++ {
 		w := text[words[end].start:words[end].end]
 		if end-from <= 3 {
-			_, hasUnit = measured(text[words[from].start:words[end-1].end])
+			hasUnit = isMeasured(text[words[from].start:words[end-1].end])
 		}
 		switch {
 		case len(w) == 0 || isUnixTime(w):

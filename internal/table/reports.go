@@ -138,7 +138,7 @@ func (g *gatherer) seconds(t time.Time) float64 {
 func (g *gatherer) add(row *Row, times []int) error {
 	if g.dialect = row.dialect; row.Err != nil {
 		g.lose(row.Err)
-		return nil
+		return nil //nolint:nilerr // a bad line costs only itself
 	}
 	name := row.Text(g.names[0])
 	if len(g.names) > 1 {

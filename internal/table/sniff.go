@@ -174,7 +174,7 @@ func (g *guess) settleUnits() {
 			if len(unit) == 0 {
 				continue
 			}
-			_, is := measured([]byte(cell))
+			is := isMeasured([]byte(cell))
 			for _, j := range []int{i + 1, i - 1} {
 				if j < 0 || j == len(g.lines) || c >= len(g.lines[j].cells) {
 					continue

@@ -96,16 +96,16 @@ func (r *Row) Quantity(column int) (value float64, unit string, problem Problem)
 	return value, unit, problem
 }
 
-// measured returns the number of a cell that is plainly a measurement with its
+// isMeasured reports whether a cell is plainly a measurement with its
 // unit. A name such as 10m or 3rd is none.
-func measured(text []byte) (number []byte, ok bool) {
+func isMeasured(text []byte) bool {
 	number, unit, _ := cutUnit(text)
 	if _, _, ok := spelledNumber(number, '.'); !ok {
-		return nil, false
+		return false
 	}
 	name := unitName(unit)
 	apart := len(number)+len(unit) < len(text) || !isLetter(unit[0])
-	return number, name != "" && (bytes.ContainsAny(number, ".,") || apart && IsUsualUnit(name))
+	return name != "" && (bytes.ContainsAny(number, ".,") || apart && IsUsualUnit(name))
 }
 
 func isLetter(c byte) bool { return c|0x20-'a' < 26 }

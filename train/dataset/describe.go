@@ -65,7 +65,7 @@ func Describe(path string, opts Options) (*Description, error) {
 	err = s.eachRow(r, func(row *table.Row) error {
 		if d.Rows++; row.Err != nil {
 			d.Unreadable, d.FirstUnreadable = d.Unreadable+1, cmp.Or(d.FirstUnreadable, row.Err.Error())
-			return nil
+			return nil //nolint:nilerr // it is counted
 		}
 		for i := range d.Columns {
 			d.Columns[i].add(row, i)
