@@ -236,7 +236,7 @@ func (b *Binding) Read(row *table.Row, r *schema.Reading) []Fault {
 		}
 	}
 	for _, in := range b.constants {
-		if _, problem := row.Level(in.column, in.categories); problem == table.Unknown {
+		if _, problem := row.Level(in.column, in.categories); problem == table.Unknown && !spells(row, in.column, in.categories.Names[0]) {
 			r.Changed = in.name
 		}
 	}

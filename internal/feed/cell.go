@@ -3,6 +3,7 @@ package feed
 import (
 	"fmt"
 	"math"
+	"strconv"
 
 	"github.com/holdfast/holdfast/internal/table"
 )
@@ -134,4 +135,15 @@ func (b *Binding) UnitNotes() (notes []string) {
 		}
 	}
 	return notes
+}
+
+// spells reports whether a cell is a constant in another spelling: a boolean's, or with a unit.
+func spells(row *table.Row, column int, constant string) bool {
+	if truth, ok := table.Boolean(row.Text(column)); ok {
+		other, ok := table.Boolean([]byte(constant))
+		return ok && truth == other
+	}
+	value, _, problem := row.Quantity(column)
+	number, err := strconv.ParseFloat(constant, 64)
+	return problem == table.OK && err == nil && value == number
 }
