@@ -141,11 +141,11 @@ func summarize(s *search.Search, out *search.Outcome) Summary {
 func describe(out *search.Outcome) string {
 	var parts []string
 	for _, e := range out.Entries {
-		switch {
-		case e.Weight > 0.99 && len(out.Members) == 1:
+		switch fits := len(slices.DeleteFunc(slices.Clone(out.Members), func(m search.Member) bool { return m.Entry != e })); {
+		case e.Weight > 0.99 && fits == 1:
 			return e.Name()
 		case e.Weight > 0.99:
-			return fmt.Sprintf("the average of %d × (%s)", len(slices.DeleteFunc(slices.Clone(out.Members), func(m search.Member) bool { return m.Entry != e })), e.Name())
+			return fmt.Sprintf("the average of %d × (%s)", fits, e.Name())
 		case e.Weight > 0:
 			parts = append(parts, fmt.Sprintf("%.0f%% (%s)", 100*e.Weight, e.Name()))
 		}

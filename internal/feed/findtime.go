@@ -37,6 +37,8 @@ var (
 		"ms": 1e-3, "millis": 1e-3, "us": 1e-6, "micros": 1e-6, "ns": 1e-9, "min": 60, "minutes": 60, "h": 3600, "hours": 3600,
 		"day": secondsInDay, "days": secondsInDay, "week": 7 * secondsInDay, "weeks": 7 * secondsInDay,
 	}
+	// noDay matches a month or a week, which an hour cannot complete.
+	noDay      = regexp.MustCompile(`^\s*[\pL\d]+[-/ ]+[\pL\d]+\s*$`)
 	nonLetters = regexp.MustCompile(`[^a-z]+`)
 )
 
@@ -207,7 +209,7 @@ func (c *clock) addTimeOfDay(row *table.Row, all []input) {
 	date := c.from[stamp]
 	if c.has(stamp) {
 		t, _ := c.dates.Parse(row.Text(date.column))
-		if n, _ := row.Number(date.column); n >= 1e8 || t.Hour()+t.Minute()+t.Second() > 0 || bytes.IndexByte(row.Text(date.column), ':') >= 0 && len(c.named) < 2 {
+		if n, _ := row.Number(date.column); n >= 1e8 || noDay.Match(row.Text(date.column)) || t.Hour()+t.Minute()+t.Second() > 0 || bytes.IndexByte(row.Text(date.column), ':') >= 0 && len(c.named) < 2 {
 			return
 		}
 	} else if !c.has(day) && !c.has(dayOfYear) {

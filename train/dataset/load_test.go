@@ -241,6 +241,7 @@ func TestAWindowedSchemaRemembersItsSeries(t *testing.T) {
 		{inBlocks, options{Window: 2, Env: "u"}, "d,,[{57600 86400 129600}]"},
 		{inTurns, options{Date: "d", Group: "u"}, ",,[]"},
 		{inTurns, options{Window: 2, Date: "none", Group: "u"}, "none,u,[]"},
+		{"month,hour,y 2024-03,23,5 2024-03,0,6 2024-03,1,7 2024-03,2,8", options{Window: 2}, "none,,[]"},
 		{"hours,x,y 3,1,5 1,2,6 4,3,7 2,4,8", options{Window: 2, Ignore: []string{"hours"}}, "none,,[]"},
 	} {
 		set, err := dataset.Load(save(t, c.text), c.opts)

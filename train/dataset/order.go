@@ -43,6 +43,9 @@ func (s *Set) putInOrder(raws []*rawEnvironment, opts Options, known bool) error
 		}
 		s.Date = schema.NoDate
 	}
+	if opts.Date == "" && !known && s.Date != "" && !slices.ContainsFunc(raws, (*rawEnvironment).timePasses) {
+		s.Date = schema.NoDate
+	}
 	var lines []timeline
 	var steps [][]float64
 	for _, p := range raws {
@@ -121,6 +124,11 @@ func (p *rawEnvironment) times() []time.Time {
 		times[i] = row.date
 	}
 	return times
+}
+
+// timePasses is false for a date that only names the environment.
+func (p *rawEnvironment) timePasses() bool {
+	return slices.ContainsFunc(p.rows, func(r rowInfo) bool { return !r.date.Equal(p.rows[0].date) })
 }
 
 func (p *rawEnvironment) timeline(bySeries bool) (line timeline) {

@@ -202,7 +202,7 @@ func (s *Set) noteCopies() {
 			s.notef("%s and %s hold the same rows, so the errors measured here will be too low", s.Environments[twin].Name, e.Name)
 		}
 	}
-	const probes = 500
+	const probes = 250
 	rows := make([][2][]float32, 0, probes+len(s.Environments))
 	for i := range s.Environments {
 		e := &s.Environments[i]

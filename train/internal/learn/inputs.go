@@ -81,8 +81,8 @@ func where(b *network.Builder, condition, yes, no network.Value) network.Value {
 // steps in the channels that moved smoothly in training.
 type historyCheck struct {
 	size int
-	// usual stands in for a missing value.
-	usual []float32
+	// usual stands in for a missing value. The rest are held from low to high, as in training.
+	usual, low, high []float32
 	// gains make a smooth channel's step 1 when rows are shuffled, and are 0 for other channels.
 	gains []float32
 	limit float32
@@ -100,6 +100,14 @@ func newHistoryCheck(d *Data, rows []Row) *historyCheck {
 	size := d.ReadingSize()
 	h := &historyCheck{size: size, usual: make([]float32, d.HistorySize()), gains: make([]float32, size)}
 	inputs, width := d.AppendInputs(nil, rows...), size+d.HistorySize()
+	h.low, h.high = slices.Clone(h.usual), slices.Clone(h.usual)
+	for input := range slices.Chunk(inputs, width) {
+		for j, x := range input[size:] {
+			if drift.Finite(x) {
+				h.low[j], h.high[j] = min(h.low[j], x), max(h.high[j], x)
+			}
+		}
+	}
 	for j := range size {
 		var steps, jumps []float64
 		from := 0
@@ -142,5 +150,6 @@ func (h *historyCheck) build(b *network.Builder, history network.Value) (complet
 	complete = where(b, absent, b.Constant(h.usual), history)
 	steps := func(v network.Value) network.Value { return b.Slice(v, 0, v.Size()-h.size, v.Size()) }
 	roughness := b.Sum(b.Min(b.Mul(steps(complete), b.Constant(h.gains)), b.Scalar(largestStep)))
+	complete = b.Min(b.Max(complete, b.Constant(h.low)), b.Constant(h.high))
 	return complete, b.Mul(b.Shift(b.Neg(b.Smallest(steps(ones))), 1), b.Greater(b.Shift(b.Neg(roughness), h.limit), b.Scalar(0)))
 }

@@ -47,6 +47,8 @@ func (l Boosting) Fit(ctx context.Context, job Job) (result Result, err error) {
 	if o.Seed, o.MaxBytes, o.MinLeaf, o.Patience = job.Seed, job.MaxBytes/len(tasks), job.minLeaf(o.MinLeaf), 0; job.Setting != EverySetting {
 		o.Trees = l.rounds(job.Setting)
 	}
+	o = o.Within(tasks[0])
+	l.Trees = o.Trees
 	for head, task := range tasks {
 		if job.Setting == EverySetting {
 			task.HeldOut = job.HeldOut

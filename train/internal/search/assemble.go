@@ -28,9 +28,9 @@ type graph struct {
 
 // finish calibrates the average on its held-out answers, and makes it one ONNX file.
 func (s *Search) finish(ctx context.Context, out *Outcome) error {
-	out.Answers = s.blend(out, func(e *Entry) float64 { return e.Weight })
+	out.Answers = blend(out.Entries, func(i int) float64 { return out.Entries[i].Weight })
 	if out.ReadsHistory() {
-		out.Alone = s.blend(out, func(e *Entry) float64 { return e.WeightAlone })
+		out.Alone = blend(out.Entries, func(i int) float64 { return out.Entries[i].WeightAlone })
 	}
 	g := s.join(out)
 	if s.data.Classifies() {
@@ -85,17 +85,6 @@ func outputName(d *learn.Data, head int) string {
 		return "probabilities"
 	}
 	return fmt.Sprint("probabilities_", head+1)
-}
-
-// blend averages the entries' held-out answers.
-func (s *Search) blend(out *Outcome, weight func(*Entry) float64) []float32 {
-	answers := make([]float32, len(out.Entries[0].Answers))
-	for _, e := range out.Entries {
-		for i, w := 0, float32(weight(e)); i < len(answers) && w > 0; i++ {
-			answers[i] += w * e.Answers[i]
-		}
-	}
-	return answers
 }
 
 func (g *graph) view(v *learn.View) network.Value {

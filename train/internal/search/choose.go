@@ -5,15 +5,20 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/train/internal/learn"
 )
 
-// The average is made of at most so many picks, and that for rows without history of fewer.
-const picks, picksAlone = 10, 3
-
-// nearlyBest is the ratio of scores within which entries count as equal.
-const nearlyBest = 1.1
+const (
+	// The average has at most mostEntries, and that for rows without history mostAlone.
+	mostEntries, mostAlone = 7, 3
+	// An entry's weight is the best score over its own, to the power keenness. That
+	// doubles while it lowers the average's score by clearGain.
+	keenness, clearGain = 6, 0.03
+	leastWeight         = 0.04
+)
 
 // Entry is a candidate at its best setting, and how well it did.
 type Entry struct {
@@ -90,7 +95,13 @@ func (s *Search) choose(out *Outcome, trials []trial) error {
 		}
 	}
 	slices.SortStableFunc(out.Entries, func(a, b *Entry) int { return cmp.Compare(a.Score, b.Score) })
-	eligible := slices.DeleteFunc(slices.Clone(out.Entries), func(e *Entry) bool { return e.reference })
+	var eligible []*Entry
+	for _, e := range out.Entries {
+		// The methods give one network much the same answers, so only its best one counts.
+		if !e.reference && !slices.ContainsFunc(eligible, func(o *Entry) bool { return e.Kind != learn.Trees && o.Kind == e.Kind && o.View == e.View }) {
+			eligible = append(eligible, e)
+		}
+	}
 	alone := slices.DeleteFunc(slices.Clone(eligible), func(e *Entry) bool { return e.History })
 	if len(alone) == 0 {
 		if i := slices.IndexFunc(trials, func(t trial) bool { return t.Diverged != "" }); i >= 0 && len(s.candidates) == 1 {
@@ -98,14 +109,12 @@ func (s *Search) choose(out *Outcome, trials []trial) error {
 		}
 		return divergence("training diverged for every candidate: lower --rate, or look for extreme values in the data")
 	}
-	chosen := s.average(eligible, picks)
-	for _, e := range chosen {
-		e.Weight += 1 / float64(len(chosen))
+	for i, weight := range s.weigh(eligible, mostEntries) {
+		eligible[i].Weight = weight
 	}
-	if slices.ContainsFunc(chosen, func(e *Entry) bool { return e.History }) {
-		chosen = s.average(alone, picksAlone)
-		for _, e := range chosen {
-			e.WeightAlone += 1 / float64(len(chosen))
+	if slices.ContainsFunc(eligible, func(e *Entry) bool { return e.History && e.Weight > 0 }) {
+		for i, weight := range s.weigh(alone, mostAlone) {
+			alone[i].WeightAlone = weight
 		}
 	}
 	return nil
@@ -114,32 +123,40 @@ func (s *Search) choose(out *Outcome, trials []trial) error {
 // averages reports whether the model may be made of several candidates.
 func (s *Search) averages() bool { return s.Net.Build == nil && s.folded }
 
-// average starts from the entries that are nearly the best, since their order is
-// mostly chance. It then picks, again and again, the one that helps the average
-// most (Caruana and others, 2004).
-func (s *Search) average(entries []*Entry, most int) (chosen []*Entry) {
+// weigh gives the best entries their shares. Weights that follow the scores only
+// loosely carry over to a new environment better than those fitted to the known ones.
+func (s *Search) weigh(entries []*Entry, most int) []float64 {
 	if !s.averages() {
-		return entries[:1]
+		return []float64{1}
 	}
-	mean, mixed := make([]float32, len(entries[0].Answers)), make([]float32, len(entries[0].Answers))
-	mix := func(dst []float32, e *Entry) []float32 {
-		share := 1 / float32(len(chosen)+1)
-		for i, answer := range e.Answers {
-			dst[i] = mean[i] + share*(answer-mean[i])
+	entries = entries[:min(most, len(entries))]
+	at := func(power float64) (weights []float64, score float64) {
+		for _, e := range entries {
+			weights = append(weights, math.Pow((entries[0].Score+1e-12)/(e.Score+1e-12), power))
 		}
-		return dst
+		total := floats.Sum(weights)
+		weights = slices.DeleteFunc(weights, func(w float64) bool { return w < leastWeight*total })
+		floats.Scale(1/floats.Sum(weights), weights)
+		return weights, s.Score(blend(entries[:len(weights)], func(i int) float64 { return weights[i] }))
 	}
-	for n := range most {
-		best, score := entries[min(n, len(entries)-1)], math.Inf(1)
-		if n >= min(most/2, len(entries)) || best.Score > nearlyBest*entries[0].Score {
-			for _, e := range entries {
-				if with := s.Score(mix(mixed, e)); with < score {
-					best, score = e, with
-				}
-			}
+	weights, score := at(keenness)
+	for power := 2.0 * keenness; len(weights) > 1; power *= 2 {
+		keener, lower := at(power)
+		if lower >= (1-clearGain)*score {
+			break
 		}
-		mix(mean, best)
-		chosen = append(chosen, best)
+		weights, score = keener, lower
 	}
-	return chosen
+	return weights
+}
+
+// blend averages the entries' held-out answers.
+func blend(entries []*Entry, weight func(entry int) float64) []float32 {
+	answers := make([]float32, len(entries[0].Answers))
+	for n, e := range entries {
+		for i, w := 0, float32(weight(n)); i < len(answers) && w > 0; i++ {
+			answers[i] += w * e.Answers[i]
+		}
+	}
+	return answers
 }

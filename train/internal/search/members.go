@@ -19,12 +19,15 @@ type Member struct {
 	trial *learn.Model
 }
 
-// All the trees of a model stay within treeBytes, and one member's within memberBytes.
-const treeBytes, memberBytes = 1_500_000, 500_000
+// Trees share what the networks leave of modelBytes, but at least leastTreeBytes. One member has at most memberBytes.
+const modelBytes, leastTreeBytes, memberBytes = 1_750_000, 500_000, 500_000
+
+// claim is a member's part in the answers, and so in the space.
+func (m Member) claim() float64 { return m.Share * (m.Weight + m.WeightAlone/4) }
 
 // fitMembers fits each chosen entry to every row that may be fitted, from each of its seeds.
 func (s *Search) fitMembers(ctx context.Context, out *Outcome) error {
-	withTrees := 0
+	treeBytes, claims := modelBytes, 0.0
 	for _, e := range out.Entries {
 		for seed := range s.seedsOf(e) {
 			m := Member{Entry: e, Seed: s.Seed + uint64(seed), Share: 1 / float64(s.seedsOf(e))}
@@ -35,7 +38,9 @@ func (s *Search) fitMembers(ctx context.Context, out *Outcome) error {
 				m.Model = m.trial
 			}
 			if out.Members = append(out.Members, m); e.Kind == learn.Trees {
-				withTrees++
+				claims += m.claim()
+			} else if e.Kind == learn.SmallMLP {
+				treeBytes -= 4 * 70 * (s.tables[e.View].Width + 70)
 			}
 		}
 	}
@@ -47,7 +52,7 @@ func (s *Search) fitMembers(ctx context.Context, out *Outcome) error {
 			if err != nil {
 				return err
 			}
-			job.MaxBytes = min(memberBytes, treeBytes/max(withTrees, 1))
+			job.MaxBytes = int(min(memberBytes, float64(max(treeBytes, leastTreeBytes))*m.claim()/max(claims, m.claim())))
 			tasks = append(tasks, task{m.Candidate, job})
 		}
 	}
@@ -96,7 +101,7 @@ func (s *Search) seedsOf(e *Entry) int {
 	case exact:
 		return 1
 	case s.averages() && e.Kind == learn.SmallMLP:
-		return max(s.Seeds, 1) * (1 + int(min(4*e.Weight, 2)))
+		return max(s.Seeds, 1) * (1 + int(min(10*e.Weight, 2)))
 	}
 	return max(s.Seeds, 1)
 }

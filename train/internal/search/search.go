@@ -1,6 +1,6 @@
 // Package search chooses a model. It holds out environments in turn, fits every
-// candidate to the rest, and averages the candidates greedily by their errors on
-// what was held out. The chosen ones are then fitted to every row. The held-out
+// candidate to the rest, and averages the best, weighted by their errors on what
+// was held out. The chosen ones are then fitted to every row. The held-out
 // answers also show how wrong the model will be at a new site.
 package search
 

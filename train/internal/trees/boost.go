@@ -57,6 +57,17 @@ func DefaultBoosting() Boosting {
 	}
 }
 
+// Within returns settings that go as far in fewer, longer steps, if that is needed to keep to MaxBytes.
+func (o Boosting) Within(task Task) Boosting {
+	const longestStep = 0.5
+	e := Ensemble{columns: task.X.Columns(), base: make([]float32, task.Outputs)}
+	most := max(o.MaxBytes/(min(o.Leaves, max(len(task.Rows)/o.MinLeaf, 1))*e.leafSize(o.Trees, o.Leaves, task.Outputs)), 1)
+	if o.MaxBytes > 0 && most < o.Trees {
+		o.Trees, o.Rate = most, min(o.Rate*float64(o.Trees)/float64(most), longestStep)
+	}
+	return o
+}
+
 // Boosted is the result of boosting.
 type Boosted struct {
 	// Ensemble gives targets, or a logit for each class, less any initial scores.
