@@ -134,7 +134,8 @@ func (r receipt) patience(arrivals int) time.Duration {
 	if l.arrivals > 1 {
 		pace = now.Sub(l.first) / time.Duration(l.arrivals-1)
 	}
-	return 2*pace + time.Microsecond
+	// A wide window is in less of a hurry, and is seldom the reason for a pause.
+	return 2*pace + time.Duration(l.most)*100*time.Microsecond
 }
 
 func (r receipt) Position() []byte {
