@@ -26,16 +26,19 @@ func TestAFewInFlightAreEnoughWhileASinkIsAway(t *testing.T) {
 	must(t, broker.Dial(mqtt.Options{}).Publish(t.Context(), messages("readings", readings)...))
 	agenttest.Same(t, a.Records(len(readings)), predict(t, model, lines(readings)))
 	contains(t, a.Log(), "keeps the session for only 1h0m0s")
+	check := agenttest.New(t, oneSource, model, broker.URL("quiet"))
+	agenttest.Until(t, "a check that passes", func() bool { return check.Run("", "--check", "--wait", "300ms") == nil })
+	contains(t, string(check.Output()), "keeps the session for only 1h0m0s")
 }
 
 func TestARecordThatIsTooLargeCostsOnlyItself(t *testing.T) {
-	for name, start := range map[string]func(*testing.T) *mqtttest.Mosquitto{
-		"a stated limit": func(t *testing.T) *mqtttest.Mosquitto { return mqtttest.Start(t, "max_packet_size 1000") },
-		"a refusal":      func(t *testing.T) *mqtttest.Mosquitto { return mqtttest.Start(t, "message_size_limit 1000") },
-		"a hanging up": func(t *testing.T) *mqtttest.Mosquitto {
+	for name, start := range map[string]func(*testing.T) *mqtttest.Broker{
+		"a stated limit": func(t *testing.T) *mqtttest.Broker { return mqtttest.Start(t, "max_packet_size 1000") },
+		"a refusal":      func(t *testing.T) *mqtttest.Broker { return mqtttest.Start(t, "message_size_limit 1000") },
+		"a hanging up": func(t *testing.T) *mqtttest.Broker {
 			return mqtttest.Start(t).Behind(mqtttest.Limits{Payload: 1000})
 		},
-		"a limit at QoS 0": func(t *testing.T) *mqtttest.Mosquitto { return mqtttest.Start(t, "max_packet_size 1000", "max_qos 0") },
+		"a limit at QoS 0": func(t *testing.T) *mqtttest.Broker { return mqtttest.Start(t, "max_packet_size 1000", "max_qos 0") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -35,13 +35,13 @@ type ordeal struct {
 	t         *testing.T
 	model     string
 	file      string
-	broker    *mqtttest.Mosquitto
+	broker    *mqtttest.Broker
 	published func() []byte
 	readings  []string
 	random    *rand.Rand
 }
 
-func newOrdeal(t *testing.T, broker *mqtttest.Mosquitto, source string) *ordeal {
+func newOrdeal(t *testing.T, broker *mqtttest.Broker, source string) *ordeal {
 	o := &ordeal{
 		t: t, model: agenttest.Plant(t, schema.Schema{Window: 3}), file: filepath.Join(t.TempDir(), "records.jsonl"), broker: broker,
 		published: subscribe(t, broker, "records/press"), readings: agenttest.Readings(*kills * perRound), random: rand.New(rand.NewPCG(3, 0)),
@@ -110,10 +110,10 @@ func (o *ordeal) expectExactly() {
 
 func TestKillsWithEachBroker(t *testing.T) {
 	const queue = "max_queued_messages 0"
-	for name, start := range map[string]func(*testing.T) *mqtttest.Mosquitto{
-		"Mosquitto":  func(t *testing.T) *mqtttest.Mosquitto { return mqtttest.Start(t, queue) },
-		"restricted": func(t *testing.T) *mqtttest.Mosquitto { return mqtttest.Restricted(t, queue) },
-		"3.1.1": func(t *testing.T) *mqtttest.Mosquitto {
+	for name, start := range map[string]func(*testing.T) *mqtttest.Broker{
+		"Mosquitto":  func(t *testing.T) *mqtttest.Broker { return mqtttest.Start(t, queue) },
+		"restricted": func(t *testing.T) *mqtttest.Broker { return mqtttest.Restricted(t, queue) },
+		"3.1.1": func(t *testing.T) *mqtttest.Broker {
 			return mqtttest.Start(t, queue, "set_tcp_nodelay true").Behind(mqtttest.Limits{Legacy: true})
 		},
 	} {

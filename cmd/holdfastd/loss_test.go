@@ -23,7 +23,7 @@ import (
 )
 
 // subscribe gathers a topic's messages as lines, through the broker's restarts.
-func subscribe(t *testing.T, broker *mqtttest.Mosquitto, topic string) (gathered func() []byte) {
+func subscribe(t *testing.T, broker *mqtttest.Broker, topic string) (gathered func() []byte) {
 	options := mqtt.Options{ClientID: "subscriber", Persistent: true}
 	first := broker.Dial(options)
 	must(t, first.Subscribe(topic, false))

@@ -71,7 +71,7 @@ func TestAWebhookGetsEachChangeOverTLS(t *testing.T) {
 }
 
 // retained returns what a broker holds.
-func retained(t *testing.T, broker *mqtttest.Mosquitto) map[string]string {
+func retained(t *testing.T, broker *mqtttest.Broker) map[string]string {
 	conn, held := broker.Dial(mqtt.Options{}), map[string]string{}
 	defer conn.Close()
 	must(t, conn.Subscribe("#", true))

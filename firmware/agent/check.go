@@ -18,6 +18,7 @@ import (
 	"github.com/holdfast/holdfast/internal/table"
 	"github.com/holdfast/holdfast/runtime/stream"
 	"github.com/holdfast/holdfast/sensors"
+	subscriber "github.com/holdfast/holdfast/sensors/mqtt"
 )
 
 var errSeen = errors.New("a reading was seen")
@@ -71,6 +72,9 @@ func Check(ctx context.Context, settingsFile string, options Options, wait time.
 		fmt.Fprintf(options.Stdout, "%s: %s\n", what, finding)
 	}
 	for i, s := range a.sources {
+		if subscription, ok := s.device.(*subscriber.Source); ok && failures[i] == nil {
+			findings[i] = strings.TrimSuffix(findings[i]+"; "+cmp.Or(s.caveat, subscription.Caveat(ctx)), "; ")
+		}
 		report("source "+s.settings.Name, findings[i], failures[i])
 	}
 	for _, sink := range settings.Sinks {
@@ -169,9 +173,6 @@ func (a *Agent) probe(ctx context.Context, s *source, wait time.Duration) (strin
 	}
 	if finding == "" && problem == nil {
 		finding = fmt.Sprintf("connected, but no reading within %v", wait)
-	}
-	if s.caveat != "" {
-		finding += "; " + s.caveat
 	}
 	return finding, problem
 }

@@ -1,10 +1,10 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/holdfast/holdfast/firmware/agent/internal/spool"
@@ -68,7 +68,7 @@ func (a *Agent) deliverPosted(ctx context.Context, s *source, batch sensors.Batc
 	}
 	room, cancel := context.WithTimeout(ctx, roomPatience)
 	defer cancel()
-	if a.awaitRoom(room, s) != nil {
+	if slices.ContainsFunc(a.sinks, func(o *output) bool { return !o.spool.AwaitRoom(room) }) {
 		return errUnsafe
 	}
 	bounded, cancel := context.WithTimeout(ctx, safePatience)
@@ -105,7 +105,7 @@ func (a *Agent) awaitRoom(ctx context.Context, s *source) error {
 			s.trouble.set(fmt.Errorf("waiting for the sink %s: %w", o.name, err))
 			a.mu.Unlock()
 			if !o.spool.AwaitRoom(ctx) {
-				return cmp.Or(ctx.Err(), err)
+				return ctx.Err()
 			}
 		}
 	}

@@ -33,7 +33,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func connect(t *testing.T, broker *mqtttest.Mosquitto) *fleet.Fleet {
+func connect(t *testing.T, broker *mqtttest.Broker) *fleet.Fleet {
 	t.Helper()
 	host, err := fleet.Connect(t.Context(), broker.URL(""), update.Credentials{})
 	must(t, err)
@@ -50,7 +50,7 @@ func push(t *testing.T, host *fleet.Fleet, signer *updatetest.Signer, version in
 }
 
 // join runs a device on version 1 until the test ends.
-func join(t *testing.T, broker *mqtttest.Mosquitto, name string, keys ...minisign.PublicKey) {
+func join(t *testing.T, broker *mqtttest.Broker, name string, keys ...minisign.PublicKey) {
 	dir := t.TempDir()
 	u := &update.Updater{
 		Device: name, Keys: keys, Dir: dir, Inbox: filepath.Join(dir, "inbox"),

@@ -94,7 +94,7 @@ func (s *Source) follow(ctx context.Context, in *input, deliver sensors.Deliver)
 		case len(messages) > 0:
 			err = give(messages, scanner.Held())
 		case err == nil:
-		case !errors.Is(err, io.EOF) && in.compressed: // it will never be read further
+		case !errors.Is(err, io.EOF) && in.compressed && in.file.Name() != s.Path: // it will never be read further
 			if next, _ = openAfter(s.Path, in.position(0), in); next != nil {
 				return next, deliver(sensors.Batch{Lost: fmt.Errorf("the end of %s cannot be read: %w", in.file.Name(), err)})
 			}
@@ -105,8 +105,8 @@ func (s *Source) follow(ctx context.Context, in *input, deliver sensors.Deliver)
 			}
 			return next, nil
 		default:
-			s.caughtUp, err = true, nil
-			if next = successor(s.Path, in); next == nil { // else read once more, for the last lines
+			s.caughtUp = true
+			if next, err = successor(s.Path, in); next == nil { // else read once more, for the last lines
 				retry.Sleep(ctx, lookEvery)
 			}
 		}

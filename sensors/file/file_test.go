@@ -157,3 +157,21 @@ func must(t *testing.T, err error) {
 		t.Fatal(err)
 	}
 }
+
+func TestADamagedArchiveCostsOnlyItself(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "log")
+	write(t, path, "1\n", 0)
+	tap := sensortest.Start(t, &Source{Path: path})
+	tap.Expect("1")
+	tap.Stop()
+	must(t, os.Remove(path))
+	write(t, path+".1.gz", "no archive at all", 0)
+	must(t, os.Chtimes(path+".1.gz", time.Time{}, time.Now().Add(time.Second)))
+	write(t, path, "2\n", 0)
+	source := &Source{Path: path}
+	source.Resume(tap.Batch.Receipt.Position())
+	for tap = sensortest.Start(t, source); !strings.Contains(fmt.Sprint(tap.Next().Lost), "log.1.gz cannot be read"); {
+		must(t, tap.Batch.Trouble)
+	}
+	tap.Expect("2")
+}

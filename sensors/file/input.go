@@ -51,6 +51,7 @@ type input struct {
 	file       *os.File
 	compressed bool
 	text       io.Reader
+	damage     error // that keeps any text from being read
 	offset     int64
 	recent     []byte // before offset
 	// since is the time of the position that led here. Compressing may have dated the file anew.
@@ -66,10 +67,7 @@ func open(path string) (*input, error) {
 		return nil, err
 	}
 	in := &input{file: f, compressed: strings.HasSuffix(path, ".gz")}
-	if in.text, err = in.from(0); err != nil {
-		f.Close()
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
+	in.text, in.damage = in.from(0)
 	return in, nil
 }
 
@@ -105,6 +103,9 @@ func openAt(path string, at position) *input {
 
 // Read remembers the unfinished line, and enough before it for a mark.
 func (in *input) Read(p []byte) (int, error) {
+	if in.damage != nil {
+		return 0, in.damage
+	}
 	unfinished := min(len(in.recent)-bytes.LastIndexAny(in.recent, "\r\n"), 4*table.MaxLine)
 	in.recent = in.recent[:copy(in.recent, in.recent[max(0, len(in.recent)-unfinished-markBytes):])]
 	n, err := in.text.Read(p)

@@ -139,20 +139,22 @@ func (s sibling) follows(path string, at position, known *sibling) bool {
 // successor opens the file to read after one whose end has been reached, or
 // returns nil while there is none. An empty file is none, since until it holds
 // something the writer may still be using the old one.
-func successor(path string, in *input) *input {
+func successor(path string, in *input) (*input, error) {
 	own, err := in.file.Stat()
 	if named, namedErr := os.Stat(path); err != nil || namedErr == nil && os.SameFile(own, named) {
-		return nil
+		return nil, err
 	}
 	next, err := openAfter(path, in.position(0), in)
-	if err != nil {
-		return nil
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
 	if info, err := next.file.Stat(); err != nil || info.Size() == 0 || os.SameFile(own, info) {
 		next.file.Close()
-		return nil
+		return nil, err
 	}
-	return next
+	return next, nil
 }
 
 // openAfter opens the oldest rotated file that was written after a position, or

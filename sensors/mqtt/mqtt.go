@@ -56,8 +56,7 @@ func (s *Source) Session() string { return s.clientID + "@" + s.broker.Address }
 
 // Read implements sensors.Source.
 func (s *Source) Read(ctx context.Context, deliver sensors.Deliver) error {
-	// Without a client ID no session is left behind, but the broker still says how long it would keep one.
-	conn, err := mqtt.Dial(ctx, s.broker, mqtt.Options{ClientID: s.clientID, Persistent: true, MaxMessage: table.MaxLine})
+	conn, err := mqtt.Dial(ctx, s.broker, mqtt.Options{ClientID: s.clientID, Persistent: s.clientID != "", MaxMessage: table.MaxLine})
 	if err != nil {
 		return err
 	}
@@ -86,7 +85,7 @@ func (s *Source) Read(ctx context.Context, deliver sensors.Deliver) error {
 		if conn.Sync(ctx) == nil {
 			order.Lock()
 			defer order.Unlock()
-			_ = give(sensors.Batch{Receipt: latest, Caveat: caveat(conn)}, latest) // a failure shows again with the next batch
+			_ = give(sensors.Batch{Receipt: latest, Caveat: caveat(conn, s.clientID != "")}, latest) // a failure shows again with the next batch
 		}
 	})
 	for in := (inbox{source: s, conn: conn, strangers: map[string]bool{}}); err == nil; {
@@ -125,11 +124,22 @@ func (s *Source) others(topic string) []string {
 	return slices.DeleteFunc(mqtt.Covering(topic), func(filter string) bool { return filter == s.broker.Topic })
 }
 
-func caveat(conn *mqtt.Conn) string {
+// Caveat says what the broker would not promise a source with a client ID. It
+// asks on a connection without subscriptions, which leaves nothing behind.
+func (s *Source) Caveat(ctx context.Context) string {
+	conn, err := mqtt.Dial(ctx, s.broker, mqtt.Options{Persistent: true})
+	if err != nil {
+		return "" // Read says why
+	}
+	defer conn.Close()
+	return caveat(conn, true)
+}
+
+func caveat(conn *mqtt.Conn, persistent bool) string {
 	switch {
 	case conn.Downgraded():
 		return "the broker grants only QoS 0, so readings are lost while the agent is away"
-	case conn.SessionExpiry < mqtt.SessionExpiry:
+	case persistent && conn.SessionExpiry < mqtt.SessionExpiry:
 		return fmt.Sprintf("the broker keeps the session for only %v, so readings are lost if the agent is away for longer", conn.SessionExpiry)
 	}
 	return ""

@@ -27,7 +27,7 @@ func start(t *testing.T, url string, credentials Credentials, position []byte) *
 	return sensortest.Start(t, source)
 }
 
-func publish(t *testing.T, broker *mqtttest.Mosquitto, messages ...mqtt.Message) {
+func publish(t *testing.T, broker *mqtttest.Broker, messages ...mqtt.Message) {
 	t.Helper()
 	if err := broker.Dial(mqtt.Options{}).Publish(t.Context(), messages...); err != nil {
 		t.Fatal(err)

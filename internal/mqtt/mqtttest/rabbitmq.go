@@ -13,7 +13,7 @@ import (
 
 // RabbitMQ runs that rabbitmq-server script until the test ends, with its
 // default limits. It and Erlang's name server listen on loopback only.
-func RabbitMQ(tb testing.TB, server string) *Mosquitto {
+func RabbitMQ(tb testing.TB, server string) *Broker {
 	tb.Helper()
 	m := newBroker(tb)
 	port := func() string {

@@ -31,14 +31,14 @@ type Limits struct {
 // Restricted starts a broker with the limits of several at once: RabbitMQ's ten
 // messages in flight, AWS IoT's subscriptions, exact topics and sessions,
 // Azure's need of a client ID, and small packets.
-func Restricted(tb testing.TB, settings ...string) *Mosquitto {
+func Restricted(tb testing.TB, settings ...string) *Broker {
 	tb.Helper()
 	m := Start(tb, append(settings, "allow_zero_length_clientid false", "max_packet_size 2048", "set_tcp_nodelay true")...)
 	return m.Behind(Limits{InFlight: 10, ExactRetained: true, Subscriptions: 50, SessionSeconds: 3600})
 }
 
 // Behind puts a proxy with limits at the broker's Address.
-func (m *Mosquitto) Behind(limits Limits) *Mosquitto {
+func (m *Broker) Behind(limits Limits) *Broker {
 	listener, err := net.Listen("tcp", FreeAddress(m.tb))
 	if err != nil {
 		m.tb.Fatal(err)

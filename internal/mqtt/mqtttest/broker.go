@@ -19,8 +19,8 @@ import (
 	"github.com/holdfast/holdfast/internal/testenv"
 )
 
-// Mosquitto is a broker that keeps its sessions across restarts.
-type Mosquitto struct {
+// Broker is one that keeps its sessions across restarts.
+type Broker struct {
 	Address string // host and port
 	tb      testing.TB
 	dir     string
@@ -29,16 +29,16 @@ type Mosquitto struct {
 	process *exec.Cmd
 }
 
-func newBroker(tb testing.TB) *Mosquitto {
+func newBroker(tb testing.TB) *Broker {
 	address := FreeAddress(tb)
-	m := &Mosquitto{Address: address, own: address, tb: tb, dir: tb.TempDir()}
+	m := &Broker{Address: address, own: address, tb: tb, dir: tb.TempDir()}
 	tb.Cleanup(m.Stop)
 	return m
 }
 
-// Start runs a broker until the test ends, or skips the test if Mosquitto is
+// Start runs Mosquitto until the test ends, or skips the test if that is
 // not installed. Each setting is one more line of mosquitto.conf.
-func Start(tb testing.TB, settings ...string) *Mosquitto {
+func Start(tb testing.TB, settings ...string) *Broker {
 	tb.Helper()
 	m := newBroker(tb)
 	me, err := user.Current()
@@ -82,10 +82,10 @@ var nextPort atomic.Uint32
 func init() { nextPort.Store(rand.Uint32()) }
 
 // URL is the mqtt:// URL of a topic.
-func (m *Mosquitto) URL(topic string) string { return "mqtt://" + m.Address + "/" + topic }
+func (m *Broker) URL(topic string) string { return "mqtt://" + m.Address + "/" + topic }
 
 // Dial connects a client until the test ends.
-func (m *Mosquitto) Dial(options mqtt.Options) *mqtt.Conn {
+func (m *Broker) Dial(options mqtt.Options) *mqtt.Conn {
 	m.tb.Helper()
 	conn, err := mqtt.Dial(m.tb.Context(), mqtt.Broker{Address: m.Address}, options)
 	if err != nil {
@@ -96,7 +96,7 @@ func (m *Mosquitto) Dial(options mqtt.Options) *mqtt.Conn {
 }
 
 // Stop shuts the broker down in good order.
-func (m *Mosquitto) Stop() {
+func (m *Broker) Stop() {
 	if m.process != nil {
 		_ = m.process.Process.Signal(syscall.SIGTERM) // it may have exited by itself
 		_ = m.process.Wait()
@@ -105,7 +105,7 @@ func (m *Mosquitto) Stop() {
 }
 
 // Resume starts a stopped broker on the same address, and waits until it listens.
-func (m *Mosquitto) Resume() {
+func (m *Broker) Resume() {
 	m.tb.Helper()
 	process := m.command()
 	if err := process.Start(); err != nil {
@@ -122,7 +122,7 @@ func (m *Mosquitto) Resume() {
 }
 
 // Log is what the broker has logged so far.
-func (m *Mosquitto) Log() string {
+func (m *Broker) Log() string {
 	text, _ := os.ReadFile(filepath.Join(m.dir, "log")) // absent until the first line
 	return string(text)
 }
