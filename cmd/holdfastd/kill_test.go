@@ -265,6 +265,9 @@ func TestKillsOnADiskThatFillsAndClears(t *testing.T) {
 	if os.Remove(filler) == nil {
 		out.Resume()
 	}
+	if log := o.Log(); strings.Contains(log, "damaged") || strings.Contains(log, "checkpoint.a") || strings.Contains(log, "checkpoint.b") {
+		t.Error("a checkpoint did not fit")
+	}
 	o.expectExactly()
 	contains(t, o.Log(), "no space left")
 }

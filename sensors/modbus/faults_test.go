@@ -2,6 +2,7 @@ package modbus
 
 import (
 	"encoding/binary"
+	"flag"
 	"fmt"
 	"io"
 	"math"
@@ -12,6 +13,8 @@ import (
 	"testing/synctest"
 	"time"
 )
+
+var seeds = flag.Uint64("seeds", 400, "how many buses the test of faults tries")
 
 type fault int
 
@@ -156,7 +159,7 @@ func endure(t *testing.T, d *device, s *Source, polls int, pause time.Duration) 
 }
 
 func TestNoValueLandsInAnotherChannelOnABus(t *testing.T) {
-	for seed := range uint64(400) {
+	for seed := range *seeds {
 		synctest.Test(t, func(t *testing.T) {
 			defer func() {
 				if t.Failed() {
@@ -275,6 +278,22 @@ func TestEqualValuesCostNoMoreRequests(t *testing.T) {
 			if err := s.sample(t.Context(), values); err != nil || slices.Max(values) != 0 || poll > 0 && d.asked-before != 3 {
 				t.Fatalf("poll %d gave %v (%v) in %d requests", poll, values, err, d.asked-before)
 			}
+		}
+	})
+}
+
+func TestAUnitThatIgnoresProbesRecoversEvenWithEqualValues(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &device{value: func(request) uint16 { return 0 }, random: rand.New(rand.NewPCG(1, 5))}
+		d.fault = func(q request) fault { return map[bool]fault{true: lost}[q.count != 1 || q.function != 3] }
+		s, failures := onBus(t, d, []Register{{Address: 0}, {Address: 10}}), 0
+		for start := time.Now(); time.Since(start) < 10*time.Minute; time.Sleep(time.Second) {
+			if s.sample(t.Context(), make([]float64, 2)) != nil && time.Since(start) > 5*time.Minute {
+				failures++
+			}
+		}
+		if failures > 0 {
+			t.Errorf("%d polls still fail", failures)
 		}
 	})
 }

@@ -25,11 +25,15 @@ var errUnsure = errors.New("its answers cannot be told apart, as they come late 
 
 // unit is what is known of one device on a bus.
 type unit struct {
-	owed   []sent             // requests that it may yet answer, oldest first
-	last   []byte             // its latest reply
-	usual  map[request][]byte // the reply that each request last had
-	probes int                // sent so far
-	mute   bool               // it has already timed out
+	owed  []sent             // requests that it may yet answer, oldest first
+	last  []byte             // its latest reply
+	usual map[request][]byte // the reply that each request last had
+	// unconfirmed counts the polls in a row in which a request had only a possible double.
+	unconfirmed map[request]int
+	heldUp      bool // its latest probe went unanswered
+	probed      bool // it has answered a probe
+	probes      int  // sent so far
+	mute        bool // it has already timed out
 }
 
 type sent struct {
@@ -54,7 +58,10 @@ func (u *unit) strike(reply []byte) {
 // owesLike reports whether another request's data could yet come and pass for q's.
 func (u *unit) owesLike(q request, timeout time.Duration) bool {
 	u.owed = slices.DeleteFunc(u.owed, func(s sent) bool { return time.Since(s.at) > latest*timeout })
-	return slices.ContainsFunc(u.owed, func(s sent) bool { return s.request != q && s.function == q.function && s.size() == q.size() })
+	return slices.ContainsFunc(u.owed, func(s sent) bool {
+		// Asking again would renew the debt that holds the others up.
+		return (s.request != q || u.heldUp) && s.function == q.function && s.size() == q.size()
+	})
 }
 
 // probe returns a read whose reply is unlike q's: by turns of another length
@@ -73,9 +80,17 @@ func (u *unit) probe(q request) request {
 	return q
 }
 
+// noteUnconfirmed comes to believe a unit that ignores probes, if it keeps
+// giving a request the same reply as another, and nothing after it.
+func (u *unit) noteUnconfirmed(q request, reply []byte) {
+	if u.unconfirmed[q]++; u.unconfirmed[q] >= 3 && !u.probed {
+		u.usual[q] = reply
+	}
+}
+
 func (b *bus) ask(ctx context.Context, q request, timeout time.Duration) ([]byte, error) {
 	if b.units[q.unit] == nil {
-		b.units[q.unit] = &unit{usual: map[request][]byte{}}
+		b.units[q.unit] = &unit{usual: map[request][]byte{}, unconfirmed: map[request]int{}}
 	}
 	u := b.units[q.unit]
 	var doubtful []byte // a reply to q that may have been a double
@@ -84,9 +99,10 @@ func (b *bus) ask(ctx context.Context, q request, timeout time.Duration) ([]byte
 			return nil, err
 		}
 		if u.owesLike(q, timeout) || doubtful != nil && bytes.Equal(doubtful, u.last) {
-			if _, _, err := b.exchange(u, u.probe(q), timeout); err != nil {
+			_, _, err := b.exchange(u, u.probe(q), timeout)
+			if u.probed, u.heldUp = u.probed || err == nil, err != nil; err != nil {
 				if bytes.Equal(doubtful, u.last) {
-					u.usual[q] = doubtful // nothing else came; perhaps this unit ignores probes
+					u.noteUnconfirmed(q, doubtful)
 				}
 				return nil, err
 			}
@@ -98,6 +114,7 @@ func (b *bus) ask(ctx context.Context, q request, timeout time.Duration) ([]byte
 		}
 		if doubtful = reply; sure || reply[0]&refused != 0 {
 			u.usual[q] = reply
+			delete(u.unconfirmed, q)
 			return dataOf(reply)
 		}
 	}

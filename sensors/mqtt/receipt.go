@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"hash/crc32"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -144,7 +143,12 @@ func (r receipt) Position() []byte {
 	defer l.mu.Unlock()
 	line, _ := json.Marshal(l.session) // plain fields always encode
 	position := append(append([]byte(positionMagic), line...), '\n')
-	for _, k := range slices.AppendSeq(slices.Clip(l.marks[:max(0, r.end-l.heard)]), maps.Keys(r.earlier)) {
+	earlier := maps.Clone(r.earlier)
+	for _, k := range l.marks[:max(0, r.end-l.heard)] {
+		position = append(position, k[:]...)
+		delete(earlier, k)
+	}
+	for k := range earlier {
 		position = append(position, k[:]...)
 	}
 	return position

@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -23,8 +24,9 @@ import (
 const (
 	magic      = "HFS1"
 	headerSize = len(magic) + 4 + 8 + 4
-	// spareBytes are claimed after a checkpoint, so that the next ones can grow on a full disk.
-	spareBytes = 16 << 10
+	// spareBytes are claimed after a checkpoint, so that the next ones can grow on a
+	// full disk, as they do with each MQTT message that is left unacknowledged.
+	spareBytes = 160 << 10
 )
 
 var (
@@ -84,12 +86,21 @@ func (s *Store) Save(checkpoint []byte) error {
 	_, err = f.Write(s.buf)
 	if room := &s.room[serial%2]; err == nil && *room < len(s.buf)+spareBytes/2 {
 		*room = len(s.buf) + spareBytes
-		_, _ = f.Write(make([]byte, spareBytes)) // the checkpoint is whole without it
+		claim(f, int64(*room))
 	}
 	if err = cmp.Or(err, f.Close()); err == nil {
 		s.serial = serial
 	}
 	return err
+}
+
+// claim fills a file up to a size, if the disk has that much.
+func claim(f *os.File, size int64) {
+	if end, err := f.Seek(0, io.SeekEnd); err == nil && end < size {
+		if _, err := f.Write(make([]byte, size-end)); err != nil {
+			_ = f.Truncate(end) // the checkpoint is whole either way
+		}
+	}
 }
 
 // Sync makes the checkpoint that was just saved survive a power cut.
