@@ -13,7 +13,7 @@ var secretKey = regexp.MustCompile(`(?m)^\s*(RWRTY0Iy|RWQAAEIy)[A-Za-z0-9+/]{200
 // CheckNotSigningKey refuses a file that holds a key for signing models, which
 // no device may have. A file that cannot be read holds none.
 func CheckNotSigningKey(file string) error {
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
+	if info, _ := os.Stat(file); info == nil || !info.Mode().IsRegular() {
 		return nil
 	}
 	if data, _ := os.ReadFile(file); !secretKey.Match(data) {

@@ -52,9 +52,8 @@ func (s *File) hurried() chan struct{} {
 
 // rotate makes room for that many bytes.
 func (s *File) rotate(room int) error {
-	path, err := filepath.EvalSymlinks(s.Path)
-	info, statErr := os.Stat(path)
-	if err != nil || statErr != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size()+int64(room) <= s.MaxBytes/2 {
+	path, _ := filepath.EvalSymlinks(s.Path) // opening the file reports what is wrong with it
+	if info, _ := os.Stat(path); info == nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size()+int64(room) <= s.MaxBytes/2 {
 		return nil
 	}
 	extension := filepath.Ext(path)
