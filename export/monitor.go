@@ -17,16 +17,16 @@ func (e *evidence) output(name string) int {
 	return slices.IndexFunc(e.trained.Outputs(), func(o runtime.Output) bool { return o.Name == name })
 }
 
-// defaultBudget is the usual one, or more rows where they come so fast that it
+// defaultBudget is the usual one, or more answers where they come so fast that it
 // would mean an alarm in every hour, or in every hundred windows.
 func (e *evidence) defaultBudget() int {
 	const windows, seconds, most = 100, 3600, 1e9
-	rows := calibrate.DefaultFalseAlarmEvery
-	if e.output(schema.WatchedOutput) < 0 {
-		rows = max(rows, windows*e.data.Window)
+	rows, stride := calibrate.DefaultFalseAlarmEvery, max(e.data.Stride, 1)
+	if e.output(schema.WatchedOutput) < 0 || len(e.data.Features) > 0 && !e.data.Counts {
+		rows = max(rows, windows*e.data.Window/stride)
 	}
 	if paces := e.data.Paces; len(paces) > 0 && paces[0].Usual > 0 {
-		rows = max(rows, int(min(seconds/paces[0].Usual, most)))
+		rows = max(rows, int(min(seconds/paces[0].Usual/float64(stride), most)))
 	}
 	return rows
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast/holdfast/train/dataset"
 	"github.com/holdfast/holdfast/train/internal/learn"
+	"github.com/holdfast/holdfast/train/internal/signal"
 	"github.com/holdfast/holdfast/train/network"
 )
 
@@ -53,7 +54,7 @@ func (n Net) learner() learn.Net {
 	return l
 }
 
-// ParseNet reads a network's name: auto, linear, trees, mlp, mlp:W,W,..., lenet,
+// ParseNet reads a network's name: auto, linear, trees, spectral, mlp, mlp:W,W,..., lenet,
 // lstm, lstm:W or energy.
 func ParseNet(name string) (Net, error) {
 	base, list, hasWidths := strings.Cut(strings.ToLower(name), ":")
@@ -79,6 +80,8 @@ func ParseNet(name string) (Net, error) {
 		return Linear(), nil
 	case base == "trees":
 		return Trees(), nil
+	case base == "spectral":
+		return Spectral(), nil
 	case base == "energy":
 		return Energy(), nil
 	case base == "lenet":
@@ -86,7 +89,7 @@ func ParseNet(name string) (Net, error) {
 	case base == "lstm":
 		return LSTM(32), nil
 	}
-	return Net{}, fmt.Errorf("there is no network %q: use auto, linear, trees, mlp, mlp:W,W,..., lenet, lstm, lstm:W or energy", name)
+	return Net{}, fmt.Errorf("there is no network %q: use auto, linear, trees, spectral, mlp, mlp:W,W,..., lenet, lstm, lstm:W or energy", name)
 }
 
 // Linear is linear regression, or logistic regression for classes.
@@ -99,6 +102,17 @@ func Linear() Net {
 
 // Trees is an average of boosted trees and randomised forests. It has no Build.
 func Trees() Net { return Net{Name: "trees", kind: learn.Trees} }
+
+// Spectral is an average of learners on a window's spectra, shape and relations
+// between channels. It has no Build.
+func Spectral() Net {
+	return Net{Name: "spectral", kind: learn.Spectral, Check: func(set *dataset.Set) error {
+		if !signal.Suits(set) {
+			return fmt.Errorf("spectral reads windows of at least %d rows and at most %d channels: give --window ROWS", signal.LeastWindow, signal.MaxChannels)
+		}
+		return nil
+	}}
+}
 
 // MLP has hidden ReLU layers of the given widths, by default 64 and 64.
 func MLP(widths ...int) Net {

@@ -109,20 +109,21 @@ const (
 // evidence copies the rows that a run keeps.
 func evidence(set *dataset.Set, schema dataset.Schema, validation [][]bool) (kept *dataset.Set, heldOut [][]bool) {
 	kept = &dataset.Set{Schema: schema, Notes: set.Notes}
-	limit := min(keptRows, keptValues/(set.ReadingSize()+schema.HistorySize()))
+	limit := min(keptRows, keptValues/(set.ReadingSize()*max(min(set.Stride, set.Window), 1)+schema.HistorySize()))
 	if set.Rows() > limit {
 		limit = max(limit/len(set.Environments), 5*keptStretches)
 	}
 	for e := range set.Environments {
 		whole := &set.Environments[e]
-		mask := make([]bool, whole.Rows)
-		if validation != nil {
-			mask = validation[e]
+		rows := set.Answered(whole)
+		mask := make([]bool, len(rows))
+		for i := 0; i < len(rows) && validation != nil; i++ {
+			mask[i] = validation[e][rows[i]]
 		}
 		part, partMask := dataset.Environment{Name: whole.Name, Width: set.InputSize()}, []bool(nil)
 		for _, i := range stretchesToKeep(mask, limit) {
-			appendExample(&part, whole, i, set.ReadingSize())
-			part.History = append(part.History, whole.History[i*set.HistorySize():][:schema.HistorySize()]...)
+			appendExample(&part, whole, rows[i], set.ReadingSize()*max(min(set.Stride, set.Window), 1))
+			part.History = append(part.History, whole.History[rows[i]*set.HistorySize():][:schema.HistorySize()]...)
 			partMask = append(partMask, mask[i])
 		}
 		kept.Environments, heldOut = append(kept.Environments, part), append(heldOut, partMask)
@@ -151,12 +152,12 @@ func stretchesToKeep(heldOut []bool, limit int) []int {
 	return rows
 }
 
-// appendExample copies example i to part. Windows go on sharing their readings.
-func appendExample(part, whole *dataset.Environment, i, readingSize int) {
+// appendExample copies example i to part. Windows that lie step values apart go on sharing the rest.
+func appendExample(part, whole *dataset.Environment, i, step int) {
 	input := whole.Input(i)
 	fresh := input
 	if whole.Starts != nil {
-		if shared := len(input) - readingSize; part.Rows > 0 && slices.Equal(part.X[len(part.X)-shared:], input[:shared]) {
+		if shared := len(input) - step; part.Rows > 0 && slices.Equal(part.X[len(part.X)-shared:], input[:shared]) {
 			fresh = input[shared:]
 		}
 		part.Starts = append(part.Starts, len(part.X)+len(fresh)-len(input))

@@ -97,6 +97,9 @@ func printSummary(out io.Writer, s *export.Summary) error {
 		if s.Schema.Window > 0 {
 			line("window", fmt.Sprint(s.Schema.Window, " rows"))
 		}
+		if s.Schema.Stride > 1 {
+			line("stride", fmt.Sprint(s.Schema.Stride, " rows"))
+		}
 		line("missing", s.Schema.Missing...)
 		line("targets", s.Schema.Targets...)
 		line("classes", s.Schema.Classes...)

@@ -37,11 +37,12 @@ Examples:
 			&cli.StringSliceFlag{Category: data, Name: "ignore", Usage: "the columns `A,B` are not inputs"},
 			&cli.StringSliceFlag{Category: data, Name: "missing", Usage: "a `MARK` for a missing value, such as -200"},
 			&cli.IntFlag{Category: data, Name: "window", DefaultText: "one row", Usage: "predict from the last `ROWS` rows"},
+			&cli.IntFlag{Category: data, Name: "stride", DefaultText: "every row", Usage: "answer once in `ROWS` rows, first when the window is full"},
 			&cli.BoolFlag{Category: data, Name: "series", Usage: "rows are consecutive readings at a steady pace, so the model may read their history; regular dates imply it"},
 			&cli.StringSliceFlag{Category: data, Name: "date", Usage: "order each file by the time in the columns `A,B`, or as it is with none"},
 			&cli.StringSliceFlag{Category: data, Name: "group", Usage: "the columns `A,B` tell series apart, so that no window mixes them"},
 			&cli.StringFlag{Category: data, Name: "task", Usage: "`regress` or classify; by default text, or only 0 and 1, is classified"},
-			&cli.StringFlag{Category: model, Name: "net", Value: "auto", Usage: "`NET`: auto, linear, trees, mlp, mlp:W,W,..., lenet, lstm, lstm:W or energy"},
+			&cli.StringFlag{Category: model, Name: "net", Value: "auto", Usage: "`NET`: auto, linear, trees, spectral, mlp, mlp:W,W,..., lenet, lstm, lstm:W or energy"},
 			&cli.StringFlag{Category: model, Name: "method", Value: "auto", Usage: "`METHOD`: auto, erm, irm, rex, iga or groupdro"},
 			&cli.Float64Flag{Category: model, Name: "penalty", DefaultText: "compare three", Usage: "the weight `X` of the method's penalty"},
 			&cli.IntFlag{Category: model, Name: "seeds", Value: 1, Usage: "average `N` fits from different seeds in one model"},
@@ -72,7 +73,7 @@ func trainOptions(cmd *cli.Context) (o train.Options, err error) {
 	if cmd.IsSet("penalty") && o.Penalty == 0 {
 		o.Method = train.ERM
 	}
-	for _, name := range []string{"steps", "batch", "seeds"} {
+	for _, name := range []string{"steps", "batch", "seeds", "stride"} {
 		if cmd.IsSet(name) && cmd.Int(name) < 1 {
 			return o, fmt.Errorf("--%s must be at least 1", name)
 		}
@@ -96,7 +97,7 @@ func runTrain(cmd *cli.Context) error {
 		Targets: cmd.StringSlice("target"), Env: cmd.String("env"), Features: cmd.StringSlice("features"),
 		Ignore: cmd.StringSlice("ignore"), Missing: list(cmd, "missing"), Window: cmd.Int("window"), Series: cmd.Bool("series"),
 		Task: dataset.Task(cmd.String("task")), Date: columns(cmd, "date"), Group: columns(cmd, "group"),
-		Long: columns(cmd, "long"), MaxAge: cmd.Duration("max-age"),
+		Long: columns(cmd, "long"), MaxAge: cmd.Duration("max-age"), Stride: cmd.Int("stride"),
 	})
 	if keepRunning(); err != nil {
 		return pointToInspect(err, cmd.Args().Slice()...)

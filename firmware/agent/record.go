@@ -101,6 +101,13 @@ func (p *pipeline) write(by *rollout.Runner, r *stream.Record) error {
 		l.condition.Add(r, p.now)
 	}
 	p.tally.Add(r)
+	if len(r.Window) > 0 && r.Status != stream.OK && p.flagged.Wants() {
+		// The readings between answers had no records, by which to be kept.
+		n.Window = n.Window[:0]
+		for _, value := range r.Window[:len(r.Window)-len(r.Values)] {
+			n.Window = append(n.Window, float64(value))
+		}
+	}
 	p.flagged.Add(r, &n.Note, p.now)
 	p.history.Add(r)
 	out := &p.agent.out

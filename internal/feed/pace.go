@@ -141,7 +141,7 @@ func (f *Feed) step(t *track, r *schema.Reading) float64 {
 	if f.schema.PeriodDays > 0 {
 		return float64(dayNumber(r.Date)-dayNumber(t.Date)) * secondsInDay
 	}
-	step := r.Date.Sub(t.Date).Seconds()
+	step := r.Date.Sub(t.Date).Seconds() / float64(t.Followers+1)
 	if !r.Local || step > 0 && f.suits(t, step) {
 		return step
 	}

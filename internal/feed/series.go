@@ -69,6 +69,11 @@ type Series struct {
 	Before *track `json:"before,omitempty"`
 	// Shared rises when different readings share a date, and falls when none do.
 	Shared int `json:"shared,omitempty"`
+	pause
+
+	// blockDate and blockFault are those of the latest block's first sample.
+	blockDate  time.Time
+	blockFault string
 }
 
 // Outcome is what one reading gave.
@@ -85,30 +90,33 @@ type Outcome struct {
 	OutOfLine bool
 	// Gap is the seconds of the gap before the reading, if there was one.
 	Gap float64
+	// Skipped says that the reading lies between the answers of a model with a stride, and gets no record.
+	Skipped bool
 }
 
-// Add takes a series' next reading.
-func (f *Feed) Add(s *Series, r *schema.Reading) (out Outcome) {
+func (f *Feed) add(s *Series, r *schema.Reading, out *Outcome) {
 	periods := 1
 	switch {
 	case r.Lacks == schema.LacksGroup:
 		out.Fault = cmp.Or(r.Reason, missing)
 	case len(r.Values) != f.size, f.plain && r.Lacks == 0:
-		return f.alone(r)
+		*out = f.alone(r)
+		return
 	case r.Lacks == schema.LacksDate:
 		out.Fault = s.doubt(r, cmp.Or(r.Reason, missing))
 	case r.Date.IsZero() && !s.Date.IsZero() && f.schema.PeriodDays > 0:
 		out.Fault = s.doubt(r, "it has no date, and those before it had")
 	case s.Date.IsZero():
-		s.Date = r.Date
+		s.Date, s.blockDate = r.Date, r.Date
 	case !r.Date.IsZero():
-		periods, out.Gap, out.Fault = f.place(s, r)
+		periods, out.Gap, out.Fault = f.placeInBlock(s, r)
 	}
 	if out.Fault != "" && !f.ordered && r.Column == "" && r.Lacks != schema.LacksGroup {
-		return f.alone(r)
+		*out = f.alone(r)
+		return
 	} else if out.Fault != "" {
 		out.Values, out.OutOfLine = f.narrow(r.Values[len(r.Values)-f.size:]), true
-		return out
+		return
 	}
 	values, usable := f.take(&s.track, r.Values, periods)
 	if out.Values = values; !usable || !f.cumulative && !drift.AllFinite(values) {
@@ -121,7 +129,6 @@ func (f *Feed) Add(s *Series, r *schema.Reading) (out Outcome) {
 		s.Before.unsent = f.schema.Window
 	}
 	out.History = f.past
-	return out
 }
 
 // alone gives the input of a reading, or of a whole window, that is of no series.

@@ -52,12 +52,13 @@ func (f *Feed) Adopt(s *Series, sameHistory bool) bool {
 		if t == nil {
 			continue
 		}
-		if len(t.Readings)%f.size != 0 || t.Held < 0 || t.Held > len(t.Readings)/f.size || t.Elapsed < 0 || len(t.Totals) != 0 && len(t.Totals) != f.size {
+		if len(t.Readings)%f.size != 0 || t.Held < 0 || t.Held > len(t.Readings)/f.size || t.Elapsed < 0 || t.Followers < 0 || len(t.Totals) != 0 && len(t.Totals) != f.size {
 			return false
 		}
 		if f.history == nil || !sameHistory || len(t.History) != f.history.StateSize(f.size) {
 			t.History = nil
 		}
+		t.Wait, s.Muted = min(t.Wait, max(f.schema.Stride-1, 0)), min(s.Muted, f.schema.Stride)
 		if !f.schema.Imputes && !drift.AllFinite(t.Readings) {
 			t.Held = 0
 		}

@@ -27,6 +27,10 @@ type track struct {
 	// Off counts the latest steps that were longer than Pace or, below 0, shorter.
 	Pace schema.Pace `json:"pace,omitzero"`
 	Off  int         `json:"off,omitempty"`
+	// Wait counts the readings before the next answer of a model with a stride, and
+	// Followers those that came in one block after the one that set Date.
+	Wait      int `json:"wait,omitempty"`
+	Followers int `json:"followers,omitempty"`
 
 	// unsent counts the readings since the last input.
 	unsent int
@@ -61,7 +65,7 @@ func (f *Feed) take(t *track, exact []float64, periods int) (values []float32, u
 		t.Held = 0
 	}
 	if t.Held == 0 {
-		t.Readings = t.Readings[:0]
+		t.Readings, t.Wait = t.Readings[:0], 0
 		clear(t.History)
 		for range f.schema.Window - f.warmup() {
 			f.push(t, values)
@@ -123,8 +127,11 @@ func (f *Feed) push(t *track, reading []float32) []float32 {
 func (f *Feed) input(t *track, values []float32) (input []float32, fresh int) {
 	if t.Held == 0 || t.Held < f.warmup() {
 		return nil, 0
+	} else if t.Wait > 0 {
+		t.Wait--
+		return nil, 0
 	}
-	fresh, t.unsent = t.unsent*len(values), 0
+	fresh, t.unsent, t.Wait = t.unsent*len(values), 0, max(f.schema.Stride-1, 0)
 	return t.Readings[len(t.Readings)-max(f.schema.Window, 1)*f.size:], fresh
 }
 

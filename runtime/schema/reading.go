@@ -11,6 +11,8 @@ type Reading struct {
 	Date time.Time
 	// Local says that Date is from a clock that may follow daylight saving time.
 	Local bool
+	// Follows marks a later sample of a block, which has the Date of the first.
+	Follows bool
 	// Group names the series. Each has its own window, monitor and recalibration.
 	Group string
 	// Labels is empty, or holds a reference value for each target and NaN where

@@ -12,6 +12,9 @@ type Schema struct {
 	// Window is how many consecutive readings form one input, oldest first.
 	// Zero means that each reading stands alone.
 	Window int `json:"window,omitempty"`
+	// Stride is how many readings lie between two answers of a window model, of
+	// which the first comes when the window is full. Zero means 1.
+	Stride int `json:"stride,omitempty"`
 	// Warmup is how many readings suffice to predict, when the model was
 	// trained on windows whose start repeats the oldest reading. Zero means Window.
 	Warmup int `json:"warmup,omitempty"`

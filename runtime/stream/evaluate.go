@@ -67,10 +67,10 @@ func (s *Stream) Evaluate(ctx context.Context, file File) (*Evaluation, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.Rows == 0 {
-		return nil, fmt.Errorf("%s has no rows", source.path)
-	} else if err := tally.Err(); err != nil {
+	if err := tally.Err(); err != nil {
 		return nil, fmt.Errorf("%s: %w", source.path, err)
+	} else if e.Rows == 0 {
+		return nil, fmt.Errorf("%s has no rows", source.path)
 	}
 	for status := range e.Statuses {
 		e.Statuses[status] /= float64(e.Rows)

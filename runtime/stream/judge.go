@@ -13,9 +13,9 @@ var nan = float32(math.NaN())
 // begin clears the record for the next row.
 func (s *Stream) begin(row *waiting, reading []float32) {
 	r := &s.record
-	r.Row, r.Date, r.Group, r.Values = s.rows, row.date, row.series.group, reading
+	r.Row, r.Date, r.Group, r.Values = row.number, row.date, row.series.group, reading
 	r.Status, r.Reason, r.Gap, r.OutOfLine, r.PValue = row.status, row.reason, row.gap, row.outOfLine, nan
-	r.Prediction, r.Lower, r.Upper, r.Truth = nil, nil, nil, nil
+	r.Prediction, r.Lower, r.Upper, r.Truth, r.Window = nil, nil, nil, nil, nil
 	r.Classes, r.Channels, r.Uncorrected = r.Classes[:0], r.Channels[:0], r.Uncorrected[:0]
 }
 
@@ -26,9 +26,13 @@ func (s *Stream) refuse(row *waiting) {
 		r.Channels = append(r.Channels, row.column)
 		return
 	}
-	for i, value := range r.Values {
+	values := r.Values
+	if r.Window != nil {
+		values = r.Window
+	}
+	for i, value := range values {
 		if !drift.Finite(value) {
-			r.Channels = s.blame(r.Channels, i)
+			r.Channels = s.blame(r.Channels, i%s.readingSize)
 		}
 	}
 }
@@ -50,6 +54,9 @@ func (s *Stream) result(output, row int) []float32 {
 // answer fills in the record of the batch's ready row.
 func (s *Stream) answer(waiting *waiting, row int) {
 	r, series := &s.record, waiting.series
+	if s.schema.Stride > 1 {
+		r.Window = s.batch.inputs[row*s.inputSize:][:s.inputSize]
+	}
 	finite := series.monitor == nil || s.judge(waiting, row)
 	for output := range s.answers {
 		finite = finite && drift.AllFinite(s.result(output, row))

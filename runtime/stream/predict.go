@@ -37,6 +37,7 @@ type namedValues struct {
 
 // Predict answers the stream's next reading. Its values are matched to the
 // model's columns as a table's are, in any order. The record is the caller's to keep.
+// Between the answers of a model with a stride, it is Warming.
 func (s *Stream) Predict(values ...Value) (*Record, error) {
 	if len(s.batch.rows) > 0 {
 		return nil, errors.New("pushed readings wait for their records: flush the stream first")
@@ -61,7 +62,7 @@ func (s *Stream) Predict(values ...Value) (*Record, error) {
 	n.row.Set(n.cells, nil)
 	n.reading.Values = n.reading.Values[:0]
 	n.binding.Read(&n.row, &n.reading)
-	record := new(Record)
+	record := &Record{Row: s.rows, Status: Warming, PValue: nan}
 	keep := func(r *Record) error {
 		r.CopyTo(record)
 		return nil

@@ -61,6 +61,8 @@ type Record struct {
 	// Values is the reading as the model saw it, after differencing. A group's
 	// first running total has no difference, and is NaN.
 	Values []float32
+	// Window is all that a model with a stride read for this answer, oldest reading first.
+	Window []float32
 	// Truth holds the known answers, when Replay is asked for them.
 	Truth []float64
 }
@@ -92,6 +94,7 @@ func (r *Record) CopyTo(dst *Record) {
 	dst.Lower = append(old.Lower[:0], r.Lower...)
 	dst.Upper = append(old.Upper[:0], r.Upper...)
 	dst.Values = append(old.Values[:0], r.Values...)
+	dst.Window = append(old.Window[:0], r.Window...)
 	dst.Truth = append(old.Truth[:0], r.Truth...)
 	dst.Channels = append(old.Channels[:0], r.Channels...)
 	dst.Classes = slices.Grow(old.Classes[:0], len(r.Classes))[:len(r.Classes)]

@@ -73,10 +73,10 @@ type chunkRow struct {
 	at                    int
 	values, labels, truth int32
 	// faulty counts from 1 in the chunk's faulty readings, or is 0.
-	faulty int32
-	date   time.Time
-	group  string
-	local  bool
+	faulty         int32
+	date           time.Time
+	group          string
+	local, follows bool
 }
 
 // chunkRows is how many readings of a size are worth passing between goroutines.
@@ -86,7 +86,7 @@ func chunkRows(size int) int { return min(max(1<<17/size, 1), 8*batchRows) }
 func (c *chunk) add(index int64, r *Reading, truth []float64) {
 	row := chunkRow{
 		index: index, at: len(c.numbers), values: int32(len(r.Values)), labels: int32(len(r.Labels)), truth: int32(len(truth)),
-		date: r.Date, group: r.Group, local: r.Local,
+		date: r.Date, group: r.Group, local: r.Local, follows: r.Follows,
 	}
 	if r.Lacks != 0 || r.Reason != "" || r.Changed != "" {
 		c.faulty = append(c.faulty, *r)
@@ -96,7 +96,7 @@ func (c *chunk) add(index int64, r *Reading, truth []float64) {
 }
 
 func (c *chunk) read(row *chunkRow, r *Reading) {
-	if *r = (Reading{Date: row.date, Group: row.group, Local: row.local}); row.faulty > 0 {
+	if *r = (Reading{Date: row.date, Group: row.group, Local: row.local, Follows: row.follows}); row.faulty > 0 {
 		*r = c.faulty[row.faulty-1]
 	}
 	r.Values, r.Labels = c.numbers[row.at:][:row.values], c.numbers[row.at+int(row.values):][:row.labels]
@@ -177,10 +177,9 @@ func (s *Source) readAhead(ctx context.Context, full chan<- *chunk, free <-chan 
 
 func (s *Stream) replayChunk(path string, c *chunk, emit Emit) error {
 	var reading Reading
-	answered := 0
+	first := s.rows
 	numbered := func(r *Record) error {
-		row := &c.rows[answered]
-		answered++
+		row := &c.rows[r.Row-first]
 		r.Row, r.Truth = row.index, c.numbers[row.at+int(row.values+row.labels):][:row.truth]
 		return emit(r)
 	}

@@ -43,7 +43,7 @@ type Stream struct {
 	latest  *series
 	// ungrouped takes the readings that lack their group, and has no monitor.
 	ungrouped series
-	// rows counts the readings that have been answered.
+	// rows counts the readings that have been taken.
 	rows int64
 
 	batch   batch
@@ -72,6 +72,7 @@ type batch struct {
 }
 
 type waiting struct {
+	number int64
 	series *series
 	date   time.Time
 	// status is Warming or Fault, or empty for the monitor to say.
@@ -104,9 +105,10 @@ func New(model *runtime.Model, options Options) (*Stream, error) {
 func (s *Stream) Schema() *schema.Schema { return s.schema }
 
 // Rows is the number of readings taken so far, and so the next one's row.
-func (s *Stream) Rows() int64 { return s.rows + int64(len(s.batch.rows)) }
+func (s *Stream) Rows() int64 { return s.rows }
 
-// Push takes the next reading. When that fills a batch, it calls Flush.
+// Push takes the next reading. When that fills a batch, it calls Flush. Readings
+// between the answers of a model with a stride get no record, and their labels are not used.
 func (s *Stream) Push(r *Reading, emit Emit) error {
 	if len(r.Values) != s.readingSize && (len(r.Values) != s.inputSize || s.options.Cumulative) {
 		return fmt.Errorf("%w: it has %d values and the model reads %d", ErrRefused, len(r.Values), s.readingSize)
@@ -116,11 +118,15 @@ func (s *Stream) Push(r *Reading, emit Emit) error {
 			return fmt.Errorf("%w: %w", ErrRefused, err)
 		}
 	}
-	row := waiting{series: s.seriesOf(r), date: r.Date, column: r.Column, changed: r.Changed, labelled: len(r.Labels) > 0}
-	if row.series == nil {
-		row.series, r = &s.ungrouped, &Reading{Values: r.Values, Labels: r.Labels, Lacks: schema.LacksGroup, Reason: feed.ManyGroups}
+	series := s.seriesOf(r)
+	if series == nil {
+		series, r = &s.ungrouped, &Reading{Values: r.Values, Labels: r.Labels, Date: r.Date, Column: r.Column, Lacks: schema.LacksGroup, Reason: feed.ManyGroups}
 	}
-	out, b := s.feed.Add(&row.series.feed, r), &s.batch
+	out, b := s.feed.Add(&series.feed, r), &s.batch
+	if s.rows++; out.Skipped {
+		return nil
+	}
+	row := waiting{number: s.rows - 1, series: series, date: r.Date, column: r.Column, changed: r.Changed, labelled: len(r.Labels) > 0}
 	if row.reason, row.gap, row.outOfLine = out.Fault, out.Gap, out.OutOfLine; out.Fault != "" {
 		row.status = Fault
 	} else if out.Input == nil {
@@ -195,7 +201,6 @@ func (s *Stream) Flush(emit Emit) error {
 			}
 			labels = labels[len(s.labels):]
 		}
-		s.rows++
 		if err == nil {
 			err = emit(&s.record)
 		}

@@ -13,6 +13,9 @@ type Tally struct {
 	Unanswered int64
 	First      string
 
+	stream *Stream
+	// start is the stream's row when the tally began.
+	start          int64
 	warmup         int
 	rows, answered int64
 	// setbacks counts the faults and gaps since the last answer. Cause describes
@@ -24,7 +27,7 @@ type Tally struct {
 
 // NewTally returns a tally for this stream's records.
 func (s *Stream) NewTally() *Tally {
-	t := &Tally{warmup: cmp.Or(s.schema.Warmup, s.schema.Window, 1)}
+	t := &Tally{stream: s, start: s.rows, warmup: cmp.Or(s.schema.Warmup, s.schema.Window, 1)}
 	if s.options.Cumulative {
 		t.warmup++
 	}
@@ -59,13 +62,17 @@ func (r *Record) Setback() string {
 
 // Err says why no reading has been answered, if there were any.
 func (t *Tally) Err() error {
+	readings := t.rows
+	if t.stream.schema.Stride > 1 {
+		readings = t.stream.rows - t.start
+	}
 	switch {
-	case t.answered > 0 || t.rows == 0:
+	case t.answered > 0 || readings == 0:
 		return nil
-	case t.Unanswered == t.rows:
+	case t.Unanswered == readings:
 		return fmt.Errorf("no row was answered: %s", t.cause)
 	case t.setbacks > 0:
 		return fmt.Errorf("no row was answered: the model needs %d readings in a row, and there is trouble from %s", t.warmup, t.cause)
 	}
-	return fmt.Errorf("no row was answered: the model needs %d readings in a row of one series, and there are %d rows in all", t.warmup, t.rows)
+	return fmt.Errorf("no row was answered: the model needs %d readings in a row of one series, and there are %d rows in all", t.warmup, readings)
 }

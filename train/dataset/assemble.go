@@ -34,8 +34,12 @@ func (s *Set) assemble(raws []*rawEnvironment, opts Options, known bool) error {
 	if err := s.putInOrder(raws, opts, known); err != nil {
 		return err
 	}
+	hop := s.Stride
+	if !known {
+		hop = s.hop(raws)
+	}
 	for _, p := range raws {
-		e := s.examples(p)
+		e := s.examples(p, hop)
 		switch {
 		case e.Rows > 0:
 			s.Environments = append(s.Environments, e)
@@ -61,8 +65,9 @@ func (s *Set) errNoExamples(where string) error {
 	return fmt.Errorf("%s has %s", where, strings.Join(slices.Concat([]string{what}, s.Notes), "; "))
 }
 
-// examples puts the rows through the feed, as serving will, and keeps the inputs that have labels.
-func (s *Set) examples(p *rawEnvironment) Environment {
+// examples puts the rows through the feed, as serving will, and keeps the inputs that have labels,
+// at least hop rows apart.
+func (s *Set) examples(p *rawEnvironment, hop int) Environment {
 	size, targets := s.ReadingSize(), len(s.Targets)
 	// Inputs overwrite the rows that were read, unless the feed makes up readings.
 	e := Environment{Name: p.name, Width: s.InputSize(), X: p.x[:0], Y: p.y[:0]}
@@ -70,18 +75,21 @@ func (s *Set) examples(p *rawEnvironment) Environment {
 		e.X = nil
 	}
 	if s.Window > 1 {
-		e.Starts = make([]int, 0, len(p.rows))
+		e.Starts = make([]int, 0, len(p.rows)/max(hop, 1))
 	}
 	if len(s.History) > 0 {
 		e.History = make([]float32, 0, len(p.rows)*s.HistorySize())
 	}
 	offsets := s.offsets()
-	f, reading := feed.New(&s.Schema, false), schema.Reading{Values: make([]float64, size)}
+	// Labels may be few, and need not fall on the rows that a stride answers.
+	everyRow, next := s.Schema, 0
+	everyRow.Stride = 0
+	f, reading := feed.New(&everyRow, false), schema.Reading{Values: make([]float64, size)}
 	var series feed.Series
 	fresh, gaps, misplaced, why := 0, 0, 0, ""
 	for i, row := range p.rows {
 		if i > 0 && row.series != p.rows[i-1].series {
-			series = feed.Series{}
+			series, next = feed.Series{}, i
 		}
 		for j, value := range p.x[i*size:][:size] {
 			reading.Values[j] = float64(value)
@@ -94,10 +102,10 @@ func (s *Set) examples(p *rawEnvironment) Environment {
 		switch fresh = min(fresh+out.Fresh, e.Width); {
 		case out.OutOfLine && row.lacks == 0:
 			misplaced, why = misplaced+1, cmp.Or(why, out.Fault)
-		case out.Input == nil || !row.labelled:
+		case out.Input == nil || !row.labelled || i < next:
 		case s.Window > 1:
 			e.AddWindow(out.Input, fresh, p.y[i*targets:][:targets]...)
-			fresh = 0
+			fresh, next = 0, i+hop
 		default:
 			e.History = append(e.History, out.History...)
 			e.X, e.Y, e.Rows = append(e.X, out.Input...), append(e.Y, p.y[i*targets:][:targets]...), e.Rows+1

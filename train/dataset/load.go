@@ -48,6 +48,9 @@ type Options struct {
 	// Window is how many consecutive rows form one input. Its target is the last
 	// row's. Zero means that each row stands alone.
 	Window int
+	// Stride is how many rows lie between two answers of a window model. Zero means 1.
+	// Where windows are few, training takes them more densely.
+	Stride int
 	// Series says that rows are consecutive readings at a steady pace, so that a
 	// model may read their history. A regular column of dates implies it.
 	Series bool
@@ -73,6 +76,9 @@ func Load(paths []string, opts Options) (*Set, error) {
 	}
 	if opts.Window < 0 || opts.Window > MaxWindow {
 		return nil, fmt.Errorf("a window of %d rows is outside the limit of 1 to 10,000", opts.Window)
+	}
+	if err := opts.checkStride(); err != nil {
+		return nil, err
 	}
 	return load(paths, nil, opts)
 }
@@ -106,7 +112,7 @@ func load(paths []string, schema *Schema, opts Options) (*Set, error) {
 		set.Schema = *schema
 	} else {
 		set.Window, set.Missing, set.Series = opts.Window, opts.Missing, opts.Series
-		set.Long, set.MaxAge = opts.Long, opts.MaxAge.Seconds()
+		set.Long, set.MaxAge, set.Stride = opts.Long, opts.MaxAge.Seconds(), opts.Stride
 	}
 	raws, err := read(set, paths, schema != nil, opts)
 	if err != nil {

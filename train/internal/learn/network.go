@@ -19,7 +19,8 @@ const (
 	SmallMLP
 	LeNet
 	LSTM
-	Trees // not a network: the search's tree learners
+	Trees    // not a network: the search's tree learners
+	Spectral // nor this: its learners on a window's spectra
 )
 
 // Net is train.Net, which documents it.

@@ -23,6 +23,8 @@ type View struct {
 	Build func(b *network.Builder, in Inputs) network.Value
 	// History says that the view reads Inputs.History.
 	History bool
+	// MaxRows, if set, bounds the rows of a fit, for features that are costly.
+	MaxRows int
 }
 
 // Features adds the view to a graph.

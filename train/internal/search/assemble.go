@@ -48,6 +48,7 @@ func (s *Search) finish(ctx context.Context, out *Outcome) error {
 	if s.Outputs != nil {
 		s.Outputs(g.Builder, g.in.Complete, g.view(s.plain))
 	}
+	s.watchSignals(g, out)
 	if !s.data.Classifies() && !s.Paper {
 		expected, err := s.expectError(ctx, g, out)
 		if err != nil {

@@ -51,6 +51,9 @@ func (s *Search) listCandidates() error {
 		return err
 	}
 	views := s.views(plain)
+	if done, err := s.addSignals(views); done || err != nil {
+		return err
+	}
 	for _, v := range views {
 		if _, err := s.table(v); err != nil {
 			return err

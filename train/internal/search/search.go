@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast/holdfast/internal/shard"
 	"github.com/holdfast/holdfast/train/dataset"
 	"github.com/holdfast/holdfast/train/internal/learn"
+	"github.com/holdfast/holdfast/train/internal/signal"
 	"github.com/holdfast/holdfast/train/network"
 )
 
@@ -52,6 +53,7 @@ type Search struct {
 	data, sample *learn.Data
 	tables       map[*learn.View]*learn.Table // of the sample
 	plain        *learn.View
+	signals      *signal.Views // nil unless the windows may be signals
 	candidates   []Candidate
 	folds        []fold
 	// folded says that the folds hold out every row in turn, rather than validation rows once.
