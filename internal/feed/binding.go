@@ -229,7 +229,7 @@ func (b *Binding) Column(feature int) int { return b.inputs[feature].column }
 // unknown category is all zeros.
 func (b *Binding) Read(row *table.Row, r *schema.Reading) []Fault {
 	row.Mark(b.marks)
-	*r = schema.Reading{Values: b.appendValues(r.Values, row), Labels: r.Labels}
+	*r = schema.Reading{Values: b.appendValues(r.Values, row), Labels: r.Labels, Follows: row.Follows}
 	for _, fault := range b.faults {
 		if r.Reason == "" && fault.Problem != table.Unknown {
 			r.Reason = fault.Problem.String()

@@ -26,6 +26,8 @@ func (n Names) Options(s *schema.Schema) table.Options {
 			names[i] = n.From(name)
 		}
 	}
+	// A model that answers every row takes a list under the grid's key as one whole window.
+	opts.Blocks = s.Window > 1 && len(s.Features) > 0 && (s.Stride > 1 || !slices.Equal(opts.Inputs, []string{table.GridKey}))
 	opts.Clock = func(columns []string, taken []int) table.Clock { return n.TableClock(s, columns, taken) }
 	return opts
 }

@@ -110,10 +110,15 @@ func (p product) stream(tb testing.TB) *stream.Stream {
 	return s
 }
 
-func (p product) replay(tb testing.TB, t table) (records []stream.Record) {
+func (p product) replay(tb testing.TB, t table) []stream.Record {
+	tb.Helper()
+	return p.replayPath(tb, t.save(tb))
+}
+
+func (p product) replayPath(tb testing.TB, path string) (records []stream.Record) {
 	tb.Helper()
 	s := p.stream(tb)
-	source, err := s.Open(stream.File{Path: t.save(tb)})
+	source, err := s.Open(stream.File{Path: path})
 	check(tb, err)
 	defer source.Close()
 	check(tb, s.Replay(tb.Context(), source, func(r *stream.Record) error {

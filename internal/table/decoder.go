@@ -33,6 +33,7 @@ type Decoder struct {
 	// inner holds the rows of the last message that are still to be read.
 	inner   [][]byte
 	wrapped bool
+	samples samples
 	// pivot aligns the reports of a long table, and wide says that a row has shown there is none.
 	pivot   *pivot
 	wide    bool
@@ -123,11 +124,15 @@ func (d *Decoder) Decode(message []byte) *Row {
 
 // HasMore reports whether the last message may make another row.
 func (d *Decoder) HasMore() bool {
-	return len(d.inner) > 0 || d.pivot != nil && len(d.pivot.ready) > 0
+	return d.samples.remain() || len(d.inner) > 0 || d.pivot != nil && len(d.pivot.ready) > 0
 }
 
 // More returns the last message's next row, or nil.
 func (d *Decoder) More() *Row {
+	if d.samples.remain() {
+		d.samples.read(&d.row)
+		return &d.row
+	}
 	for d.HasMore() {
 		if d.pivot != nil && d.pivot.next(&d.aligned, d.pivot.dialect) {
 			return &d.aligned
@@ -218,7 +223,7 @@ func (d *Decoder) cellsIn(row *Row, names []string) int {
 
 func (d *Decoder) decode(message []byte) (row *Row, isPairs bool) {
 	row = &d.row
-	row.Line, row.Err, row.dialect = d.count, nil, d.named
+	row.Line, row.Err, row.Follows, row.dialect, d.samples.length = d.count, nil, false, d.named, 0
 	message = bytes.TrimRight(bytes.TrimPrefix(message, []byte("\ufeff")), "\r\n")
 	message = slices.Clip(message) // the fast paths read spare capacity, which is the caller's
 	switch {
@@ -251,6 +256,8 @@ func (d *Decoder) decodeJSON(message []byte) *Row {
 		if members := membersOf(trimmed); len(members) > 0 && d.row.Err == nil {
 			d.inner = tableOf(members)
 		}
+	} else if readable := d.row.Err == nil; d.samples.start(&d.row, d.fields, &d.opts) || readable && d.row.Err != nil {
+		return &d.row
 	} else if (d.wrapped || !d.wide || d.row.Err != nil) && !d.opts.Partial && bytes.IndexByte(message, '[') >= 0 {
 		d.inner, _ = unwrap(message, d.opts, false)
 	}

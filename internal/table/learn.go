@@ -87,6 +87,9 @@ func (r *Reader) settleDocument(l line, opts Options) error {
 
 // unwrap returns the rows of the table within a line of JSON, if there is one.
 func (r *Reader) unwrap(l line, opts Options, alone bool) (inner []line) {
+	if isBlock(l.text, opts) {
+		return nil
+	}
 	rows, path := unwrap(l.text, opts, alone)
 	for i, text := range rows {
 		inner = append(inner, line{text: text, number: l.number + i, inner: true})

@@ -21,6 +21,8 @@ type Options struct {
 	// Partial says that other sources supply some of the expected columns, so
 	// nothing is taken for them or waits for them.
 	Partial bool
+	// Blocks says that a JSON object whose Inputs are lists gives a row for each element.
+	Blocks bool
 
 	// The rest is for long tables, which have a row for each sensor and time.
 

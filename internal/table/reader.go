@@ -47,6 +47,7 @@ type Reader struct {
 	// such lines. Wrapped says that a line of JSON holds a table.
 	pairs, spread, wrapped bool
 	endings                endings
+	samples                samples
 	totals                 int
 
 	// A long table's lines go through source to one of these.
@@ -105,7 +106,7 @@ func newReader(in io.Reader, part string, opts Options) (*Reader, error) {
 	if convert := converterOf(peek); convert != nil {
 		return readConverted(peek, part, convert, opts)
 	} else if part != "" {
-		return nil, errors.New("only a workbook has parts to name after #")
+		return nil, errors.New("only a workbook or a recording takes anything after #")
 	}
 	return readText(peek, opts)
 }
@@ -207,6 +208,10 @@ func (r *Reader) read(row *Row, wait bool) error {
 
 // readLine reads the next row as the input has it.
 func (r *Reader) readLine(row *Row, wait bool) error {
+	if row.Follows = false; r.samples.remain() {
+		r.samples.read(row)
+		return nil
+	}
 	for {
 		l, err := r.lines.next(wait)
 		if err != nil && !errors.Is(err, ErrLongLine) {
@@ -229,6 +234,8 @@ func (r *Reader) readLine(row *Row, wait bool) error {
 		default:
 			if r.fields.decode(row, l.text, r.pairs); r.pairs {
 				r.checkEnd(row, l)
+			} else {
+				r.samples.start(row, r.fields, &r.opts)
 			}
 			return nil
 		}

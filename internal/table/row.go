@@ -34,6 +34,8 @@ type Row struct {
 	Line int
 	// Err says why the line cannot be read. Every cell is then Unreadable.
 	Err error
+	// Follows marks a sample of a block, other than its first.
+	Follows bool
 
 	text    []byte
 	cells   []span

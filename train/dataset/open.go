@@ -6,13 +6,14 @@ import (
 	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/table"
 	_ "github.com/holdfast/holdfast/internal/table/parquet"  // a format of the host alone
+	_ "github.com/holdfast/holdfast/internal/table/wav"      // likewise
 	_ "github.com/holdfast/holdfast/internal/table/workbook" // likewise
 )
 
 // tableOptions returns what the reader of a file must know. The schema is empty unless it is known.
 func tableOptions(s *Schema, known bool, opts Options) table.Options {
 	settings := feed.Names{Date: opts.Date, Group: opts.Group, Long: opts.Long, MaxAge: opts.MaxAge}.Options(s)
-	if !known {
+	if settings.Blocks = settings.Blocks && known; !known {
 		settings.Expect, settings.Inputs = settings.Expect[1:], table.Parts(opts.Features...) // the first is a grid's
 	}
 	settings.Targets, settings.Ignore = table.Parts(opts.Targets...), table.Parts(opts.Ignore...)
