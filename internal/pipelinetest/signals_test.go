@@ -55,7 +55,7 @@ func TestSignals(t *testing.T) {
 		}
 	})
 	t.Run("another tone is flagged", func(t *testing.T) {
-		if e := p.evaluate(t, tones(5, 40, 0.3)); e.Statuses[stream.OK] > 0.1 {
+		if e := p.evaluate(t, tones(5, 100, 0.3)); e.Statuses[stream.OK] > 0.1 {
 			t.Errorf("the statuses are %v", e.Statuses)
 		}
 	})

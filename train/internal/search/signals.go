@@ -44,7 +44,7 @@ func (s *Search) addSignals(usual []*learn.View) (done bool, err error) {
 		s.add(learn.Forest{Forest: forest}, learn.Trees, v)
 	}
 	if done = done || named; done {
-		s.addBaselines(usual[len(usual)-1])
+		s.addBaselines(views[len(views)-1])
 	}
 	return done, nil
 }
