@@ -71,9 +71,11 @@ type Series struct {
 	Shared int `json:"shared,omitempty"`
 	pause
 
-	// blockDate and blockFault are those of the latest block's first sample.
-	blockDate  time.Time
-	blockFault string
+	// blockDate and blockFault are those of the latest block's first sample, and blockPlaced
+	// says that the series moved to that date.
+	blockDate   time.Time
+	blockFault  string
+	blockPlaced bool
 }
 
 // Outcome is what one reading gave.
@@ -107,7 +109,7 @@ func (f *Feed) add(s *Series, r *schema.Reading, out *Outcome) {
 	case r.Date.IsZero() && !s.Date.IsZero() && f.schema.PeriodDays > 0:
 		out.Fault = s.doubt(r, "it has no date, and those before it had")
 	case s.Date.IsZero():
-		s.Date, s.blockDate = r.Date, r.Date
+		s.Date, s.blockDate, s.blockPlaced = r.Date, r.Date, true
 	case !r.Date.IsZero():
 		periods, out.Gap, out.Fault = f.placeInBlock(s, r)
 	}

@@ -46,15 +46,15 @@ func (f *Feed) thin(s *Series, out *Outcome) {
 // date, so its later samples fare as its first did.
 func (f *Feed) placeInBlock(s *Series, r *schema.Reading) (periods int, gap float64, fault string) {
 	if r.Follows && r.Date.Equal(s.blockDate) && f.hasOwnDates() {
-		if s.blockFault == "" {
+		if s.blockPlaced {
 			s.Followers++
 		}
 		return 1, 0, s.blockFault
 	}
 	samples := s.Followers + 1
-	if periods, gap, fault = f.place(s, r); s.Date.Equal(r.Date) && (fault == "" || gap > 0) {
+	periods, gap, fault = f.place(s, r)
+	if s.blockDate, s.blockFault, s.blockPlaced = r.Date, fault, fault == "" || gap > 0; s.blockPlaced {
 		s.Followers = 0
 	}
-	s.blockDate, s.blockFault = r.Date, fault
 	return periods, gap * float64(samples), fault
 }
