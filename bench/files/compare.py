@@ -1,7 +1,7 @@
 """Times loading files for training beside pandas: compare.py LOADER WORK_DIR.
 
-Each time is CPU time, the best of three taken in turn. That of pandas leaves
-out starting Python and importing it. GNU time measures memory.
+Each time is CPU time, the best of three taken in turn. Both leave out
+starting the program. GNU time measures memory.
 """
 import json
 import subprocess

@@ -240,7 +240,7 @@ func (b *Binding) Read(row *table.Row, r *schema.Reading) []Fault {
 			r.Changed = in.name
 		}
 	}
-	if b.Labelled(row) {
+	if len(b.labels) > 0 && b.Labelled(row) {
 		r.Labels = b.appendAnswers(r.Labels, row, b.labels)
 	}
 	if b.readTime(row, r); len(b.group) > 0 {
@@ -262,7 +262,10 @@ func (b *Binding) appendValues(dst []float64, row *table.Row) []float64 {
 	}
 	dst = slices.Grow(dst, b.size)[:start+b.size]
 	values := dst[start:]
-	if b.readPlain(values, row) {
+	if b.plain != nil && !b.hasUnits && row.Numbers(values, b.plain) {
+		if len(b.doubted) > 0 {
+			b.sawPlain(values)
+		}
 		return dst
 	}
 	for feature, in := range b.inputs {

@@ -101,11 +101,8 @@ func (b *Binding) bindSpellings() {
 	}
 }
 
-// readPlain reads all inputs at once, if they are bare numbers in columns without units.
-func (b *Binding) readPlain(values []float64, row *table.Row) bool {
-	if b.plain == nil || b.hasUnits || !row.Numbers(values, b.plain) {
-		return false
-	}
+// sawPlain notes a row of bare numbers, for the inputs that are still in doubt.
+func (b *Binding) sawPlain(values []float64) {
 	doubted := b.doubted[:0]
 	for _, i := range b.doubted {
 		s := b.inputs[i].spelling
@@ -114,7 +111,6 @@ func (b *Binding) readPlain(values []float64, row *table.Row) bool {
 		}
 	}
 	b.doubted = doubted
-	return true
 }
 
 // UnitError returns an error if a column has changed its unit, and nothing says which of them the model wants.

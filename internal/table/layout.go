@@ -64,13 +64,14 @@ func detailLabel(first, text []byte) []byte {
 	return first
 }
 
-// isPlainly reports whether a row that starts with a name is data, by a number in its second or last cell.
+// isPlainly reports whether a row is surely data, by a number in its first, second or last cell.
 func (l *layout) isPlainly(row *Row, text []byte) bool {
-	if len(row.cells) < 2 || l.valuesFirst && !startsNumber[text[0]] || len(l.details) > 0 || l.header != nil && l.header.numbered || text[0] == '#' || text[0] == '/' || text[0] == '`' {
+	if len(row.cells) < 2 || l.header != nil && l.header.numbered || text[0] == '#' || text[0] == '/' || text[0] == '`' {
 		return false
 	}
-	second, last := row.cells[1], row.cells[len(row.cells)-1]
-	return (second.start < second.end && startsNumber[row.text[second.start]] || last.start < last.end && startsNumber[row.text[last.start]]) && !isTotal(row.Text(0))
+	isNumber := func(cell span) bool { return cell.start < cell.end && startsNumber[row.text[cell.start]] }
+	return len(l.details) == 0 &&
+		(isNumber(row.cells[0]) || !l.valuesFirst && (isNumber(row.cells[1]) || isNumber(row.cells[len(row.cells)-1])) && !isTotal(row.Text(0)))
 }
 
 func isTotal(text []byte) bool {

@@ -92,7 +92,7 @@ func (r *Reader) unwrap(l line, opts Options, alone bool) (inner []line) {
 	}
 	rows, path := unwrap(l.text, opts, alone)
 	for i, text := range rows {
-		inner = append(inner, line{text: text, number: l.number + i, inner: true})
+		inner = append(inner, line{text: text, number: l.number + i, flags: flags{inner: true}})
 	}
 	if rows != nil && !r.wrapped && path != "" {
 		r.notes = append(r.notes, fmt.Sprintf("reading the rows under %q", path))
@@ -147,8 +147,9 @@ func (r *Reader) adoptFields(data []line, isPairs bool, opts Options) error {
 // start puts back the lines of data, and reads them as a long table if they are one.
 func (r *Reader) start(data []line, d *dialect, opts Options) error {
 	r.lines.putBack(data...)
-	r.dialect, r.source.dialect, r.opts = d, d, opts
-	if opts.Clock == nil || opts.Long == NotLong {
+	r.dialect, r.opts = d, opts
+	r.source.dialect, r.rows[0].dialect, r.rows[1].dialect = d, d, d
+	if opts.Clock == nil || opts.Long == NotLong || opts.Long == "" && opts.Whole && !r.spread && hasAll(r.columns, opts) {
 		return nil
 	}
 	sample := r.preview(data[:min(len(data), sampleLines)])
@@ -174,6 +175,13 @@ func (r *Reader) start(data []line, d *dialect, opts Options) error {
 		r.notes = append(r.notes, shape.describe(r.columns))
 	}
 	return nil
+}
+
+// hasAll reports whether columns are all that the caller needs, so that the table is no long one.
+func hasAll(columns []string, opts Options) bool {
+	index := NewIndex(columns)
+	lacks := func(name string) bool { return !index.Has(name) }
+	return !slices.ContainsFunc(opts.Expect, lacks) && (len(opts.Inputs) > 0 || namesAny(columns, opts.Targets))
 }
 
 func (r *Reader) replayReports(all *reports) {

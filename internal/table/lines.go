@@ -21,7 +21,12 @@ const peekSize = 64 << 10
 type line struct {
 	text   []byte
 	number int
-	long   bool // past MaxLine, and so without its text
+	flags
+}
+
+// flags are apart so that a line has few enough fields to stay in registers.
+type flags struct {
+	long bool // past MaxLine, and so without its text
 	// unended says that the input ends without a line end, and inner that the line was a part of another.
 	unended, inner bool
 }
@@ -129,9 +134,9 @@ func (r *lineReader) next(wait bool) (line, error) {
 			length--
 		}
 		if length > limit {
-			return line{number: r.number, long: true}, ErrLongLine
+			return line{number: r.number, flags: flags{long: true}}, ErrLongLine
 		}
-		return line{text: rest[:length], number: r.number, unended: unended}, nil
+		return line{text: rest[:length], number: r.number, flags: flags{unended: unended}}, nil
 	}
 }
 

@@ -167,10 +167,14 @@ func (r *Reader) Close() error {
 // error from Next itself means that the input has failed.
 func (r *Reader) Next() (*Row, error) {
 	row := &r.rows[r.spare]
-	if !r.peeked {
-		if err := r.read(row, true); err != nil {
-			return nil, err
-		}
+	var err error
+	if !r.peeked && r.replay == nil && r.pivot == nil {
+		err = r.readLine(row, true) // the usual case, without the call between
+	} else if !r.peeked {
+		err = r.read(row, true)
+	}
+	if err != nil {
+		return nil, err
 	}
 	r.peeked, r.spare = false, 1-r.spare
 	return row, nil
@@ -191,7 +195,6 @@ func (r *Reader) read(row *Row, wait bool) error {
 	if r.replay != nil {
 		return r.replay.read(row, r.dialect)
 	} else if r.pivot == nil {
-		row.dialect = r.dialect
 		return r.readLine(row, wait)
 	}
 	for !r.pivot.next(row, r.dialect) {
@@ -233,7 +236,7 @@ func (r *Reader) readLine(row *Row, wait bool) error {
 			fallthrough
 		default:
 			if r.fields.decode(row, l.text, r.pairs); r.pairs {
-				r.checkEnd(row, l)
+				r.checkEnd(row, l.unended)
 			} else {
 				r.samples.start(row, r.fields, &r.opts)
 			}
@@ -248,15 +251,22 @@ func (r *Reader) readLine(row *Row, wait bool) error {
 		if kind == totalsRow && r.isFooter() {
 			r.notes = append(r.notes, fmt.Sprintf("skipped line %d: a row of totals", row.Line))
 		} else if kind != noRow {
-			r.checkEnd(row, l)
+			r.checkEnd(row, l.unended)
 			return nil
 		}
 	}
 }
 
-// checkEnd notes a last line that a loss of power may have cut.
-func (r *Reader) checkEnd(row *Row, l line) {
-	if !l.unended {
+// checkEnd is small enough to cost most rows no call.
+func (r *Reader) checkEnd(row *Row, unended bool) {
+	if unended || len(r.endings.seen) < sampleLines {
+		r.noteEnd(row, unended)
+	}
+}
+
+// noteEnd notes a last line that a loss of power may have cut.
+func (r *Reader) noteEnd(row *Row, unended bool) {
+	if !unended {
 		r.endings.add(row)
 	} else if note := r.endings.check(row); note != "" {
 		r.notes = append(r.notes, note)
