@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/renameio/v2/maybe"
 
+	"github.com/holdfast/holdfast/export/calibrate"
 	"github.com/holdfast/holdfast/export/quantize"
 	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/runtime/monitor"
@@ -85,6 +86,13 @@ type Result struct {
 func Export(ctx context.Context, source *Source, opts Options) (*Result, error) {
 	if opts.FalseAlarmEvery < 0 || opts.Version < 0 {
 		return nil, errors.New("the false-alarm budget and the version must be positive numbers")
+	}
+	if source.Data != nil && source.Data.Anomaly {
+		opts.FalseAlarmEvery, opts.Task = cmp.Or(opts.FalseAlarmEvery, calibrate.DefaultFalseAlarmEvery), cmp.Or(opts.Task, source.Task, string(dataset.Anomaly))
+		var err error
+		if source, err = source.withThreshold(opts.FalseAlarmEvery); err != nil {
+			return nil, err
+		}
 	}
 	e, err := newEvidence(ctx, source)
 	if err != nil {

@@ -31,6 +31,8 @@ type Summary struct {
 	// Candidates are all that were compared, best first.
 	Candidates []Result `json:"candidates,omitempty"`
 	Fits       []Fitted `json:"fits"`
+	// Normal takes the place of all errors for an anomaly model.
+	Normal []Normal `json:"normal,omitempty"`
 }
 
 // Result is how one model did.

@@ -136,6 +136,8 @@ func Fit(ctx context.Context, set *dataset.Set, o Options) (*Run, error) {
 	}
 	if err := errors.Join(set.Check(), o.Check()); err != nil {
 		return nil, err
+	} else if set.Anomaly {
+		return fitAnomaly(ctx, set, o)
 	} else if err := o.suit(set); err != nil {
 		return nil, err
 	}

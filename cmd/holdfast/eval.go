@@ -60,7 +60,7 @@ func evaluate(cmd *cli.Context) error {
 
 // printEvaluations writes a line for each file and target, then for each status, then for each class.
 func printEvaluations(out io.Writer, evaluations []*stream.Evaluation) error {
-	measures := []string{"scored", "rmse", "mae", "bias", "coverage", "accuracy", "log loss", "brier"}
+	measures := []string{"scored", "rmse", "mae", "bias", "coverage", "accuracy", "log loss", "brier", "auc", "f1", "false alarms"}
 	files := [][]string{slices.Concat([]string{"file", "target", "rows"}, measures, []string{"expected", "guessing", "alarms"})}
 	statuses := [][]string{append([]string{"file", "target", "status"}, measures...)}
 	classes := [][]string{{"file", "target", "class", "recall"}}
@@ -124,7 +124,8 @@ func percent(share *float64) string {
 }
 
 func measureCells(s stream.Score) []string {
-	return []string{strconv.Itoa(s.Scored), number(s.RMSE), number(s.MAE), number(s.Bias), percent(s.Coverage), percent(s.Accuracy), number(s.LogLoss), number(s.Brier)}
+	return []string{strconv.Itoa(s.Scored), number(s.RMSE), number(s.MAE), number(s.Bias), percent(s.Coverage), percent(s.Accuracy), number(s.LogLoss), number(s.Brier),
+		number(s.AUC), number(s.F1), percent(s.FalseAlarms)}
 }
 
 func fileCells(e *stream.Evaluation, s stream.Score) []string {

@@ -41,7 +41,7 @@ Examples:
 			&cli.BoolFlag{Category: data, Name: "series", Usage: "rows are consecutive readings at a steady pace, so the model may read their history; regular dates imply it"},
 			&cli.StringSliceFlag{Category: data, Name: "date", Usage: "order each file by the time in the columns `A,B`, or as it is with none"},
 			&cli.StringSliceFlag{Category: data, Name: "group", Usage: "the columns `A,B` tell series apart, so that no window mixes them"},
-			&cli.StringFlag{Category: data, Name: "task", Usage: "`regress` or classify; by default text, or only 0 and 1, is classified"},
+			&cli.StringFlag{Category: data, Name: "task", Usage: "`regress`, classify, or anomaly to learn what is normal with no target; by default text, or only 0 and 1, is classified"},
 			&cli.StringFlag{Category: model, Name: "net", Value: "auto", Usage: "`NET`: auto, linear, trees, spectral, mlp, mlp:W,W,..., lenet, lstm, lstm:W or energy"},
 			&cli.StringFlag{Category: model, Name: "method", Value: "auto", Usage: "`METHOD`: auto, erm, irm, rex, iga or groupdro"},
 			&cli.Float64Flag{Category: model, Name: "penalty", DefaultText: "compare three", Usage: "the weight `X` of the method's penalty"},
@@ -132,8 +132,12 @@ func runTrain(cmd *cli.Context) error {
 func printRun(out io.Writer, run *train.Run) error {
 	summary := &run.Summary
 	fmt.Fprintf(out, "Model: %s\n", summary.Choice)
-	if summary.Candidates != nil {
+	if summary.Candidates != nil || run.Schema.Anomaly {
 		fmt.Fprintln(out, strings.Join(summary.Reasons, "\n"))
+	}
+	if run.Schema.Anomaly {
+		fmt.Fprintln(out, "\nNormal rows, held out")
+		return printFilled(out, summary.NormalTable())
 	}
 	results := summary.Compared()
 	places, how := summary.Places()

@@ -318,6 +318,8 @@ func (b *Binding) appendAnswers(dst []float64, row *table.Row, columns []input) 
 		value := math.NaN()
 		switch {
 		case in.column < 0:
+		case b.schema.Anomaly:
+			value = b.verdict(row, in.column)
 		case b.classes != nil:
 			if class, problem := row.Level(in.column, b.classes); problem == table.OK || problem == table.Unknown {
 				value = float64(class)

@@ -59,7 +59,9 @@ func Inputs(s *schema.Schema) []string {
 
 // resolve returns what the table calls a schema's inputs and targets.
 func (n Names) resolve(s *schema.Schema) (inputs, targets []string, err error) {
-	if inputs, targets = Inputs(s), slices.Clone(s.Targets); len(targets) == 0 {
+	if inputs, targets = Inputs(s), slices.Clone(s.Targets); s.Anomaly {
+		targets = []string{schema.AnomalyColumn}
+	} else if len(targets) == 0 {
 		targets = []string{LabelKey}
 	}
 	if len(n.Inputs) > 0 {

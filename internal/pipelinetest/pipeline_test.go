@@ -80,7 +80,9 @@ func build(tb testing.TB, data dataset.Options, o train.Options, sites ...table)
 	for _, site := range sites {
 		paths = append(paths, site.save(tb))
 	}
-	data.Targets = []string{"y"}
+	if data.Task != dataset.Anomaly {
+		data.Targets = []string{"y"}
+	}
 	set, err := dataset.Load(paths, data)
 	check(tb, err)
 	o.Dir = tb.TempDir()

@@ -57,6 +57,8 @@ type Schema struct {
 	TargetUnits []string `json:"target_units,omitempty"`
 	// Classes are a classifier's class names, in output order.
 	Classes []string `json:"classes,omitempty"`
+	// Anomaly says that the model has no target, and scores how strange a row is. Its classes are [Verdicts].
+	Anomaly bool `json:"anomaly,omitempty"`
 }
 
 // NoDate stands in place of a column's name, to say that rows are in order as they come.

@@ -97,7 +97,9 @@ func (a *arrayReader) loadAnswers(l *layout, path, name string) ([]float64, erro
 	}
 	for _, number := range numbers.Data {
 		answer := float64(number)
-		if l.classifies() && !math.IsNaN(answer) {
+		if l.schema.Anomaly {
+			answer = min(math.Ceil(answer), 1)
+		} else if l.classifies() && !math.IsNaN(answer) {
 			answer = float64(classes.Find(strconv.AppendFloat(nil, answer, 'f', -1, 32)))
 		}
 		answers = append(answers, answer)

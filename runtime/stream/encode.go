@@ -119,6 +119,12 @@ func (e *Encoder) classes(r *Record) {
 		if l.field("prediction", suffix, known) {
 			appendText(l, r.Classes[i].Name)
 		}
+		if e.layout.schema.Anomaly {
+			if l.field("score", "", known) {
+				l.number(r.Score)
+			}
+			return
+		}
 		if l.field("probability", suffix, known) {
 			l.number(r.Classes[i].Probability())
 		}

@@ -35,6 +35,11 @@ type Score struct {
 	LogLoss  *float64 `json:"log_loss,omitempty"`
 	// Brier is the mean squared error of the probabilities, summed over the classes.
 	Brier *float64 `json:"brier,omitempty"`
+	// AUC is the chance that an anomaly scores above a normal row, F1 is that of the
+	// verdicts, and FalseAlarms the share of normal rows that were called anomalies.
+	AUC         *float64 `json:"auc,omitempty"`
+	F1          *float64 `json:"f1,omitempty"`
+	FalseAlarms *float64 `json:"false_alarms,omitempty"`
 	// Expected is the RMSE or accuracy that the model had on rows held out from
 	// its training, and Guessing that of always giving this file's mean or commonest class.
 	Expected *float64 `json:"expected,omitempty"`
@@ -47,7 +52,9 @@ type Score struct {
 
 // Evaluate replays a file that holds the known answers, and scores the records.
 func (s *Stream) Evaluate(ctx context.Context, file File) (*Evaluation, error) {
-	file.Truth = true
+	if file.Truth = true; s.schema.Anomaly {
+		file = file.withVerdicts()
+	}
 	source, err := s.Open(file)
 	if err != nil {
 		return nil, err

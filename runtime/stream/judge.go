@@ -15,7 +15,7 @@ func (s *Stream) begin(row *waiting, reading []float32) {
 	r := &s.record
 	r.Row, r.Date, r.Group, r.Values = row.number, row.date, row.series.group, reading
 	r.Status, r.Reason, r.Gap, r.OutOfLine, r.PValue = row.status, row.reason, row.gap, row.outOfLine, nan
-	r.Prediction, r.Lower, r.Upper, r.Truth, r.Window = nil, nil, nil, nil, nil
+	r.Prediction, r.Lower, r.Upper, r.Truth, r.Window, r.Score = nil, nil, nil, nil, nil, 0
 	r.Classes, r.Channels, r.Uncorrected = r.Classes[:0], r.Channels[:0], r.Uncorrected[:0]
 }
 
@@ -57,12 +57,15 @@ func (s *Stream) answer(waiting *waiting, row int) {
 	if s.schema.Stride > 1 {
 		r.Window = s.batch.inputs[row*s.inputSize:][:s.inputSize]
 	}
-	finite := series.monitor == nil || s.judge(waiting, row)
+	finite := series.monitor == nil || s.schema.Anomaly || s.judge(waiting, row)
 	for output := range s.answers {
 		finite = finite && drift.AllFinite(s.result(output, row))
 	}
 	switch {
 	case !finite:
+	case s.schema.Anomaly:
+		s.classify(series, row)
+		s.detect(waiting, row)
 	case s.classifies():
 		s.classify(series, row)
 	case s.hasIntervals() && series.monitor != nil:

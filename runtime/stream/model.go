@@ -29,6 +29,7 @@ type layout struct {
 	// watched indexes the output that the monitor judges, and errors that which
 	// scales the intervals. Each may be -1.
 	watched, errors int
+	detector        detector
 }
 
 // span locates a text column's values in a reading.
@@ -62,7 +63,7 @@ func newLayout(model *runtime.Model) (*layout, error) {
 		l.watched = slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == schema.WatchedOutput })
 	}
 	l.errors = slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == schema.ErrorOutput && o.Size == l.outputs[0].Size })
-	if err := l.check(); err != nil {
+	if err := errors.Join(l.check(), l.findDetector()); err != nil {
 		return nil, fmt.Errorf("the model's metadata does not match its graph (%w): export it again", err)
 	}
 	for _, feature := range l.schema.Features {

@@ -47,6 +47,8 @@ type Record struct {
 	Uncorrected []float32
 	// Classes is a classifier's answer for each target, or empty.
 	Classes []Class
+	// Score is an anomaly model's, if Classes has its verdict. One normal row in 10^Score is as strange.
+	Score float32
 	// PValue is the share of training rows at least this unusual, or NaN.
 	PValue float32
 	Status Status

@@ -22,6 +22,7 @@ type targetSums struct {
 	// mean and squares follow a regressor's known answers, and ofClass and found a classifier's.
 	mean, squares  float64
 	ofClass, found []int
+	scores         scoreCounts
 }
 
 func (sum *errorSums) add(one errorSums) {
@@ -44,6 +45,9 @@ func (s *Stream) addErrors(sums []targetSums, r *Record) error {
 		var one errorSums
 		if s.classifies() {
 			one = sum.addClass(r.Classes[i], int(truth))
+			if s.schema.Anomaly && truth >= 0 {
+				sum.scores.add(r.Score, int(truth))
+			}
 		} else {
 			miss, step := float64(r.Prediction[i])-truth, truth-sum.mean
 			one = errorSums{rows: 1, squared: miss * miss, absolute: math.Abs(miss), signed: miss}
@@ -85,6 +89,8 @@ func (s *Stream) measures(sum errorSums) Score {
 	score, n := Score{Scored: sum.rows}, float64(sum.rows)
 	switch {
 	case sum.rows == 0:
+	case s.schema.Anomaly:
+		score.Accuracy = new(float64(sum.hits) / n)
 	case s.classifies():
 		score.Accuracy, score.LogLoss, score.Brier = new(float64(sum.hits)/n), new(sum.surprise/n), new(sum.squared/n)
 	default:
@@ -122,7 +128,9 @@ func (s *Stream) scoreTarget(target int, sum *targetSums) Score {
 			score.Recall[s.schema.Classes[class]] = float64(sum.found[class]) / float64(rows)
 		}
 	}
-	if s.correctsClasses() {
+	if s.schema.Anomaly {
+		sum.scoreDetector(&score)
+	} else if s.correctsClasses() {
 		score.Expected = new(1 - float64(s.calibration.ErrorRates[target]))
 	}
 	return score

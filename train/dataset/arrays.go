@@ -37,7 +37,7 @@ func readArrays(set *Set, paths []string, known bool, opts Options) ([]*rawEnvir
 	files := make([]arrayFile, len(paths))
 	err = inParallel(len(paths), func(i int) (err error) {
 		files[i].path = paths[i]
-		if files[i].x, err = array.Load(paths[i], "x"); err != nil || known && len(set.Targets) == 0 {
+		if files[i].x, err = array.Load(paths[i], "x"); err != nil || set.Anomaly || known && len(set.Targets) == 0 {
 			return err
 		}
 		return files[i].readLabels(opts.Targets, known)
@@ -114,6 +114,8 @@ func (s *Set) chooseArraySchema(files []arrayFile, opts Options) error {
 	first := &files[0]
 	if err := s.chooseArrayInputs(first.x, opts); err != nil {
 		return fmt.Errorf("%s: %w", first.path, err)
+	} else if s.Anomaly {
+		return nil
 	}
 	s.Targets = []string{"y"}
 	if len(opts.Targets) == 1 {

@@ -32,9 +32,9 @@ func (s *Set) chooseTargets(sources []*source, opts Options) error {
 	if len(names) == 0 {
 		names = slices.DeleteFunc(slices.Clone(sources[0].columns), func(name string) bool { return !usualTarget.MatchString(name) })
 		if len(names) != 1 {
-			return fmt.Errorf("name the column to predict with --target: the columns are %s", table.List(sources[0].columns))
+			return fmt.Errorf("name the column to predict with --target: the columns are %s; %s", table.List(sources[0].columns), orAnomaly)
 		}
-		s.notef("predicting the column %q, since no target was named", names[0])
+		s.notef("predicting the column %q, since no target was named; %s", names[0], orAnomaly)
 	}
 	var targets []*column
 	binary, text := true, false

@@ -148,6 +148,9 @@ func narrow(dst []float32, values []float64) {
 }
 
 func (f *filler) label(dst []float32, row *table.Row) bool {
+	if f.set.Anomaly {
+		return f.isNormal(row)
+	}
 	f.truth = f.binding.AppendTruth(f.truth[:0], row)[:len(f.set.Targets)]
 	for i, value := range f.truth {
 		if isClass := len(f.set.Classes) > 0; math.IsNaN(value) || isClass && value < 0 {

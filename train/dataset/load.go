@@ -30,6 +30,8 @@ type Task string
 const (
 	Regress  Task = "regress"
 	Classify Task = "classify"
+	// Anomaly has no target. The rows are normal, but for any that a column named anomaly marks.
+	Anomaly Task = "anomaly"
 )
 
 // Options say what the columns are for. An item of Targets, Features or Ignore
@@ -71,8 +73,11 @@ type Options struct {
 // Load reads tables or arrays, and chooses their schema. A path of "-" is
 // standard input. Rows without a target are left out.
 func Load(paths []string, opts Options) (*Set, error) {
-	if opts.Task != "" && opts.Task != Regress && opts.Task != Classify {
-		return nil, fmt.Errorf("unknown task %q: choose regress or classify", opts.Task)
+	if opts.Task != "" && opts.Task != Regress && opts.Task != Classify && opts.Task != Anomaly {
+		return nil, fmt.Errorf("unknown task %q: choose regress, classify or anomaly", opts.Task)
+	}
+	if opts.Task == Anomaly && len(opts.Targets) > 0 {
+		return nil, errors.New("--task anomaly learns from normal rows, with no --target: leave a column of labels out with --ignore")
 	}
 	if opts.Window < 0 || opts.Window > MaxWindow {
 		return nil, fmt.Errorf("a window of %d rows is outside the limit of 1 to 10,000", opts.Window)
@@ -113,6 +118,9 @@ func load(paths []string, schema *Schema, opts Options) (*Set, error) {
 	} else {
 		set.Window, set.Missing, set.Series = opts.Window, opts.Missing, opts.Series
 		set.Long, set.MaxAge, set.Stride = opts.Long, opts.MaxAge.Seconds(), opts.Stride
+		if opts.Task == Anomaly {
+			set.Anomaly, set.Classes = true, verdicts
+		}
 	}
 	raws, err := read(set, paths, schema != nil, opts)
 	if err != nil {

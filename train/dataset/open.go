@@ -18,7 +18,7 @@ func tableOptions(s *Schema, known bool, opts Options) table.Options {
 	}
 	settings.Targets, settings.Ignore = table.Parts(opts.Targets...), table.Parts(opts.Ignore...)
 	settings.Expect = slices.Concat(settings.Targets, table.Parts(opts.Features...), settings.Ignore, table.Parts(opts.Env), settings.Expect)
-	if len(settings.Targets) == 0 && !known {
+	if len(settings.Targets) == 0 && !known && opts.Task != Anomaly {
 		settings.Targets = []string{"y", "target", "label", "class"}
 	}
 	settings.Missing, settings.Whole = opts.Missing, true

@@ -152,7 +152,7 @@ func (s *source) survey(opts Options, profiled bool) error {
 		return s.surveyRow(row)
 	})
 	for column := range s.profiles {
-		isTarget := slices.Contains(named[1:][:len(opts.Targets)], column) || len(opts.Targets) == 0 && usualTarget.MatchString(s.columns[column])
+		isTarget := slices.Contains(named[1:][:len(opts.Targets)], column) || len(opts.Targets) == 0 && opts.Task != Anomaly && usualTarget.MatchString(s.columns[column])
 		s.profiles[column].settleUnits(isTarget, opts.Task == Classify)
 	}
 	switch {

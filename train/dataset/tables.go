@@ -66,8 +66,12 @@ func readTables(set *Set, paths []string, known bool, opts Options) ([]*rawEnvir
 }
 
 func (s *Set) chooseSchema(sources []*source, opts Options, environments int) error {
-	if err := s.chooseTargets(sources, opts); err != nil {
-		return err
+	if !s.Anomaly {
+		if err := s.chooseTargets(sources, opts); err != nil {
+			return err
+		}
+	} else if len(opts.Features) == 0 {
+		opts.Ignore = slices.Concat(opts.Ignore, s.labelColumns(sources))
 	}
 	if len(opts.Features) > 0 {
 		return s.takeFeatures(sources, opts.Features)

@@ -67,6 +67,13 @@ func Write(ctx context.Context, run *train.Run, path string) error {
 
 // Render returns the report of a run.
 func Render(ctx context.Context, run *train.Run) ([]byte, error) {
+	if run.Schema.Anomaly {
+		p, err := anomalyPage(run)
+		if err != nil {
+			return nil, err
+		}
+		return p.render(ctx)
+	}
 	predictions, err := predictionSection(run)
 	if err != nil {
 		return nil, err
@@ -79,6 +86,10 @@ func Render(ctx context.Context, run *train.Run) ([]byte, error) {
 	if run.Summary.Candidates != nil {
 		p.Sections = append(p.Sections, candidateSection(run))
 	}
+	return p.render(ctx)
+}
+
+func (p page) render(ctx context.Context) ([]byte, error) {
 	var text bytes.Buffer
 	if err := pageTemplate.Execute(&text, p); err != nil {
 		return nil, err

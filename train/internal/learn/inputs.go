@@ -19,6 +19,7 @@ type Inputs struct {
 	Missing network.Value
 	// History is complete too. Settled is 1 if the row has a history to go by, and 0 if not.
 	History, Settled network.Value
+	rawHistory       network.Value
 }
 
 // Inputs declares a model's input, which is followed by any history, and prepares it.
@@ -28,7 +29,8 @@ func (d *Data) inputs(b *network.Builder, impute bool) (in Inputs) {
 	if size := d.InputSize(); d.history != nil {
 		joined := b.Input("input", size+d.HistorySize())
 		in.Raw = b.Slice(joined, 0, 0, size)
-		in.History, in.Settled = d.history.build(b, b.Slice(joined, 0, size, joined.Size()))
+		in.rawHistory = b.Slice(joined, 0, size, joined.Size())
+		in.History, in.Settled = d.history.build(b, in.rawHistory)
 	} else {
 		in.Raw = b.Input("input", d.InputShape()...)
 	}

@@ -196,7 +196,7 @@ func (u *Runner) score(good *Runner, row int64, ownLabels, goodLabels []float64)
 		evidence := &u.losses[i]
 		if evidence.add(mine, theirs); evidence.clearlyWorse() {
 			return fmt.Errorf("it does clearly worse: over %.0f labels its mean error in %s is %.3g, and version %d's is %.3g",
-				evidence.n, u.Stream.Schema().Targets[target], evidence.candidate/evidence.n, good.Version, evidence.good/evidence.n)
+				evidence.n, append(slices.Clip(u.Stream.Schema().Targets), "its answers")[target], evidence.candidate/evidence.n, good.Version, evidence.good/evidence.n)
 		}
 	}
 	return nil

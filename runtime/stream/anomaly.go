@@ -1,0 +1,123 @@
+package stream
+
+import (
+	"errors"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/holdfast/holdfast/internal/array"
+	"github.com/holdfast/holdfast/runtime"
+	"github.com/holdfast/holdfast/runtime/schema"
+)
+
+// At most mostBlamed channels are named, each with at least half the blame of the first.
+const mostBlamed = 3
+
+// detector locates an anomaly model's outputs.
+type detector struct{ score, blame int }
+
+func (l *layout) findDetector() error {
+	find := func(name string, size int) int {
+		return slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == name && o.Size == size })
+	}
+	l.detector = detector{find(schema.ScoreOutput, 1), find(schema.BlameOutput, l.readingSize)}
+	if l.schema.Anomaly && (min(l.detector.score, l.detector.blame) < 0 || !slices.Equal(l.schema.Classes, schema.Verdicts())) {
+		return errors.New("it is no anomaly model")
+	}
+	return nil
+}
+
+// detect is judge for an anomaly model. Its own verdict sets the status, and
+// the monitor, which would take any wandering for a shift, only looks for faults.
+func (s *Stream) detect(waiting *waiting, row int) {
+	r, verdict := &s.record, s.result(0, row)
+	r.Score = s.result(s.detector.score, row)[0]
+	r.PValue = float32(math.Exp(-math.Ln10 * float64(r.Score)))
+	if waiting.status != Fault {
+		r.Status = OK
+	}
+	if m := waiting.series.monitor; m != nil {
+		waiting.series.judged++
+		if screened := m.Screen(r.Values); screened.Status == Fault && r.Status == OK {
+			r.Status, r.Reason = Fault, screened.Reason
+			for _, value := range screened.Channels {
+				r.Channels = s.blame(r.Channels, value)
+			}
+		}
+	}
+	if r.Status == Fault {
+		return
+	}
+	if s.findUnknownCategories(); waiting.changed != "" {
+		r.Channels = append(r.Channels, waiting.changed)
+		r.markNovel()
+	}
+	if r.Classes[0].Index == 1 {
+		r.Status = Shift
+		s.blameMost(s.result(s.detector.blame, row))
+	} else if r.Status == Novel {
+		// The network cannot see a setting that never changed in training.
+		slices.Reverse(verdict)
+		r.Status, r.Classes[0] = Shift, Class{1, s.schema.Classes[1], verdict}
+		if s.calibration != nil {
+			r.Score = float32(math.Log10(float64(s.calibration.FalseAlarmEvery)))
+		}
+	}
+}
+
+// blameMost names the channels with the most blame, the worst first. It overwrites blame.
+func (s *Stream) blameMost(blame []float32) {
+	least := slices.Max(blame) / 2
+	for range mostBlamed {
+		if most := slices.Max(blame); most > least {
+			worst := slices.Index(blame, most)
+			s.record.Channels, blame[worst] = s.blame(s.record.Channels, worst), 0
+		}
+	}
+}
+
+// withVerdicts takes a table's column of labels as the known verdicts, since an anomaly model learns nothing from labels.
+func (f File) withVerdicts() File {
+	if len(f.Labels) == 1 && !array.Is(f.Path) {
+		columns := map[string]string{schema.AnomalyColumn: f.Labels[0]}
+		maps.Copy(columns, f.Columns)
+		f.Columns, f.Labels = columns, nil
+	}
+	return f
+}
+
+// scoreCounts counts the normal rows and the anomalies at each score, rounded so that memory is bounded.
+type scoreCounts map[uint32][2]int
+
+func (c *scoreCounts) add(score float32, class int) {
+	if *c == nil {
+		*c = scoreCounts{}
+	}
+	key := math.Float32bits(max(score, 0)) >> 12
+	counts := (*c)[key]
+	counts[class]++
+	(*c)[key] = counts
+}
+
+// scoreDetector adds the measures of an anomaly model.
+func (sum *targetSums) scoreDetector(score *Score) {
+	normal, anomalous := float64(sum.ofClass[0]), float64(sum.ofClass[1])
+	found, mistaken := float64(sum.found[1]), normal-float64(sum.found[0])
+	if normal > 0 {
+		score.FalseAlarms = new(mistaken / normal)
+	}
+	if anomalous > 0 {
+		score.F1 = new(2 * found / (anomalous + found + mistaken))
+	}
+	if normal == 0 || anomalous == 0 {
+		return
+	}
+	below, ordered := 0.0, 0.0
+	for _, key := range slices.Sorted(maps.Keys(sum.scores)) {
+		counts := sum.scores[key]
+		ordered += float64(counts[1]) * (below + float64(counts[0])/2)
+		below += float64(counts[0])
+	}
+	score.AUC = new(ordered / normal / anomalous)
+}
