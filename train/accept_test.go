@@ -118,3 +118,32 @@ func TestAcceptLeNet(t *testing.T) {
 		}
 	}
 }
+
+func TestAcceptRemainingLife(t *testing.T) {
+	const cmapss = "sensors/cmapss/%s.csv.gz"
+	o := dataset.Options{Targets: []string{"rul"}, Env: "unit", Ignore: []string{"cycle"}, Window: 30}
+	run := fit(t, public(t, o, cmapss, "train_FD001"), train.Options{})
+	model, err := run.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	session, answer := model.NewSession(), make([]float32, 1)
+	for name, most := range map[string]float64{"test_FD001": 14.1, "test_FD003": 17} {
+		test := public(t, o, cmapss, name)
+		var last, all float64
+		for _, e := range test.Environments {
+			for row := range e.Rows {
+				if err := session.Run(answer, e.Input(row)); err != nil {
+					t.Fatal(err)
+				}
+				squared := math.Pow(float64(answer[0]-e.Y[row]), 2)
+				if all += squared / float64(test.Rows()); row == e.Rows-1 {
+					last += squared / float64(len(test.Environments))
+				}
+			}
+		}
+		if t.Logf("%s: RMSE %.2f on the last windows and %.2f on all, by %s", name, math.Sqrt(last), math.Sqrt(all), run.Summary.Choice); math.Sqrt(max(last, all)) > most {
+			t.Errorf("that is above %g", most)
+		}
+	}
+}

@@ -15,7 +15,7 @@ const (
 	// uncovered is the share of labels that an interval may miss.
 	uncovered = 0.1
 	// maxAllowance bounds the coverage that is added for having seen few environments.
-	maxAllowance = 0.03
+	maxAllowance = 0.02
 	// batches is the number of stretches in which runs of errors are looked for.
 	batches = 30
 	// An environment counts in full from fullRows rows.

@@ -80,7 +80,7 @@ const leastWidth = 1e-3
 // widen sets how much wider than calibrated the intervals are, from how far out
 // this reading and the recent ones lie.
 func (m *Monitor) widen(distance float32) {
-	const rate, farthest, noveltyGain, shiftGain = 1. / 32, 4, 0.25, 0.5
+	const rate, farthest, noveltyGain, shiftGain = 1. / 32, 8, 0.25, 1
 	if m.calibration.Format < 2 {
 		return
 	}
@@ -96,8 +96,18 @@ func (t *Target) standardise(value float32) float32 {
 }
 
 // Classify corrects, in place, the probabilities that a classifier gave one of its
-// targets for the reading last judged. Until a label arrives, it changes nothing.
+// targets for the reading last judged. They grow less sure as an interval would widen.
 func (m *Monitor) Classify(target int, probabilities []float32) {
+	if m.widening > 1 {
+		total := float32(0)
+		for k, p := range probabilities {
+			probabilities[k] = float32(math.Pow(float64(p), float64(1/m.widening)))
+			total += probabilities[k]
+		}
+		for k := range probabilities {
+			probabilities[k] /= total
+		}
+	}
 	copy(m.context[target*len(probabilities):], probabilities)
 	if c := m.state.Classes[target]; c != nil {
 		c.Predict(probabilities)

@@ -6,8 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/holdfast/holdfast/internal/onnx"
 	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/train/internal/learn"
@@ -33,10 +31,10 @@ func (s *Search) finish(ctx context.Context, out *Outcome) error {
 		out.Alone = blend(out.Entries, func(i int) float64 { return out.Entries[i].WeightAlone })
 	}
 	g := s.join(out)
-	if s.data.Classifies() {
-		s.temper(g, out)
-	} else {
+	if !s.data.Classifies() {
 		s.keepPositive(g, out)
+	} else if err := s.temper(g, out); err != nil {
+		return err
 	}
 	out.Score = s.Score(out.Answers)
 	for i, head := range s.data.Heads(g.Builder, g.answer) {
@@ -134,15 +132,17 @@ func (s *Search) join(out *Outcome) *graph {
 		weights = g.Add(g.Mul(weights, g.Reshape(g.in.Settled, 1, 1)), g.Constant(alone, count, 1))
 		g.answer = g.Flatten(g.Sum(g.Mul(stacked, weights), 0))
 	}
-	apart := g.Mul(g.Sub(stacked, g.answer), g.Constant(reciprocals(s.data.Scale.Deviation, s.data.AnswerSize())))
+	if s.data.Classifies() {
+		return g
+	}
+	apart := g.Mul(g.Sub(stacked, g.answer), g.Constant(reciprocals(s.data.Scale.Deviation)))
 	g.spread = g.Flatten(g.Sqrt(g.Sum(g.Mul(g.Mul(apart, apart), weights), 0)))
 	return g
 }
 
-func reciprocals(values []float32, size int) []float32 {
-	result := make([]float32, size)
-	for i := range result {
-		result[i] = 1 / values[i%len(values)]
+func reciprocals(values []float32) (result []float32) {
+	for _, value := range values {
+		result = append(result, 1/value)
 	}
 	return result
 }
@@ -182,42 +182,4 @@ func (s *Search) keepPositive(g *graph, out *Outcome) {
 			answers[i] = max(answer, floors[i%len(floors)])
 		}
 	}
-}
-
-const (
-	// leastTempered is the fewest held-out rows that a temperature is taken from.
-	leastTempered = 100
-	// leastProbability keeps a logarithm finite.
-	leastProbability = 1e-6
-)
-
-// temper raises the probabilities to the power that scores best on held-out rows.
-func (s *Search) temper(g *graph, out *Outcome) {
-	rows, classes := 0, len(s.data.Classes)
-	for _, part := range s.Parts {
-		rows += len(part.Rows)
-	}
-	if rows < leastTempered || s.Paper {
-		return
-	}
-	tempered := func(answers []float32, power float64) []float32 {
-		result := make([]float32, len(answers))
-		for i, p := range answers {
-			result[i] = float32(power * math.Log(float64(p)+leastProbability))
-		}
-		for head := range slices.Chunk(result, classes) {
-			learn.Softmax(head)
-		}
-		return result
-	}
-	powers := floats.LogSpan(make([]float64, 13), 0.5, 2)
-	scores := make([]float64, len(powers))
-	for i, power := range powers {
-		scores[i] = s.Score(tempered(out.Answers, power))
-	}
-	power := powers[floats.MinIdx(scores)]
-	if out.Answers = tempered(out.Answers, power); out.Alone != nil {
-		out.Alone = tempered(out.Alone, power)
-	}
-	g.answer = s.data.Probabilities(g.Builder, g.Scale(g.Log(g.Shift(g.answer, leastProbability)), float32(power)))
 }

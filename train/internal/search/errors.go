@@ -47,15 +47,11 @@ func (s *Search) expectError(ctx context.Context, g *graph, out *Outcome) (expec
 	}
 	variance := g.Mul(expected, expected)
 	if g.in.Missing.Shape() != nil {
-		losses, err := s.knockOut(g)
+		lost, err := s.lostVariance(g, g.Mul(g.answer, g.Constant(reciprocals(s.data.Scale.Deviation))))
 		if err != nil {
 			return expected, err
 		}
-		missing := g.in.Missing
-		if len(missing.Shape()) > 1 {
-			missing = g.Flatten(g.Mean(missing, 0))
-		}
-		variance = g.Add(variance, g.MatMul(missing, g.Constant(losses, missing.Size(), len(s.data.Targets))))
+		variance = g.Add(variance, g.Scale(lost, meanSquare))
 	} else if !learns {
 		return network.Value{}, nil
 	}
@@ -139,13 +135,23 @@ func (s *Search) noteOwnErrors(g *graph, out *Outcome) error {
 	return err
 }
 
-// knockOut returns, for each value of a reading and each target, the variance that its loss adds.
-func (s *Search) knockOut(g *graph) ([]float32, error) {
-	run, err := g.probe(g.answer)
+// lostVariance returns the variance that a row's missing inputs add to each value of v.
+func (s *Search) lostVariance(g *graph, v network.Value) (network.Value, error) {
+	losses, err := s.knockOut(g, v)
+	missing := g.in.Missing
+	if len(missing.Shape()) > 1 {
+		missing = g.Flatten(g.Mean(missing, 0))
+	}
+	return g.MatMul(missing, g.Constant(losses, missing.Size(), v.Size())), err
+}
+
+// knockOut returns, for each value of a reading, the mean squared change in each value of v when it is missing.
+func (s *Search) knockOut(g *graph, v network.Value) ([]float32, error) {
+	run, err := g.probe(v)
 	if err != nil {
 		return nil, err
 	}
-	d, size, targets := s.sample, s.sample.ReadingSize(), len(s.sample.Targets)
+	d, size, width := s.sample, s.sample.ReadingSize(), v.Size()
 	rows := learn.Sample(d.All(), max(8, min(knockOutRows, 50_000_000/(d.InputSize()*len(d.Features)))))
 	var inputs []float32
 	for _, row := range rows {
@@ -155,7 +161,7 @@ func (s *Search) knockOut(g *graph) ([]float32, error) {
 	var losses []float32
 	for _, f := range d.Features {
 		// Every part of an input, windows and history alike, has the values of a reading in turn.
-		without, from := slices.Clone(inputs), len(losses)/targets
+		without, from := slices.Clone(inputs), len(losses)/width
 		for at := from; at < len(without); at += size {
 			for i := range f.Width() {
 				without[at+i] = float32(math.NaN())
@@ -165,10 +171,10 @@ func (s *Search) knockOut(g *graph) ([]float32, error) {
 		if err == nil {
 			answers, err = run(without)
 		}
-		loss := make([]float32, targets)
+		loss := make([]float32, width)
 		for i, answer := range answers {
-			change := (answer - whole[i]) / d.Scale.Deviation[i%targets]
-			loss[i%targets] += meanSquare * change * change / float32(len(rows)*f.Width())
+			change := answer - whole[i]
+			loss[i%width] += change * change / float32(len(rows)*f.Width())
 		}
 		losses = append(losses, slices.Repeat(loss, f.Width())...)
 	}
@@ -204,7 +210,6 @@ func (s *Search) learnErrors(ctx context.Context, g *graph, out *Outcome) (expec
 	if err != nil {
 		return expected, err
 	}
-	// A forest's mean of few errors is too sure of itself, and may be zero.
 	usual := s.meanErrors(out.Answers, s.heldOutRows(), math.Abs)
 	out.Errors = make([]float32, len(out.Answers))
 	for i, f := range s.folds {
@@ -216,8 +221,8 @@ func (s *Search) learnErrors(ctx context.Context, g *graph, out *Outcome) (expec
 	return g.Add(expected, g.Scale(g.Constant(usual), usualShare)), nil
 }
 
-// usualShare of the mean error is added to every row's.
-const usualShare = 0.15
+// usualShare of the mean error is added to every row's, since a new site errs in places of its own.
+const usualShare = 0.5
 
 // errorTable has, for each row of the sample, the forest's inputs and the sizes of the errors.
 func (s *Search) errorTable(out *Outcome, view *learn.View) (_ *learn.Table, err error) {
