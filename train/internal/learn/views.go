@@ -2,7 +2,11 @@ package learn
 
 import (
 	"math"
+	"slices"
 
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/train/network"
 )
 
@@ -55,4 +59,39 @@ func filter(rows int, weight func(age float64) float64, sumToOne bool) []float32
 		}
 	}
 	return weights
+}
+
+// Logarithms returns the view that takes them of each input with a long tail and no
+// negative value, or nil if there is none. A power law is a line in it.
+func (d *Data) Logarithms() *View {
+	const leastSkew = 1
+	rows := Sample(d.All(), 2000)
+	var columns []int
+	var shifts []float32
+	for j := range d.ReadingSize() {
+		var values []float64
+		for _, row := range rows {
+			if x := d.Reading(row)[j]; drift.Finite(x) {
+				values = append(values, float64(x))
+			}
+		}
+		slices.Sort(values)
+		if distinct := slices.Compact(slices.Clone(values)); len(distinct) > 3 && values[0] >= 0 && stat.Skew(values, nil) > leastSkew {
+			columns, shifts = append(columns, j), append(shifts, float32(distinct[1]/2))
+		}
+	}
+	if columns == nil {
+		return nil
+	}
+	// Each such column gives way to its logarithm, which follows the reading.
+	order := make([]int, d.ReadingSize())
+	for j := range order {
+		if order[j] = j; slices.Contains(columns, j) {
+			order[j] = len(order) + slices.Index(columns, j)
+		}
+	}
+	return &View{Name: "logarithms", Build: func(b *network.Builder, in Inputs) network.Value {
+		logs := b.Log(b.Add(b.Relu(b.Gather(in.Complete, 0, columns...)), b.Constant(shifts)))
+		return b.Gather(b.Concat(0, in.Complete, logs), 0, order...)
+	}}
 }

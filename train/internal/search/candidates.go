@@ -72,6 +72,9 @@ func (s *Search) listCandidates() error {
 		s.addNet(s.LeNet, views, s.objectives())
 	default:
 		s.addAutomatic(views)
+		if err := s.addLogarithms(); err != nil {
+			return err
+		}
 	}
 	if !s.named() {
 		s.addBaselines(views[0])
@@ -195,6 +198,23 @@ func (s *Search) addAutomatic(views []*learn.View) {
 	if s.addTrees(views); s.data.Window > 1 && s.data.Window <= lstmWindow && len(s.tables[s.plain].Shape) == 2 {
 		s.add(s.learner(s.LSTM, erm, s.plain), learn.LSTM, s.plain)
 	}
+}
+
+// addLogarithms adds the learners that a long tail troubles.
+func (s *Search) addLogarithms() error {
+	if s.data.Window > 0 || !s.data.CanImpute() || s.Features != nil || !s.averages() || s.objectives()[0] != erm {
+		return nil
+	}
+	v := s.data.Logarithms()
+	if v == nil {
+		return nil
+	}
+	_, err := s.table(v)
+	if err == nil {
+		s.add(s.learner(s.Linear, erm, v), learn.LinearNet, v)
+		s.add(learn.Descent{Net: s.MLP, Method: "erm", Given: s.Recipe, MaxGroups: maxGroups}, learn.SmallMLP, v)
+	}
+	return err
 }
 
 // addBaselines makes sure of plain ERM, on the linear model and on any named network.
