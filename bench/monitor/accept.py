@@ -92,10 +92,10 @@ def turbine(out):
                 "Year, model": label,
                 "Flagged": checked(label, (frozen.status != "ok").mean(), ".1%", low=0.5),
                 "Frozen RMSE": f"{rmse(frozen, table.NOX):.2f}",
-                "Frozen coverage": f"{coverage(frozen, table.NOX):.0%}",
+                "Frozen coverage": checked(label, coverage(frozen, table.NOX), ".0%", low=0.75),
                 "RMSE, labels from row 0": checked(label, errors[0], ".2f", high=4.8),
                 "From rows 0 to 23": f"{np.mean(errors):.2f} ({min(errors):.2f} to {max(errors):.2f})",
-                "Least coverage": checked(label, min(coverage(r, table.NOX) for r in hours), ".1%", low=0.85),
+                "Least coverage": checked(label, min(coverage(r, table.NOX) for r in hours), ".1%", low=0.87),
             })
     product.print_table(weeks)
     product.print_table(years)

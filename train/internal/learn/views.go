@@ -15,8 +15,8 @@ var WithHistory = &View{Name: "history", History: true, Build: func(b *network.B
 	return b.Concat(0, in.Complete, in.History)
 }}
 
-// Summaries describe each channel of a window: its newest value, moving averages
-// over ever longer spans, its trend, its spread and the size of its steps.
+// Summaries describe each channel of a window: its mean, the differences between
+// moving averages over ever longer spans, its trend, its spread and the size of its steps.
 var Summaries = &View{Name: "summaries", Build: func(b *network.Builder, in Inputs) network.Value {
 	rows := in.Complete.Shape()[0]
 	x := b.Transpose(b.Reshape(in.Complete, rows, -1), 1, 0)
@@ -39,7 +39,8 @@ var Summaries = &View{Name: "summaries", Build: func(b *network.Builder, in Inpu
 	averages := len(filters) - 1
 	centred := b.Sub(x, b.Slice(smoothed, 1, averages-1, averages))
 	return b.Flatten(b.Concat(1,
-		b.Add(b.Slice(smoothed, 1, 0, averages), newest), b.Slice(smoothed, 1, averages, averages+1),
+		b.Add(b.Slice(smoothed, 1, averages-1, averages), newest),
+		b.Sub(b.Slice(smoothed, 1, 0, averages-1), b.Slice(smoothed, 1, 1, averages)), b.Slice(smoothed, 1, averages, averages+1),
 		b.Sqrt(b.Mean(b.Mul(centred, centred), 1)), b.Mean(b.Abs(b.Sub(b.Slice(x, 1, 1, rows), b.Slice(x, 1, 0, rows-1))), 1)))
 }}
 
