@@ -39,7 +39,7 @@ func fitAnomaly(ctx context.Context, set *dataset.Set, o Options) (*Run, error) 
 		return nil, err
 	}
 	r := &Run{Model: m.File, Schema: set.Schema, Task: o.Task, Version: o.Version, Summary: summarizeAnomaly(set, m)}
-	r.Schema.Classes, r.Schema.Imputes = schema.Verdicts(), set.CanImpute()
+	r.Schema.Classes, r.Schema.Imputes, r.Schema.Bands = schema.Verdicts(), set.CanImpute(), m.Bands
 	if r.Data, r.HeldOut = evidence(set, r.Schema, nil); o.Dir == "" {
 		return r, nil
 	}

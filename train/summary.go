@@ -28,6 +28,8 @@ type Summary struct {
 	// Model is how the saved model did, when fitted without those rows. That
 	// flatters it a little, since it was chosen on them.
 	Model Result `json:"model"`
+	// NoChange is how a forecast would do that repeats the present value.
+	NoChange *Result `json:"no_change,omitempty"`
 	// Candidates are all that were compared, best first.
 	Candidates []Result `json:"candidates,omitempty"`
 	Fits       []Fitted `json:"fits"`
@@ -98,6 +100,9 @@ type Fitted struct {
 // Compared lists the saved model, then the baselines.
 func (s *Summary) Compared() []Result {
 	baselines := slices.DeleteFunc(slices.Clone(s.Candidates), func(r Result) bool { return !r.Baseline })
+	if s.NoChange != nil {
+		baselines = slices.Insert(baselines, 0, *s.NoChange)
+	}
 	return append([]Result{s.Model}, baselines...)
 }
 
@@ -118,6 +123,9 @@ func summarize(s *search.Search, out *search.Outcome) Summary {
 	}
 	if summary.Model = result("this model", out.Answers); out.Folded {
 		summary.Folds, summary.Groups = summary.Groups, nil
+	}
+	if answers := noChange(out.Data); answers != nil {
+		summary.NoChange = new(result("no change", answers))
 	}
 	for i := 0; i < len(out.Entries) && len(out.Entries) > 1; i++ {
 		e := out.Entries[i]

@@ -61,7 +61,7 @@ func evaluate(cmd *cli.Context) error {
 // printEvaluations writes a line for each file and target, then for each status, then for each class.
 func printEvaluations(out io.Writer, evaluations []*stream.Evaluation) error {
 	measures := []string{"scored", "rmse", "mae", "bias", "coverage", "accuracy", "log loss", "brier", "auc", "f1", "false alarms"}
-	files := [][]string{slices.Concat([]string{"file", "target", "rows"}, measures, []string{"expected", "guessing", "alarms"})}
+	files := [][]string{slices.Concat([]string{"file", "target", "rows"}, measures, []string{"expected", "guessing", "no change", "alarms"})}
 	statuses := [][]string{append([]string{"file", "target", "status"}, measures...)}
 	classes := [][]string{{"file", "target", "class", "recall"}}
 	for _, status := range stream.Statuses {
@@ -129,12 +129,12 @@ func measureCells(s stream.Score) []string {
 }
 
 func fileCells(e *stream.Evaluation, s stream.Score) []string {
-	cells := []string{number(s.Expected), number(s.Guessing), ""}
+	cells := []string{number(s.Expected), number(s.Guessing), number(s.NoChange), ""}
 	if s.Accuracy != nil {
-		cells[0], cells[1] = percent(s.Expected), percent(s.Guessing)
+		cells[0], cells[1], cells[2] = percent(s.Expected), percent(s.Guessing), percent(s.NoChange)
 	}
 	if _, monitored := e.Statuses[stream.Shift]; monitored {
-		cells[2] = strconv.Itoa(e.Alarms)
+		cells[3] = strconv.Itoa(e.Alarms)
 	}
 	for _, status := range stream.Statuses {
 		var share *float64

@@ -102,6 +102,9 @@ func printSummary(out io.Writer, s *export.Summary) error {
 		}
 		line("missing", s.Schema.Missing...)
 		line("targets", s.Schema.Targets...)
+		if s.Schema.Horizon > 0 {
+			line("horizon", fmt.Sprint(s.Schema.Horizon, " rows"))
+		}
 		line("classes", s.Schema.Classes...)
 	}
 	switch budget := fmt.Sprintf("one false alarm in %d rows", s.FalseAlarmEvery); {

@@ -38,6 +38,7 @@ Examples:
 			&cli.StringSliceFlag{Category: data, Name: "missing", Usage: "a `MARK` for a missing value, such as -200"},
 			&cli.IntFlag{Category: data, Name: "window", DefaultText: "one row", Usage: "predict from the last `ROWS` rows"},
 			&cli.IntFlag{Category: data, Name: "stride", DefaultText: "every row", Usage: "answer once in `ROWS` rows, first when the window is full"},
+			&cli.IntFlag{Category: data, Name: "horizon", DefaultText: "the same row", Usage: "forecast the target `ROWS` rows ahead, from its own past and the other inputs"},
 			&cli.BoolFlag{Category: data, Name: "series", Usage: "rows are consecutive readings at a steady pace, so the model may read their history; regular dates imply it"},
 			&cli.StringSliceFlag{Category: data, Name: "date", Usage: "order each file by the time in the columns `A,B`, or as it is with none"},
 			&cli.StringSliceFlag{Category: data, Name: "group", Usage: "the columns `A,B` tell series apart, so that no window mixes them"},
@@ -97,7 +98,7 @@ func runTrain(cmd *cli.Context) error {
 		Targets: cmd.StringSlice("target"), Env: cmd.String("env"), Features: cmd.StringSlice("features"),
 		Ignore: cmd.StringSlice("ignore"), Missing: list(cmd, "missing"), Window: cmd.Int("window"), Series: cmd.Bool("series"),
 		Task: dataset.Task(cmd.String("task")), Date: columns(cmd, "date"), Group: columns(cmd, "group"),
-		Long: columns(cmd, "long"), MaxAge: cmd.Duration("max-age"), Stride: cmd.Int("stride"),
+		Long: columns(cmd, "long"), MaxAge: cmd.Duration("max-age"), Horizon: cmd.Int("horizon"), Stride: cmd.Int("stride"),
 	})
 	if keepRunning(); err != nil {
 		return pointToInspect(err, cmd.Args().Slice()...)

@@ -222,6 +222,8 @@ func (s *Store) suits(offered *schema.Manifest) error {
 	case len(current.Features) > 0 && !slices.ContainsFunc(feed.Inputs(&offered.Schema), columns.Has):
 		// Tasks are named after their targets, and many a target is called y.
 		return errors.New("it reads none of the running model's columns, so it is for another task")
+	case offered.Horizon != current.Horizon:
+		return fmt.Errorf("it looks %d rows ahead, and the running model %d", offered.Horizon, current.Horizon)
 	case offered.PeriodDays != current.PeriodDays:
 		return fmt.Errorf("it reads a value every %d days, and the running model every %d", offered.PeriodDays, current.PeriodDays)
 	case !slices.Equal(offered.Grid, current.Grid):

@@ -69,7 +69,13 @@ func (n Names) resolve(s *schema.Schema) (inputs, targets []string, err error) {
 			return nil, nil, fmt.Errorf("inputs is for a model without named columns, and must name each of its %d values", s.ReadingSize())
 		}
 	}
+	if s.Horizon > 0 && len(targets) <= len(inputs) {
+		targets = inputs[:len(targets):len(targets)] // which are renamed together
+	}
 	own := slices.Concat(inputs, targets)
+	if s.Horizon > 0 {
+		own = own[:len(inputs)]
+	}
 	index := table.NewIndex(own)
 	for name, column := range n.Rename {
 		// The = that parted them may have been one within the name.
@@ -88,7 +94,7 @@ func (n Names) resolve(s *schema.Schema) (inputs, targets []string, err error) {
 			targets[i-len(inputs)] = column
 		}
 	}
-	return inputs, targets, nil
+	return inputs, slices.Clone(targets), nil
 }
 
 // Expected returns the columns that Bind will insist on, for [table.Options].

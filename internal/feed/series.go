@@ -50,7 +50,7 @@ func New(s *schema.Schema, cumulative bool) *Feed {
 
 // needsOrder reports whether a model cannot answer a reading without the earlier ones.
 func needsOrder(s *schema.Schema, cumulative bool) bool {
-	return s.Window > 1 || s.PeriodDays > 0 || cumulative
+	return s.Window > 1 || s.PeriodDays > 0 || s.Horizon > 0 || cumulative
 }
 
 // Series is all that is remembered of one group's readings. Its exported fields

@@ -3,6 +3,7 @@ package pipelinetest
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -72,13 +73,13 @@ func TestAnomaliesInASeries(t *testing.T) {
 		}
 	}
 
-	dead := pump(4, 2000).with(func(i int, row []float64) {
-		if row[0] = math.NaN(); i >= 1500 {
+	dead := pump(4, 10_000).with(func(i int, row []float64) {
+		if row[0] = math.NaN(); i >= 9500 {
 			row[1] += 0.5
 		}
 	})
-	if records := p.replay(t, dead); flagged(t, records[:1500]) > 0.003 || flagged(t, records[1500:]) < 0.95 || records[9].Status != stream.Fault {
-		t.Errorf("without a sensor, %.3f of normal rows and %.3f of the others are flagged", flagged(t, records[:1500]), flagged(t, records[1500:]))
+	if records := p.replay(t, dead); flagged(t, records[:9500]) > 0.003 || flagged(t, records[9500:]) < 0.95 || records[9].Status != stream.Fault {
+		t.Errorf("without a sensor, %.3f of normal rows and %.3f of the others are flagged", flagged(t, records[:9500]), flagged(t, records[9500:]))
 	}
 	var starts []stream.Record
 	for seed := range uint64(40) {
@@ -136,6 +137,12 @@ func TestAnomaliesInWindows(t *testing.T) {
 	normal, knocking := p.replay(t, hum(2, 5000, 0)), p.replay(t, hum(3, 500, 1))[63:]
 	if flagged(t, normal) > 0.01 || flagged(t, knocking) < 0.95 || !slices.Equal(knocking[100].Channels, []string{"z"}) {
 		t.Errorf("%.3f of normal windows and %.3f of the others are flagged, for %v", flagged(t, normal), flagged(t, knocking), knocking[100].Channels)
+	}
+	// Half of the power moves to another tone.
+	whining := p.replay(t, hum(4, 200, 0).with(func(i int, row []float64) { row[0] += math.Sin(float64(i)/2)*-0.3 + math.Sin(2*float64(i))*0.7 }))
+	var frequency float64
+	if _, err := fmt.Sscanf(whining[150].Reason, "near %g cycles per row", &frequency); err != nil || math.Abs(frequency-1/math.Pi) > 0.08 || whining[150].Channels[0] != "x" {
+		t.Errorf("a tone at 0.32 cycles per row gives %+v", whining[150])
 	}
 }
 

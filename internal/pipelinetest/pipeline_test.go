@@ -80,6 +80,11 @@ func build(tb testing.TB, data dataset.Options, o train.Options, sites ...table)
 	for _, site := range sites {
 		paths = append(paths, site.save(tb))
 	}
+	return buildFrom(tb, data, o, paths...)
+}
+
+func buildFrom(tb testing.TB, data dataset.Options, o train.Options, paths ...string) product {
+	tb.Helper()
 	if data.Task != dataset.Anomaly {
 		data.Targets = []string{"y"}
 	}

@@ -7,6 +7,8 @@ const (
 	ScoreOutput = "score"
 	// BlameOutput says, for each value of a reading, how much of the strangeness goes with it.
 	BlameOutput = "blame"
+	// BandsOutput has, for each channel and each of the schema's Bands, the square of how many deviations it is out.
+	BandsOutput = "bands"
 	// ThresholdValue names the initializer that holds the score above which a row is an anomaly.
 	ThresholdValue = "threshold"
 )

@@ -53,12 +53,17 @@ type Schema struct {
 	// for each. A classifier has one output of class probabilities for each,
 	// and the first is the prediction.
 	Targets []string `json:"targets,omitempty"`
+	// Horizon is how many rows after the reading the targets' values lie. A model
+	// with one has its targets as its first features.
+	Horizon int `json:"horizon,omitempty"`
 	// TargetUnits are the units in the targets' cells, if any had one.
 	TargetUnits []string `json:"target_units,omitempty"`
 	// Classes are a classifier's class names, in output order.
 	Classes []string `json:"classes,omitempty"`
 	// Anomaly says that the model has no target, and scores how strange a row is. Its classes are [Verdicts].
 	Anomaly bool `json:"anomaly,omitempty"`
+	// Bands are the frequencies, in cycles per reading, that such a model can blame.
+	Bands []float32 `json:"bands,omitempty"`
 }
 
 // NoDate stands in place of a column's name, to say that rows are in order as they come.
@@ -127,9 +132,11 @@ func (s *Schema) Span(feature int) (start, end int) {
 // InputSize is the number of values in one input row.
 func (s *Schema) InputSize() int { return s.ReadingSize() * max(s.Window, 1) }
 
-// DropSeries makes the schema one of rows that stand alone.
+// DropSeries makes the schema one of rows that stand alone. A forecast keeps their order.
 func (s *Schema) DropSeries() {
-	s.History, s.Date, s.DateOrder, s.Group, s.Paces = nil, "", "", "", nil
+	if s.History = nil; s.Horizon == 0 {
+		s.Date, s.DateOrder, s.Group, s.Paces = "", "", "", nil
+	}
 }
 
 // HistorySize is the number of values in one row's history.

@@ -2,9 +2,11 @@ package stream
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/holdfast/holdfast/internal/array"
 	"github.com/holdfast/holdfast/runtime"
@@ -14,14 +16,26 @@ import (
 // At most mostBlamed channels are named, each with at least half the blame of the first.
 const mostBlamed = 3
 
-// detector locates an anomaly model's outputs.
-type detector struct{ score, blame int }
+// detector locates an anomaly model's outputs. Bands may be -1.
+type detector struct {
+	score, blame, bands int
+	// reasons name the bands.
+	reasons []string
+}
 
 func (l *layout) findDetector() error {
 	find := func(name string, size int) int {
 		return slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == name && o.Size == size })
 	}
-	l.detector = detector{find(schema.ScoreOutput, 1), find(schema.BlameOutput, l.readingSize)}
+	l.detector = detector{find(schema.ScoreOutput, 1), find(schema.BlameOutput, l.readingSize), find(schema.BandsOutput, l.readingSize*len(l.schema.Bands)), nil}
+	for _, band := range l.schema.Bands {
+		reason := fmt.Sprintf("near %.2g cycles per row", band)
+		if paces := l.schema.Paces; len(paces) == 1 && paces[0].Usual > 0 {
+			rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.2g", float64(band)/paces[0].Usual), 64) // it is a number
+			reason = fmt.Sprintf("near %v Hz", rounded)
+		}
+		l.detector.reasons = append(l.detector.reasons, reason)
+	}
 	if l.schema.Anomaly && (min(l.detector.score, l.detector.blame) < 0 || !slices.Equal(l.schema.Classes, schema.Verdicts())) {
 		return errors.New("it is no anomaly model")
 	}
@@ -55,6 +69,7 @@ func (s *Stream) detect(waiting *waiting, row int) {
 	}
 	if r.Classes[0].Index == 1 {
 		r.Status = Shift
+		s.blameBand(row)
 		s.blameMost(s.result(s.detector.blame, row))
 	} else if r.Status == Novel {
 		// The network cannot see a setting that never changed in training.
@@ -63,6 +78,20 @@ func (s *Stream) detect(waiting *waiting, row int) {
 		if s.calibration != nil {
 			r.Score = float32(math.Log10(float64(s.calibration.FalseAlarmEvery)))
 		}
+	}
+}
+
+// blameBand gives as the reason the strangest band of the worst channel, if it is four deviations out.
+func (s *Stream) blameBand(row int) {
+	const least = 4 * 4
+	if s.detector.bands < 0 {
+		return
+	}
+	blame, count := s.result(s.detector.blame, row), len(s.schema.Bands)
+	worst := max(slices.Index(blame, slices.Max(blame)), 0)
+	bands := s.result(s.detector.bands, row)[worst*count:][:count]
+	if most := slices.Max(bands); most > least {
+		s.record.Reason = s.detector.reasons[slices.Index(bands, most)]
 	}
 }
 

@@ -44,6 +44,8 @@ type Score struct {
 	// its training, and Guessing that of always giving this file's mean or commonest class.
 	Expected *float64 `json:"expected,omitempty"`
 	Guessing *float64 `json:"guessing,omitempty"`
+	// NoChange is the same for a forecast that repeats the present value.
+	NoChange *float64 `json:"no_change,omitempty"`
 	// Recall is, for each class in the file, the share of its rows that were found.
 	Recall map[string]float64 `json:"recall,omitempty"`
 	// ByStatus scores the rows of each status apart.
@@ -62,13 +64,15 @@ func (s *Stream) Evaluate(ctx context.Context, file File) (*Evaluation, error) {
 	defer source.Close()
 	e := &Evaluation{File: file.Path, Statuses: map[Status]float64{}}
 	var sums []targetSums
-	shifted, tally := map[string]bool{}, s.NewTally()
+	shifted, tally, waiting := map[string]bool{}, s.NewTally(), forecasts{}
 	err = s.Replay(ctx, source, func(r *Record) error {
 		if sums == nil {
 			sums = make([]targetSums, len(r.Truth))
 		}
 		e.count(r, shifted)
-		tally.Add(r)
+		if tally.Add(r); s.schema.Horizon > 0 {
+			return s.addForecast(sums, waiting, r)
+		}
 		return s.addErrors(sums, r)
 	}, nil)
 	if err != nil {

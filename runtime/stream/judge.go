@@ -75,8 +75,8 @@ func (s *Stream) answer(waiting *waiting, row int) {
 	}
 	if !finite {
 		r.Status, r.Reason, r.PValue = Fault, cmp.Or(waiting.reason, NonFiniteOutput), nan
-	} else if s.Recalibrates() && series.monitor != nil {
-		s.recent.keep(r.Row, series)
+	} else if s.Recalibrates() && series.monitor != nil && s.schema.Horizon == 0 {
+		s.recent.keep(r.Row, recentRow{r.Row, r.Row, series, series.judged}, series.monitor.Context())
 	}
 }
 

@@ -21,12 +21,13 @@ type recentRows struct {
 }
 
 type recentRow struct {
-	row    int64
-	series *series
-	judged int64
+	// origin is the row whose record predicted this one.
+	row, origin int64
+	series      *series
+	judged      int64
 }
 
-func (r *recentRows) keep(row int64, from *series) {
+func (r *recentRows) keep(row int64, made recentRow, context []float32) {
 	if r.capacity <= 0 {
 		return
 	}
@@ -34,26 +35,34 @@ func (r *recentRows) keep(row int64, from *series) {
 		r.rows, r.contexts = make([]recentRow, r.capacity), make([]float32, r.capacity*r.contextSize)
 	}
 	slot := int(row % int64(r.capacity))
-	r.rows[slot] = recentRow{row, from, from.judged}
-	copy(r.contexts[slot*r.contextSize:], from.monitor.Context())
+	made.row = row
+	r.rows[slot] = made
+	copy(r.contexts[slot*r.contextSize:], context)
+}
+
+// find returns nil if the row is not remembered.
+func (r *recentRows) find(row int64) (kept *recentRow, context []float32) {
+	if row < 0 || r.rows == nil {
+		return nil, nil
+	}
+	slot := int(row % int64(r.capacity))
+	if kept = &r.rows[slot]; kept.series == nil || kept.row != row {
+		return nil, nil
+	}
+	return kept, r.contexts[slot*r.contextSize:][:r.contextSize]
 }
 
 // Label gives the reference values of an earlier row, one for each target and
 // NaN where there is none. A class is given by its index. They correct the rows flushed from now on.
+// For a forecast, the row is the one that was forecast.
 func (s *Stream) Label(row int64, labels []float64) error {
 	if err := s.checkLabels(labels); err != nil {
 		return err
 	}
-	r := &s.recent
-	if row < 0 || r.rows == nil {
+	kept, context := s.recent.find(row)
+	if kept == nil {
 		return ErrNoSuchRow
 	}
-	slot := int(row % int64(r.capacity))
-	kept := r.rows[slot]
-	if kept.series == nil || kept.row != row {
-		return ErrNoSuchRow
-	}
-	context := r.contexts[slot*r.contextSize : (slot+1)*r.contextSize]
 	kept.series.monitor.Learn(context, appendNarrowed(s.labels[:0], labels), int(kept.series.judged-kept.judged))
 	return nil
 }

@@ -89,7 +89,7 @@ func (l *layout) correctsClasses() bool {
 func (l *layout) check() error {
 	s, c := l.schema, l.calibration
 	switch {
-	case len(s.Grid) > 0 && len(s.Features) > 0, s.Window < 0, s.Stride < 0, s.Stride > 1 && s.Window < 2, s.Warmup < 0, s.Warmup > s.Window, s.PeriodDays < 0, slices.ContainsFunc(s.History, func(h float32) bool { return h <= 0 }):
+	case len(s.Grid) > 0 && len(s.Features) > 0, s.Window < 0, s.Horizon < 0, s.Stride < 0, s.Stride > 1 && s.Window < 2, s.Warmup < 0, s.Warmup > s.Window, s.PeriodDays < 0, slices.ContainsFunc(s.History, func(h float32) bool { return h <= 0 }):
 		return errors.New("its description of the readings contradicts itself")
 	case c == nil:
 		return nil

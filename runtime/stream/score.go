@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -18,6 +19,7 @@ type errorSums struct {
 // targetSums adds up all that is scored of one target.
 type targetSums struct {
 	errorSums
+	noChange errorSums
 	byStatus [len(Statuses)]errorSums
 	// mean and squares follow a regressor's known answers, and ofClass and found a classifier's.
 	mean, squares  float64
@@ -110,6 +112,8 @@ func (s *Stream) scoreTarget(target int, sum *targetSums) Score {
 	if sum.rows == 0 {
 		return score
 	}
+	unchanged := s.measures(sum.noChange)
+	score.NoChange = cmp.Or(unchanged.RMSE, unchanged.Accuracy)
 	score.ByStatus = map[Status]Score{}
 	for i, part := range sum.byStatus {
 		if part.rows > 0 {

@@ -61,7 +61,8 @@ type series struct {
 	feed    feed.Series
 	monitor *monitor.Monitor
 	// judged counts the rows that the monitor has seen.
-	judged int64
+	judged    int64
+	forecasts feed.Lag[forecast]
 }
 
 // batch holds the readings that wait for the model.
@@ -195,11 +196,14 @@ func (s *Stream) Flush(emit Emit) error {
 		if row.status == Fault {
 			s.refuse(row)
 		}
+		var own []float32
 		if row.labelled {
-			if s.record.Predicted() && row.series.monitor != nil {
-				row.series.monitor.Learn(row.series.monitor.Context(), labels[:len(s.labels)], 0)
-			}
-			labels = labels[len(s.labels):]
+			own, labels = labels[:len(s.labels)], labels[len(s.labels):]
+		}
+		if s.schema.Horizon > 0 {
+			s.settle(row, own)
+		} else if row.labelled && s.record.Predicted() && row.series.monitor != nil {
+			row.series.monitor.Learn(row.series.monitor.Context(), own, 0)
 		}
 		if err == nil {
 			err = emit(&s.record)

@@ -3,6 +3,7 @@ package dataset
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -62,13 +63,16 @@ func (s *Set) errNoExamples(where string) error {
 	if s.Window > 1 {
 		what = fmt.Sprintf("no %d usable rows in succession for a window", s.Window)
 	}
+	if s.Horizon > 0 {
+		what += fmt.Sprintf(" with a target %s later and no gap between", count(s.Horizon, "row"))
+	}
 	return fmt.Errorf("%s has %s", where, strings.Join(slices.Concat([]string{what}, s.Notes), "; "))
 }
 
 // examples puts the rows through the feed, as serving will, and keeps the inputs that have labels,
 // at least hop rows apart.
 func (s *Set) examples(p *rawEnvironment, hop int) Environment {
-	size, targets := s.ReadingSize(), len(s.Targets)
+	targets := len(s.Targets)
 	// Inputs overwrite the rows that were read, unless the feed makes up readings.
 	e := Environment{Name: p.name, Width: s.InputSize(), X: p.x[:0], Y: p.y[:0]}
 	if s.Counts || s.Warmup > 0 {
@@ -80,25 +84,13 @@ func (s *Set) examples(p *rawEnvironment, hop int) Environment {
 	if len(s.History) > 0 {
 		e.History = make([]float32, 0, len(p.rows)*s.HistorySize())
 	}
-	offsets := s.offsets()
-	// Labels may be few, and need not fall on the rows that a stride answers.
-	everyRow, next := s.Schema, 0
-	everyRow.Stride = 0
-	f, reading := feed.New(&everyRow, false), schema.Reading{Values: make([]float64, size)}
-	var series feed.Series
-	fresh, gaps, misplaced, why := 0, 0, 0, ""
-	for i, row := range p.rows {
+	present := s.lookAhead(p)
+	fresh, next, gaps, misplaced, why := 0, 0, 0, 0, ""
+	for i, out := range s.outcomes(p) {
+		row, taken := p.rows[i], e.Rows
 		if i > 0 && row.series != p.rows[i-1].series {
-			series, next = feed.Series{}, i
+			next = i
 		}
-		for j, value := range p.x[i*size:][:size] {
-			reading.Values[j] = float64(value)
-		}
-		for j, offset := range offsets {
-			reading.Values[j] += offset
-		}
-		reading.Date, reading.Local, reading.Lacks = row.date, row.local, row.lacks
-		out := f.Add(&series, &reading)
 		switch fresh = min(fresh+out.Fresh, e.Width); {
 		case out.OutOfLine && row.lacks == 0:
 			misplaced, why = misplaced+1, cmp.Or(why, out.Fault)
@@ -109,6 +101,9 @@ func (s *Set) examples(p *rawEnvironment, hop int) Environment {
 		default:
 			e.History = append(e.History, out.History...)
 			e.X, e.Y, e.Rows = append(e.X, out.Input...), append(e.Y, p.y[i*targets:][:targets]...), e.Rows+1
+		}
+		if present != nil && e.Rows > taken {
+			e.Present = append(e.Present, present[i*targets:][:targets]...)
 		}
 		if out.Gap > 0 {
 			gaps++
@@ -121,6 +116,33 @@ func (s *Set) examples(p *rawEnvironment, hop int) Environment {
 		s.notef("%s: left out %s for their dates, the first since %s", p.name, count(misplaced, "row"), why)
 	}
 	return e
+}
+
+// outcomes yields each row's index, and what the feed makes of it.
+func (s *Set) outcomes(p *rawEnvironment) iter.Seq2[int, *feed.Outcome] {
+	return func(yield func(int, *feed.Outcome) bool) {
+		// Labels may be few, and need not fall on the rows that a stride answers.
+		everyRow, size, offsets := s.Schema, s.ReadingSize(), s.offsets()
+		everyRow.Stride = 0
+		f, reading := feed.New(&everyRow, false), schema.Reading{Values: make([]float64, size)}
+		var series feed.Series
+		var out feed.Outcome
+		for i, row := range p.rows {
+			if i > 0 && row.series != p.rows[i-1].series {
+				series = feed.Series{}
+			}
+			for j, value := range p.x[i*size:][:size] {
+				reading.Values[j] = float64(value)
+			}
+			for j, offset := range offsets {
+				reading.Values[j] += offset
+			}
+			reading.Date, reading.Local, reading.Lacks = row.date, row.local, row.lacks
+			if out = f.Add(&series, &reading); !yield(i, &out) {
+				return
+			}
+		}
+	}
 }
 
 func count(n int, thing string) string {

@@ -43,6 +43,8 @@ type Environment struct {
 	History []float32
 	// Y holds one value for each example and target. A class is its index.
 	Y []float32
+	// Present, if set, is as Y for the targets at the time when a forecast is made.
+	Present []float32
 	// Starts is where in X each example's input begins, so that windows can share
 	// readings. Nil means that X holds Rows inputs end to end.
 	Starts []int
@@ -83,6 +85,9 @@ func (e *Environment) Slice(from, to int) Environment {
 	part, targets := *e, len(e.Y)/e.Rows
 	past := len(e.History) / e.Rows
 	part.Rows, part.Y, part.History = to-from, e.Y[from*targets:to*targets], e.History[from*past:to*past]
+	if e.Present != nil {
+		part.Present = e.Present[from*targets : to*targets]
+	}
 	if e.Starts != nil {
 		part.Starts = e.Starts[from:to]
 	} else {

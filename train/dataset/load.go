@@ -53,6 +53,8 @@ type Options struct {
 	// Stride is how many rows lie between two answers of a window model. Zero means 1.
 	// Where windows are few, training takes them more densely.
 	Stride int
+	// Horizon makes the model a forecast of the targets that many rows later, from their past and the other inputs.
+	Horizon int
 	// Series says that rows are consecutive readings at a steady pace, so that a
 	// model may read their history. A regular column of dates implies it.
 	Series bool
@@ -82,7 +84,7 @@ func Load(paths []string, opts Options) (*Set, error) {
 	if opts.Window < 0 || opts.Window > MaxWindow {
 		return nil, fmt.Errorf("a window of %d rows is outside the limit of 1 to 10,000", opts.Window)
 	}
-	if err := opts.checkStride(); err != nil {
+	if err := cmp.Or(opts.checkStride(), opts.checkHorizon()); err != nil {
 		return nil, err
 	}
 	return load(paths, nil, opts)
@@ -108,7 +110,9 @@ func load(paths []string, schema *Schema, opts Options) (*Set, error) {
 		}
 	}
 	set, read := &Set{}, readTables
-	if arrays == len(paths) {
+	if arrays > 0 && opts.Horizon > 0 {
+		return nil, errForecastInputs
+	} else if arrays == len(paths) {
 		read = readArrays
 	} else if arrays > 0 {
 		return nil, errors.New("some files are tables and some are arrays: give one kind")
@@ -116,7 +120,7 @@ func load(paths []string, schema *Schema, opts Options) (*Set, error) {
 	if schema != nil {
 		set.Schema = *schema
 	} else {
-		set.Window, set.Missing, set.Series = opts.Window, opts.Missing, opts.Series
+		set.Window, set.Missing, set.Series, set.Horizon = opts.Window, opts.Missing, opts.Series, opts.Horizon
 		set.Long, set.MaxAge, set.Stride = opts.Long, opts.MaxAge.Seconds(), opts.Stride
 		if opts.Task == Anomaly {
 			set.Anomaly, set.Classes = true, verdicts

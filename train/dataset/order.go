@@ -38,7 +38,7 @@ type timeline struct {
 // earlier rows. It settles whether they are series, and their paces.
 func (s *Set) putInOrder(raws []*rawEnvironment, opts Options, known bool) error {
 	if opts.Date == "" && s.Date != "" && !known && slices.ContainsFunc(raws, func(p *rawEnvironment) bool { return feed.Erratic(p.times()) }) {
-		if s.Window > 1 || opts.Series {
+		if s.Window > 1 || opts.Series || s.Horizon > 0 {
 			s.notef("%q does not keep time, so the rows are taken as they come", s.Date)
 		}
 		s.Date = schema.NoDate
@@ -52,14 +52,14 @@ func (s *Set) putInOrder(raws []*rawEnvironment, opts Options, known bool) error
 		for i := 0; i < len(p.rows) && cmp.Or(opts.Date, s.Date) == schema.NoDate; i++ {
 			p.rows[i].date = time.Time{}
 		}
-		lines = append(lines, p.timeline(s.Window > 1 || len(s.History) > 0))
+		lines = append(lines, p.timeline(s.needsOrder()))
 		steps = append(steps, lines[len(lines)-1].steps...)
 	}
 	date := cmp.Or(opts.Date, s.Date)
 	if !known {
 		s.settleSeries(steps, opts)
 	}
-	series := s.Window > 1 || len(s.History) > 0
+	series := s.needsOrder()
 	for i, p := range raws {
 		line := lines[i]
 		if !series && opts.Date == "" {
@@ -89,9 +89,11 @@ func (s *Set) putInOrder(raws []*rawEnvironment, opts Options, known bool) error
 	return nil
 }
 
+func (s *Set) needsOrder() bool { return s.Window > 1 || len(s.History) > 0 || s.Horizon > 0 }
+
 func (s *Set) settleSeries(steps [][]float64, opts Options) {
 	switch {
-	case s.Window > 1, opts.Series && s.History != nil:
+	case s.Window > 1, s.Horizon > 0, opts.Series && s.History != nil:
 	case s.History != nil && regular(steps):
 		s.notef("the rows are a series, since %q is regular", s.Date)
 	default:

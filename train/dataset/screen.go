@@ -202,6 +202,9 @@ func (s *Set) noteCopies() {
 			s.notef("%s and %s hold the same rows, so the errors measured here will be too low", s.Environments[twin].Name, e.Name)
 		}
 	}
+	if s.Horizon > 0 {
+		return // the target is an input by intent
+	}
 	const probes = 250
 	rows := make([][2][]float32, 0, probes+len(s.Environments))
 	for i := range s.Environments {

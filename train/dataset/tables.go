@@ -73,7 +73,9 @@ func (s *Set) chooseSchema(sources []*source, opts Options, environments int) er
 	} else if len(opts.Features) == 0 {
 		opts.Ignore = slices.Concat(opts.Ignore, s.labelColumns(sources))
 	}
-	if len(opts.Features) > 0 {
+	if s.Horizon > 0 {
+		return s.chooseForecastFeatures(sources, opts, environments)
+	} else if len(opts.Features) > 0 {
 		return s.takeFeatures(sources, opts.Features)
 	}
 	if s.Grid = sources[0].grid; s.Grid != nil {

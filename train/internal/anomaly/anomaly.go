@@ -36,6 +36,8 @@ type Model struct {
 	// File is the ONNX model.
 	File    []byte
 	Aspects []string
+	// Bands are the schema's.
+	Bands []float32
 	// Modes is the most centres that an aspect has.
 	Modes int
 	// Wandering lists the values of a reading whose level counts for little.
@@ -86,6 +88,9 @@ func Fit(ctx context.Context, set *dataset.Set) (*Model, error) {
 		if w.reach[j] > 5 {
 			m.Wandering = append(m.Wandering, j)
 		}
+	}
+	if d.signals != nil {
+		m.Bands = d.signals.Bands()
 	}
 	m.File, err = assemble(d, parts, s)
 	return m, err
@@ -153,10 +158,13 @@ func (t *table) learn(ctx context.Context, folds [][]int, hasModes bool) (p part
 // assemble writes the model, from raw readings to the verdict, the score and the blame.
 func assemble(d describer, parts []part, s scale) ([]byte, error) {
 	b := network.New(0)
-	var distance, blame network.Value
+	var distance, blame, bands network.Value
 	for i, a := range d.aspects(b) {
 		p := parts[i]
 		own, each := p.gaussian.build(b, p.scaling.build(b, a.features), a.unknown)
+		if a.name == bandsAspect {
+			bands = each
+		}
 		if size := d.ReadingSize(); each.Size() > size {
 			each = b.Flatten(b.Sum(b.Reshape(each, size, -1), 1))
 		}
@@ -171,7 +179,9 @@ func assemble(d describer, parts []part, s scale) ([]byte, error) {
 	lean := b.Div(margin, b.Shift(b.Abs(margin), 1))
 	b.Output("verdict", b.Shift(b.Scale(b.Concat(0, b.Neg(lean), lean), 0.5), 0.5))
 	b.Output(schema.ScoreOutput, score)
-	b.Output(schema.BlameOutput, blame)
+	if b.Output(schema.BlameOutput, blame); d.signals != nil {
+		b.Output(schema.BandsOutput, bands)
+	}
 	net, err := b.Build()
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/train/internal/learn"
+	"github.com/holdfast/holdfast/train/internal/signal"
 	"github.com/holdfast/holdfast/train/network"
 )
 
@@ -18,12 +19,16 @@ type aspect struct {
 	level bool
 }
 
+const bandsAspect = "its power in frequency bands"
+
 // describer adds the aspects of some data to a graph.
 type describer struct {
 	*learn.Data
 	// floors are added to the size of each channel's movements before their
 	// logarithm is taken, so that a still moment is not infinitely strange.
 	floors []float32
+	// signals is set for windows long enough to have a spectrum.
+	signals *signal.Views
 }
 
 func newDescriber(d *learn.Data, rows []learn.Row) describer {
@@ -48,7 +53,10 @@ func newDescriber(d *learn.Data, rows []learn.Row) describer {
 	for j := range floors {
 		floors[j] = float32(max(sums[j]/max(counts[j], 1)/4, 1e-20))
 	}
-	return describer{d, floors}
+	if signal.Suits(d.Set) {
+		return describer{d, floors, signal.New(d)}
+	}
+	return describer{d, floors, nil}
 }
 
 func (d describer) aspects(b *network.Builder) []aspect {
@@ -80,6 +88,7 @@ func (d describer) ofHistory(b *network.Builder, in learn.Inputs) []aspect {
 	return []aspect{
 		{"its short average", short, starting, true},
 		{"its long average", b.Sub(short, past(2)), young(2), true},
+		{"its trend", past(2), young(2), false},
 		{"its latest changes", pair(past(0), past(1)), pair(starting, starting), false},
 		{"the size of its steps", b.Log(b.Add(past(len(d.History)), b.Constant(d.floors))), starting, false},
 	}
@@ -100,8 +109,13 @@ func (d describer) ofWindow(b *network.Builder, in learn.Inputs) []aspect {
 	gappy := b.Greater(missing, b.Scalar(0.02))
 	each := func(features network.Value) network.Value { return b.Flatten(b.Add(b.Scale(features, 0), gappy)) }
 	spread := b.Log(b.Add(sizes, b.Constant(d.floors, len(d.floors), 1)))
-	return []aspect{
+	aspects := []aspect{
 		{"the window's mean", b.Flatten(b.Add(mean, newest)), b.Flatten(gappy), true},
 		{"its spread, peak and steps", b.Flatten(spread), each(spread), false},
 	}
+	if d.signals == nil {
+		return aspects
+	}
+	energies := d.signals.BandEnergies(b, in)
+	return append(aspects, aspect{bandsAspect, b.Flatten(energies), each(energies), false})
 }

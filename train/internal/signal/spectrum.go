@@ -86,7 +86,7 @@ func taper(samples int) []float32 {
 // mel scale, low bands are evenly spaced and high ones in proportion.
 func filterBank(frequencies []float64, bands int) []float32 {
 	top := slices.Max(frequencies)
-	knee := max(top/16, 4)
+	knee := knee(top)
 	place := func(frequency float64) float64 {
 		return float64(bands-1) * math.Log1p((frequency-1)/knee) / math.Log1p((top-1)/knee)
 	}

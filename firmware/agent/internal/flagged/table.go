@@ -46,7 +46,7 @@ func (b *batch) cells(cells []cell, r *row, index int) []cell {
 		cells = append(cells, cell{feature.Name, text})
 	}
 	for _, target := range s.Targets {
-		if len(s.Features) > 0 {
+		if len(s.Features) > 0 && s.Horizon == 0 {
 			cells = append(cells, cell{target, ""})
 		}
 	}

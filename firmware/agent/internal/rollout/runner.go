@@ -182,7 +182,7 @@ func (u *Runner) face(good *Runner) {
 
 // score adds one labelled row to the evidence. An error condemns the trial.
 func (u *Runner) score(good *Runner, row int64, ownLabels, goodLabels []float64) error {
-	own, other := u.answer(row), good.answer(row)
+	own, other := u.answer(u.Stream.Origin(row)), good.answer(good.Stream.Origin(row))
 	u.face(good)
 	for i := range min(len(own), len(other)) {
 		target := i % u.targets
