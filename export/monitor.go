@@ -17,12 +17,22 @@ func (e *evidence) output(name string) int {
 	return slices.IndexFunc(e.trained.Outputs(), func(o runtime.Output) bool { return o.Name == name })
 }
 
+// watchesSpectra reports whether a window model's watched output has a column for each channel.
+func (e *evidence) watchesSpectra() bool {
+	watched := e.output(schema.WatchedOutput)
+	if watched < 0 || e.data.Window <= 1 {
+		return false
+	}
+	shape := e.trained.Outputs()[watched].Shape
+	return len(shape) == 3 && shape[2] == e.data.ReadingSize()
+}
+
 // defaultBudget is the usual one, or more answers where they come so fast that it
 // would mean an alarm in every hour, or in every hundred windows.
 func (e *evidence) defaultBudget() int {
 	const windows, seconds, most = 100, 3600, 1e9
 	rows, stride := calibrate.DefaultFalseAlarmEvery, max(e.data.Stride, 1)
-	if e.output(schema.WatchedOutput) < 0 || len(e.data.Features) > 0 && !e.data.Counts {
+	if e.output(schema.WatchedOutput) < 0 || e.watchesSpectra() {
 		rows = max(rows, windows*e.data.Window/stride)
 	}
 	if paces := e.data.Paces; len(paces) > 0 && paces[0].Usual > 0 {
@@ -55,7 +65,7 @@ func (e *evidence) calibrationData(ctx context.Context) (calibrate.Data, error) 
 	data := calibrate.Data{Reading: e.data.ReadingSize(), Grid: e.data.Grid, Window: e.data.Window, Classes: len(e.data.Classes)}
 	watched, errors := e.output(schema.WatchedOutput), e.output(schema.ErrorOutput)
 	if watched >= 0 {
-		data.Watched = e.trained.Outputs()[watched].Size
+		data.Watched, data.Spectra = e.trained.Outputs()[watched].Size, e.watchesSpectra()
 	}
 	if e.labelled() {
 		data.Targets = len(e.data.Targets)

@@ -37,6 +37,8 @@ type Data struct {
 	Window int
 	// Watched is the size of the model's output of that name, or zero.
 	Watched int
+	// Spectra says that it describes a signal, with a value for each channel in turn.
+	Spectra bool
 	// Targets is the number of labels in a row, or zero. Classes is zero for a regressor.
 	Targets, Classes int
 	Environments     []Environment
@@ -75,6 +77,7 @@ func Fit(data Data, falseAlarmEvery int) (*monitor.Calibration, error) {
 		Format:          monitor.Format,
 		Reading:         data.Reading,
 		Watched:         data.Watched,
+		ByChannel:       data.Spectra,
 		FalseAlarmEvery: cmp.Or(falseAlarmEvery, DefaultFalseAlarmEvery),
 	}
 	fitAnswers(&data, &c)
@@ -99,6 +102,8 @@ func Fit(data Data, falseAlarmEvery int) (*monitor.Calibration, error) {
 	s.setAlarms(&baseline.Chart, statistics, c.FalseAlarmEvery)
 	if c.Grid != nil {
 		tolerate(&baseline.Chart, gridTolerance)
+	} else if data.Spectra {
+		tolerate(&baseline.Chart, spectrumTolerance)
 	}
 	c.SupportedEvery = s.rows() / rowsPerSupport
 

@@ -28,6 +28,8 @@ const (
 	// gridTolerance allows for batches of images, which are independent enough
 	// to give tight thresholds yet differ a little from one batch to the next.
 	gridTolerance = 0.2
+	// spectrumTolerance does so for recordings, of which each has a slight colour of its own.
+	spectrumTolerance = 0.3
 	// step is the ratio between the thresholds that are tried.
 	step = 1.02
 )

@@ -59,6 +59,11 @@ func TestSignals(t *testing.T) {
 			t.Errorf("the statuses are %v", e.Statuses)
 		}
 	})
+	t.Run("a loud channel is blamed", func(t *testing.T) {
+		if r := p.replay(t, fresh.with(func(_ int, row []float64) { row[1] = 9.8 + 10*(row[1]-9.8) }))[0]; r.Status != stream.Novel || r.Channels[0] != "b" {
+			t.Errorf("it is %v in %v", r.Status, r.Channels)
+		}
+	})
 	t.Run("a missing sample is a fault of its window", func(t *testing.T) {
 		records := p.replay(t, fresh.with(func(i int, row []float64) {
 			if i == 130 {

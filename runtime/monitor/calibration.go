@@ -28,6 +28,8 @@ type Calibration struct {
 	// Watched is the size of the model's output that is judged in place of the
 	// reading. Zero means that there is none.
 	Watched int `json:"watched,omitempty"`
+	// ByChannel means that those values describe each channel in turn, so that one can be blamed.
+	ByChannel bool `json:"by_channel,omitempty"`
 	// Windowed means that a description of the whole window is judged: each
 	// channel's newest value, its mean, its deviation and the size of its steps.
 	Windowed bool `json:"windowed,omitempty"`

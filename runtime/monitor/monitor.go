@@ -167,7 +167,7 @@ func (m *Monitor) Judge(window, watched []float32) Verdict {
 	default:
 		return v
 	}
-	if c.Watched == 0 && c.summary == nil {
+	if c.ByChannel || c.Watched == 0 && c.summary == nil {
 		m.blame(v.PValue)
 		v.Channels = m.channels
 	}

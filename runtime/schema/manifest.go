@@ -14,7 +14,7 @@ const Key = "holdfast"
 const Format = 2
 
 // WatchedOutput names an optional model output: the features that the monitor
-// judges in place of the raw input.
+// judges in place of the raw input. A window model may give them a column for each channel.
 const WatchedOutput = "watched"
 
 // ErrorOutput names an optional output of a regressor: the size of the error that

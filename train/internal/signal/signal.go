@@ -75,7 +75,8 @@ func New(d *learn.Data) *Views {
 			return build(v.latest)
 		}}
 	}
-	v.Spectral, v.Watched = view("spectra", (*window).spectral), view("watched", (*window).watched)
+	v.Spectral = view("spectra", (*window).spectral)
+	v.Watched = view("watched", func(w *window) network.Value { return w.watched(d.Stride <= 1) })
 	v.Convolutions = view("convolutions", v.newKernels(d, rows).rates)
 	return v
 }
@@ -93,8 +94,8 @@ type window struct {
 	level, x, steps network.Value
 	// power and stepPower are their mean squares, and never zero.
 	power, stepPower network.Value
-	// energies are built when first needed.
-	energies network.Value
+	// spectrum is that of x, and is built when first needed.
+	spectrum *spectrum
 }
 
 func (v *Views) newWindow(b *network.Builder, input network.Value) *window {
@@ -117,15 +118,22 @@ func (w *window) meanSquare(x network.Value) network.Value {
 
 // spectral gives every feature of each channel, and then those of pairs.
 func (w *window) spectral() network.Value {
-	each := []network.Value{w.bandEnergies(), w.shape()}
+	each := []network.Value{w.bandEnergies(w.bands()), w.shape()}
 	if w.samples >= leastEnvelope {
 		each = append(each, w.envelopeSpectrum())
 	}
 	return w.Concat(0, append([]network.Value{w.Flatten(w.Concat(1, each...))}, w.relations()...)...)
 }
 
-func (w *window) watched() network.Value {
-	return w.Flatten(w.Transpose(w.Concat(1, w.bandEnergies(), w.level), 1, 0))
+// watched has a column for each channel. A model that answers every row is also held to its newest.
+func (w *window) watched(everyRow bool) network.Value {
+	// The energy of a band of few bins varies too much to show a change.
+	const samplesPerBand = 16
+	parts := []network.Value{w.bandEnergies(min(w.bands(), max(w.samples/samplesPerBand, 3))), w.level}
+	if everyRow {
+		parts = append(parts, w.Slice(w.x, 1, w.samples-1, w.samples))
+	}
+	return w.Transpose(w.Concat(1, parts...), 1, 0)
 }
 
 // shape gives each channel's level, power and roughness, and how its values are distributed.

@@ -24,12 +24,12 @@ func (w *window) bands() int {
 }
 
 // bandEnergies gives the logarithm of each channel's power in bands that widen with frequency.
-func (w *window) bandEnergies() network.Value {
-	if w.energies.Shape() == nil {
-		// The floor hides rounding, which differs between runtimes.
-		w.energies = w.Log(w.Add(w.inBands(w.x, w.bands()), w.Shift(w.Scale(w.power, 1e-6), quiet)))
+func (w *window) bandEnergies(bands int) network.Value {
+	if w.spectrum == nil {
+		w.spectrum = w.spectrumOf(w.x)
 	}
-	return w.energies
+	// The floor hides rounding, which differs between runtimes.
+	return w.Log(w.Add(w.inBands(w.spectrum, bands), w.Shift(w.Scale(w.power, 1e-6), quiet)))
 }
 
 // envelopeSpectrum shows how often a channel's fast part swells, as when a ball
@@ -40,11 +40,21 @@ func (w *window) envelopeSpectrum() network.Value {
 	envelope := w.Reshape(w.Mean(w.Reshape(w.Abs(w.Slice(w.steps, 1, 0, length*pool)), w.channels, length, pool), 2), w.channels, length)
 	mean := w.Mean(envelope, 1)
 	envelope = w.Div(w.Sub(envelope, mean), w.Shift(mean, float32(math.Sqrt(quiet))))
-	return w.Log(w.Shift(w.inBands(envelope, w.bands()/2), 1e-3))
+	return w.Log(w.Shift(w.inBands(w.spectrumOf(envelope), w.bands()/2), 1e-3))
 }
 
-// inBands returns the power density of each row of x, averaged in overlapping triangular bands.
-func (w *window) inBands(x network.Value, bands int) network.Value {
+// spectrum has each channel's power at some frequencies, which are counted in bins.
+type spectrum struct {
+	power       network.Value
+	frequencies []float64
+}
+
+// inBands averages a spectrum in overlapping triangular bands.
+func (w *window) inBands(s *spectrum, bands int) network.Value {
+	return w.MatMul(s.power, w.Constant(filterBank(s.frequencies, bands), len(s.frequencies), bands))
+}
+
+func (w *window) spectrumOf(x network.Value) *spectrum {
 	samples := x.Shape()[1]
 	x = w.Mul(x, w.Constant(taper(samples), 1, samples))
 	// Every runtime is quickest and most exact at a power of two.
@@ -53,9 +63,9 @@ func (w *window) inBands(x network.Value, bands int) network.Value {
 		x = w.Pad(x, 1, 0, length-samples)
 	}
 	bins := length / 2
-	spectrum := w.Slice(w.DFT(x), 1, 1, bins+1)
-	power := w.Reshape(w.Sum(w.Mul(spectrum, spectrum), 2), w.channels, bins)
-	var frequencies []float64 // in bins
+	parts := w.Slice(w.DFT(x), 1, 1, bins+1)
+	power := w.Reshape(w.Sum(w.Mul(parts, parts), 2), w.channels, bins)
+	var frequencies []float64
 	for bin := range min(bins, fineBins) {
 		frequencies = append(frequencies, float64(bin+1))
 	}
@@ -67,7 +77,7 @@ func (w *window) inBands(x network.Value, bands int) network.Value {
 			frequencies = append(frequencies, fineBins+float64(i*pool)+float64(pool+1)/2)
 		}
 	}
-	return w.MatMul(power, w.Constant(filterBank(frequencies, bands), len(frequencies), bands))
+	return &spectrum{power, frequencies}
 }
 
 // taper is a Tukey window, which wastes fewer samples than Hann's. Its squares add up to 1.
