@@ -17,7 +17,7 @@ import (
 // are how far the covariance is shrunk, and how far the scores are.
 type Discriminant struct{}
 
-var shrinkages, sharpnesses = []float64{1, 0.2, 0.04, 0.005}, []float64{1, 0.5, 0.25, 0.12, 0.06}
+var shrinkages, sharpnesses = []float64{4, 1, 0.2, 0.04, 0.008}, []float64{1, 0.5, 0.25, 0.12, 0.06}
 
 // Name implements Learner.
 func (Discriminant) Name() string { return "discriminant" }

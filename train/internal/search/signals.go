@@ -19,8 +19,10 @@ func (s *Search) addSignals(usual []*learn.View) (done bool, err error) {
 	} else if !named && (!s.averages() || s.Net.Kind == learn.Trees || s.Features != nil || s.Paper || !plainly || s.data.Counts || !signal.Suits(s.data.Set)) {
 		return false, nil
 	}
-	s.signals = signal.New(s.sample)
-	views := []*learn.View{s.signals.Spectral, s.signals.Convolutions}
+	if s.signals, err = signal.New(s.sample); err != nil {
+		return false, err
+	}
+	views := slices.Clone(s.signals.All)
 	if named {
 		views = views[:1]
 	} else if done = s.data.Stride > 1; done {
@@ -51,7 +53,7 @@ func (s *Search) addSignals(usual []*learn.View) (done bool, err error) {
 
 // watchSignals has the monitor judge the spectra, if any member reads the window as a signal.
 func (s *Search) watchSignals(g *graph, out *Outcome) {
-	if v := s.signals; v != nil && s.Outputs == nil && slices.ContainsFunc(out.Members, func(m Member) bool { return m.View == v.Spectral || m.View == v.Convolutions }) {
+	if v := s.signals; v != nil && s.Outputs == nil && slices.ContainsFunc(out.Members, func(m Member) bool { return slices.Contains(v.All, m.View) }) {
 		g.Output(schema.WatchedOutput, g.view(v.Watched))
 	}
 }

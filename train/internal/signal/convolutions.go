@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/train/internal/learn"
 	"github.com/holdfast/holdfast/train/network"
 )
@@ -33,22 +32,27 @@ type bank struct {
 	weights, biases []float32
 }
 
-// newKernels draws kernels, and takes their thresholds from their responses to some rows.
-func (v *Views) newKernels(d *learn.Data, rows []learn.Row) (all kernels) {
+// newKernels draws kernels, and takes their thresholds from their responses to a table of samples.
+func newKernels(t *learn.Table) (all kernels, err error) {
+	windows, err := t.AppendFeatures(nil, t.All()...)
+	if err != nil {
+		return nil, err
+	}
+	channels, samples := t.Shape[0], t.Shape[1]
 	random := rand.New(rand.NewPCG(0, 0))
 	// The longest kernel spans half the window.
-	longest := float64(min(v.samples/2/(taps-1), 32))
+	longest := float64(min(samples/2/(taps-1), 32))
 	var dilations []int
 	for i := range maxDilations {
 		dilations = append(dilations, int(math.Round(math.Pow(longest, float64(i)/(maxDilations-1)))))
 	}
 	dilations = slices.Compact(dilations)
 	for _, dilation := range dilations {
-		positions := v.samples - (taps-1)*dilation
+		positions := samples - (taps-1)*dilation
 		b := bank{window: network.Window{Dilation: dilation, Stride: (positions + maxPositions - 1) / maxPositions}}
-		for range min(kernelCount, maxWeights/taps/v.channels) / len(dilations) {
-			weights := v.drawKernel(random)
-			responses := v.respond(d, rows, weights, dilation, random)
+		for range min(kernelCount, maxWeights/taps/channels) / len(dilations) {
+			weights := drawKernel(channels, random)
+			responses := respond(windows, samples, weights, dilation, random)
 			gain := 1 / (ramp * max(responses[len(responses)*5/6]-responses[len(responses)/6], 1e-2))
 			for _, weight := range weights {
 				b.weights = append(b.weights, weight*gain)
@@ -57,16 +61,16 @@ func (v *Views) newKernels(d *learn.Data, rows []learn.Row) (all kernels) {
 		}
 		all = append(all, b)
 	}
-	return all
+	return all, nil
 }
 
-func (v *Views) drawKernel(random *rand.Rand) []float32 {
+func drawKernel(channels int, random *rand.Rand) []float32 {
 	pattern := slices.Repeat([]float32{-1}, taps)
 	for _, tap := range random.Perm(taps)[:3] {
 		pattern[tap] = 2
 	}
-	weights := make([]float32, v.channels*taps)
-	for _, c := range random.Perm(v.channels)[:int(math.Pow(float64(min(v.channels, 4)+1), random.Float64()))] {
+	weights := make([]float32, channels*taps)
+	for _, c := range random.Perm(channels)[:int(math.Pow(float64(min(channels, 4)+1), random.Float64()))] {
 		sign := float32(2*random.IntN(2) - 1)
 		for tap, weight := range pattern {
 			weights[c*taps+tap] = sign * weight
@@ -75,30 +79,26 @@ func (v *Views) drawKernel(random *rand.Rand) []float32 {
 	return weights
 }
 
-// respond returns a kernel's responses at one place in each row, in ascending order.
-func (v *Views) respond(d *learn.Data, rows []learn.Row, weights []float32, dilation int, random *rand.Rand) []float32 {
-	responses := []float32{0}
-	for _, row := range rows {
-		x, sum := d.Input(row)[random.IntN(v.samples-(taps-1)*dilation)*v.channels:], float32(0)
+// respond returns a kernel's responses at one place in each window, in ascending order.
+func respond(windows []float32, samples int, weights []float32, dilation int, random *rand.Rand) (responses []float32) {
+	for x := range slices.Chunk(windows, len(weights)/taps*samples) {
+		at, sum := random.IntN(samples-(taps-1)*dilation), float32(0)
 		for i, weight := range weights {
-			if c := i / taps; weight != 0 {
-				sum += weight * (x[i%taps*dilation*v.channels+c] - v.mean[c]) * v.gain[c]
-			}
+			sum += weight * x[i/taps*samples+at+i%taps*dilation]
 		}
-		if drift.Finite(sum) {
-			responses = append(responses, sum)
-		}
+		responses = append(responses, sum)
 	}
 	slices.Sort(responses)
 	return responses
 }
 
-// rates gives each kernel's share of positions, and each channel's level, to which the kernels are blind.
-func (all kernels) rates(w *window) network.Value {
-	parts := []network.Value{w.Flatten(w.level)}
-	for _, b := range all {
-		responses := w.Convolve(w.x, w.Constant(b.weights, len(b.biases), w.channels, taps), w.Constant(b.biases), b.window)
-		parts = append(parts, w.Flatten(w.Mean(w.Min(w.Relu(responses), w.Scalar(1)), 1)))
+// rates gives each kernel's share of the positions in x, which has a row for each channel.
+func (all kernels) rates(b *network.Builder, x network.Value) network.Value {
+	var parts []network.Value
+	for _, k := range all {
+		count := len(k.biases)
+		responses := b.Convolve(x, b.Constant(k.weights, count, len(k.weights)/count/taps, taps), b.Constant(k.biases), k.window)
+		parts = append(parts, b.Flatten(b.Mean(b.Min(b.Relu(responses), b.Scalar(1)), 1)))
 	}
-	return w.Concat(0, parts...)
+	return b.Concat(0, parts...)
 }

@@ -4,6 +4,7 @@
 package signal
 
 import (
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
@@ -30,27 +31,51 @@ func Suits(set *dataset.Set) bool {
 
 // Views are the descriptions of one set's windows.
 type Views struct {
-	// Spectral has band energies, envelope spectra, shape and relations between channels.
-	Spectral *learn.View
-	// Convolutions has how often each of many small kernels passes its thresholds.
-	Convolutions *learn.View
-	// Watched is the part of Spectral that the monitor judges.
+	// All lists them. The first has band energies, envelope spectra, shape and relations between channels.
+	All []*learn.View
+	// Watched is what the monitor judges.
 	Watched *learn.View
 
 	samples, channels int
 	// mean and gain bring each channel to a level of 0 and a usual swing of 1.
 	mean, gain []float32
-	// latest is shared by the views of one graph.
-	latest *window
+	// gravity is the sensor that feels it, or -1.
+	gravity int
+	// The views of one graph share its windows. The upright one may be nil.
+	plain, turned *window
 }
 
 // New measures the channels of some data. No target enters.
-func New(d *learn.Data) *Views {
-	v := &Views{samples: d.Window, channels: d.ReadingSize()}
-	rows := learn.Sample(d.All(), 200)
+func New(d *learn.Data) (*Views, error) {
+	v, few := &Views{samples: d.Window, channels: d.ReadingSize()}, d.Subset(learn.Sample(d.All(), 200))
+	v.measure(few)
+	v.Watched = v.view("watched", func() network.Value { return v.plain.watched(d.Stride <= 1) })
+	v.All = []*learn.View{v.view("spectra", func() network.Value { return v.plain.related() })}
+	if v.channels > 1 {
+		// Relations between channels are the first thing that another mounting changes.
+		v.All = append(v.All, v.view("spectra of each channel", func() network.Value { return v.join((*window).spectral) }))
+	}
+	if v.gravity >= 0 {
+		v.All = append(v.All, v.view("upright spectra", func() network.Value { return v.turned.related() }))
+	}
+	samples := func() network.Value { return v.join(func(w *window) network.Value { return w.x }) }
+	t, err := learn.NewTable(few, v.view("", samples))
+	if err != nil {
+		return nil, err
+	}
+	kernels, err := newKernels(t)
+	v.All = append(v.All, v.view("convolutions", func() network.Value {
+		// The kernels are blind to the level.
+		return v.plain.Concat(0, v.plain.Flatten(v.plain.level), kernels.rates(v.plain.Builder, samples()))
+	}))
+	return v, err
+}
+
+func (v *Views) measure(d *learn.Data) {
+	var levels, swings []float64
 	for c := range v.channels {
-		var means, swings, values []float64
-		for _, row := range rows {
+		var means, sizes, deviations, values []float64
+		for _, row := range d.All() {
 			values = values[:0]
 			for reading := range slices.Chunk(d.Input(row), v.channels) {
 				if drift.Finite(reading[c]) {
@@ -58,27 +83,17 @@ func New(d *learn.Data) *Views {
 				}
 			}
 			if len(values) > 1 && slices.Min(values) < slices.Max(values) {
-				mean, swing := stat.PopMeanStdDev(values, nil)
-				means, swings = append(means, mean), append(swings, swing)
+				mean, deviation := stat.PopMeanStdDev(values, nil)
+				means, sizes, deviations = append(means, mean), append(sizes, math.Abs(mean)), append(deviations, deviation)
 			}
 		}
-		if len(swings) == 0 {
-			means, swings = []float64{0}, []float64{1}
+		if len(means) == 0 {
+			means, sizes, deviations = []float64{0}, []float64{0}, []float64{1}
 		}
-		v.mean, v.gain = append(v.mean, float32(median(means))), append(v.gain, float32(1/max(median(swings), 1e-30)))
+		levels, swings = append(levels, median(sizes)), append(swings, max(median(deviations), 1e-30))
+		v.mean, v.gain = append(v.mean, float32(median(means))), append(v.gain, float32(1/swings[c]))
 	}
-	view := func(name string, build func(*window) network.Value) *learn.View {
-		return &learn.View{Name: name, MaxRows: maxRows, Build: func(b *network.Builder, in learn.Inputs) network.Value {
-			if v.latest == nil || v.latest.Builder != b {
-				v.latest = v.newWindow(b, in.Complete)
-			}
-			return build(v.latest)
-		}}
-	}
-	v.Spectral = view("spectra", (*window).spectral)
-	v.Watched = view("watched", func(w *window) network.Value { return w.watched(d.Stride <= 1) })
-	v.Convolutions = view("convolutions", v.newKernels(d, rows).rates)
-	return v
+	v.gravity = findGravity(levels, swings)
 }
 
 func median(values []float64) float64 {
@@ -86,94 +101,30 @@ func median(values []float64) float64 {
 	return values[len(values)/2]
 }
 
-// window is one in a graph under construction. Its values have a row for each channel.
-type window struct {
-	*network.Builder
-	samples, channels int
-	// x is the samples less their level, and steps their differences.
-	level, x, steps network.Value
-	// power and stepPower are their mean squares, and never zero.
-	power, stepPower network.Value
-	// spectrum is that of x, and is built when first needed.
-	spectrum *spectrum
-}
-
-func (v *Views) newWindow(b *network.Builder, input network.Value) *window {
-	w := &window{Builder: b, samples: v.samples, channels: v.channels}
-	x := b.Transpose(b.Reshape(input, v.samples, v.channels), 1, 0)
-	x = b.Mul(b.Sub(x, b.Constant(v.mean, v.channels, 1)), b.Constant(v.gain, v.channels, 1))
-	// The bound keeps fourth powers within float32.
-	const largest = 1e7
-	x = b.Min(b.Max(x, b.Scalar(-largest)), b.Scalar(largest))
-	w.level = b.Mean(x, 1)
-	w.x = b.Sub(x, w.level)
-	w.steps = b.Sub(b.Slice(x, 1, 1, v.samples), b.Slice(x, 1, 0, v.samples-1))
-	w.power, w.stepPower = w.meanSquare(w.x), w.meanSquare(w.steps)
-	return w
-}
-
-func (w *window) meanSquare(x network.Value) network.Value {
-	return w.Shift(w.Mean(w.Mul(x, x), 1), quiet)
-}
-
-// spectral gives every feature of each channel, and then those of pairs.
-func (w *window) spectral() network.Value {
-	each := []network.Value{w.bandEnergies(w.bands()), w.shape()}
-	if w.samples >= leastEnvelope {
-		each = append(each, w.envelopeSpectrum())
-	}
-	return w.Concat(0, append([]network.Value{w.Flatten(w.Concat(1, each...))}, w.relations()...)...)
-}
-
-// watched has a column for each channel. A model that answers every row is also held to its newest.
-func (w *window) watched(everyRow bool) network.Value {
-	// The energy of a band of few bins varies too much to show a change.
-	const samplesPerBand = 16
-	parts := []network.Value{w.bandEnergies(min(w.bands(), max(w.samples/samplesPerBand, 3))), w.level}
-	if everyRow {
-		parts = append(parts, w.Slice(w.x, 1, w.samples-1, w.samples))
-	}
-	return w.Transpose(w.Concat(1, parts...), 1, 0)
-}
-
-// shape gives each channel's level, power and roughness, and how its values are distributed.
-func (w *window) shape() network.Value {
-	swing, squares := w.Sqrt(w.power), w.Mul(w.x, w.x)
-	logRatio := func(x, y network.Value) network.Value { return w.Log(w.Shift(w.Div(x, y), 0.01)) }
-	loudness := w.Log(w.power)
-	parts := []network.Value{
-		w.level, loudness, w.Log(w.stepPower), logRatio(w.stepPower, w.power),
-		w.Div(w.Mean(w.Mul(squares, w.x), 1), w.Mul(w.power, swing)),                   // skewness
-		logRatio(w.Mean(w.Mul(squares, squares), 1), w.Mul(w.power, w.power)),          // kurtosis
-		logRatio(w.Largest(w.x, 1), swing), logRatio(w.Neg(w.Smallest(w.x, 1)), swing), // crest factors
-		w.Div(w.Mean(w.Abs(w.steps), 1), w.Sqrt(w.stepPower)),
-	}
-	if w.channels > 1 {
-		// A gain that all channels share, as from another mounting or wearer, leaves this as it is.
-		parts = append(parts, w.Sub(loudness, w.Mean(loudness, 0)))
-	}
-	return w.Concat(1, parts...)
-}
-
-// maxPairs bounds the pairs of channels that are related. Neighbours come first.
-const maxPairs = 64
-
-// relations gives the correlations of pairs of channels, those of their steps, and which of the two leads.
-func (w *window) relations() []network.Value {
-	var pairs []int
-	for apart := 1; apart < w.channels; apart++ {
-		for c := 0; c+apart < w.channels && len(pairs) < maxPairs; c++ {
-			pairs = append(pairs, c*w.channels+c+apart)
+// view returns one that calls build once the graph has its windows.
+func (v *Views) view(name string, build func() network.Value) *learn.View {
+	return &learn.View{Name: name, MaxRows: maxRows, Build: func(b *network.Builder, in learn.Inputs) network.Value {
+		if v.plain == nil || v.plain.Builder != b {
+			raw := b.Transpose(b.Reshape(in.Complete, v.samples, v.channels), 1, 0)
+			v.plain = newWindow(b, bounded(b, b.Mul(b.Sub(raw, b.Constant(v.mean, v.channels, 1)), b.Constant(v.gain, v.channels, 1))))
+			if v.gravity >= 0 {
+				v.turned = newWindow(b, v.upright(b, raw))
+			}
 		}
+		return build()
+	}}
+}
+
+// join puts a value of the upright window, if there is one, after that of the plain one.
+func (v *Views) join(of func(*window) network.Value) network.Value {
+	if v.turned == nil {
+		return of(v.plain)
 	}
-	if pairs == nil {
-		return nil
-	}
-	x := w.Div(w.Slice(w.x, 1, 1, w.samples), w.Sqrt(w.power))
-	steps := w.Div(w.steps, w.Sqrt(w.stepPower))
-	products := func(x, y network.Value) network.Value {
-		return w.Gather(w.Flatten(w.MatMul(x, w.Transpose(y, 1, 0))), 0, pairs...)
-	}
-	all := w.Concat(0, products(x, x), products(steps, steps), w.Sub(products(x, steps), products(steps, x)))
-	return []network.Value{w.Scale(all, 1/float32(w.samples))}
+	return v.plain.Concat(0, of(v.plain), of(v.turned))
+}
+
+// bounded keeps fourth powers within float32.
+func bounded(b *network.Builder, x network.Value) network.Value {
+	const largest = 1e7
+	return b.Min(b.Max(x, b.Scalar(-largest)), b.Scalar(largest))
 }
