@@ -24,6 +24,7 @@ type Feed struct {
 	history        *History
 	// past is the latest reading's history, and noPast that of a reading alone.
 	scratch, past, noPast []float32
+	outcome               Outcome
 }
 
 // adjustment is a value of a reading that has an offset or error codes.

@@ -1,8 +1,6 @@
 package feed
 
 import (
-	"cmp"
-
 	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/runtime/schema"
 )
@@ -15,10 +13,12 @@ type pause struct {
 	Gap float64 `json:"gap,omitempty"`
 }
 
-// Add takes a series' next reading.
-func (f *Feed) Add(s *Series, r *schema.Reading) (out Outcome) {
-	if f.add(s, r, &out); f.schema.Stride > 1 && len(r.Values) == f.size {
-		f.thin(s, &out)
+// Add takes a series' next reading. The outcome is valid until the next call.
+func (f *Feed) Add(s *Series, r *schema.Reading) *Outcome {
+	out := &f.outcome
+	*out = Outcome{}
+	if f.add(s, r, out); f.schema.Stride > 1 && len(r.Values) == f.size {
+		f.thin(s, out)
 	}
 	return out
 }
@@ -27,7 +27,9 @@ func (f *Feed) Add(s *Series, r *schema.Reading) (out Outcome) {
 // still gets a record, once in a stride, or a dead sensor would look like a quiet one.
 func (f *Feed) thin(s *Series, out *Outcome) {
 	blocked := out.Fault != "" && (out.OutOfLine || s.Elapsed > 0) || out.Gap > 0 && s.Gap > 0
-	s.Muted, s.Gap = max(s.Muted-1, 0), cmp.Or(out.Gap, s.Gap)
+	if s.Muted = max(s.Muted-1, 0); out.Gap > 0 {
+		s.Gap = out.Gap
+	}
 	switch {
 	case out.Input != nil:
 		if out.Fault == "" && !drift.AllFinite(out.Input) {

@@ -125,10 +125,10 @@ func (f *Feed) push(t *track, reading []float32) []float32 {
 
 // input returns the model's input, if enough readings have come.
 func (f *Feed) input(t *track, values []float32) (input []float32, fresh int) {
-	if t.Held == 0 || t.Held < f.warmup() {
-		return nil, 0
-	} else if t.Wait > 0 {
+	if t.Wait > 0 {
 		t.Wait--
+		return nil, 0
+	} else if t.Held == 0 || t.Held < f.warmup() {
 		return nil, 0
 	}
 	fresh, t.unsent, t.Wait = t.unsent*len(values), 0, max(f.schema.Stride-1, 0)

@@ -126,7 +126,6 @@ func (s *Set) outcomes(p *rawEnvironment) iter.Seq2[int, *feed.Outcome] {
 		everyRow.Stride = 0
 		f, reading := feed.New(&everyRow, false), schema.Reading{Values: make([]float64, size)}
 		var series feed.Series
-		var out feed.Outcome
 		for i, row := range p.rows {
 			if i > 0 && row.series != p.rows[i-1].series {
 				series = feed.Series{}
@@ -138,7 +137,7 @@ func (s *Set) outcomes(p *rawEnvironment) iter.Seq2[int, *feed.Outcome] {
 				reading.Values[j] += offset
 			}
 			reading.Date, reading.Local, reading.Lacks = row.date, row.local, row.lacks
-			if out = f.Add(&series, &reading); !yield(i, &out) {
+			if !yield(i, f.Add(&series, &reading)) {
 				return
 			}
 		}

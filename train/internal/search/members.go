@@ -28,7 +28,7 @@ func (m Member) claim() float64 { return m.Share * (m.Weight + m.WeightAlone/4) 
 
 // fitMembers fits each chosen entry to every row that may be fitted, from each of its seeds.
 func (s *Search) fitMembers(ctx context.Context, out *Outcome) error {
-	treeBytes, claims := modelBytes, 0.0
+	treeBytes, claims := modelBytes-s.signalBytes(out), 0.0
 	for _, e := range out.Entries {
 		for seed := range s.seedsOf(e) {
 			m := Member{Entry: e, Seed: s.Seed + uint64(seed), Share: 1 / float64(s.seedsOf(e))}
@@ -101,7 +101,7 @@ func (s *Search) seedsOf(e *Entry) int {
 		return 0
 	case exact:
 		return 1
-	case s.averages() && e.Kind == learn.SmallMLP:
+	case s.averages() && e.Kind == learn.SmallMLP && !s.readsSignal(e.View):
 		return max(s.Seeds, 1) * (1 + int(min(10*e.Weight, 2)))
 	}
 	return max(s.Seeds, 1)

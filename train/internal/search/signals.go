@@ -51,9 +51,21 @@ func (s *Search) addSignals(usual []*learn.View) (done bool, err error) {
 	return done, nil
 }
 
+func (s *Search) readsSignal(v *learn.View) bool {
+	return s.signals != nil && slices.Contains(s.signals.All, v)
+}
+
+// signalBytes is about what a model's filters, kernels and their monitor take, if it has them.
+func (s *Search) signalBytes(out *Outcome) int {
+	if slices.ContainsFunc(out.Entries, func(e *Entry) bool { return e.Weight > 0 && s.readsSignal(e.View) }) {
+		return 700_000
+	}
+	return 0
+}
+
 // watchSignals has the monitor judge the spectra, if any member reads the window as a signal.
 func (s *Search) watchSignals(g *graph, out *Outcome) {
-	if v := s.signals; v != nil && s.Outputs == nil && slices.ContainsFunc(out.Members, func(m Member) bool { return slices.Contains(v.All, m.View) }) {
-		g.Output(schema.WatchedOutput, g.view(v.Watched))
+	if s.Outputs == nil && s.signalBytes(out) > 0 {
+		g.Output(schema.WatchedOutput, g.view(s.signals.Watched))
 	}
 }

@@ -18,6 +18,8 @@ import (
 const (
 	// LeastWindow and MaxChannels bound the windows that are described.
 	LeastWindow, MaxChannels = 32, 64
+	// Past fewChannels, a model has no room for a second view of the same spectra.
+	fewChannels = 16
 	// maxRows bounds a fit. Windows past it mostly overlap.
 	maxRows = 40_000
 	// quiet is the power, as a share of a channel's usual one, that counts as none.
@@ -51,7 +53,7 @@ func New(d *learn.Data) (*Views, error) {
 	v.measure(few)
 	v.Watched = v.view("watched", func() network.Value { return v.plain.watched(d.Stride <= 1) })
 	v.All = []*learn.View{v.view("spectra", func() network.Value { return v.plain.related() })}
-	if v.channels > 1 {
+	if v.channels > 1 && v.channels <= fewChannels {
 		// Relations between channels are the first thing that another mounting changes.
 		v.All = append(v.All, v.view("spectra of each channel", func() network.Value { return v.join((*window).spectral) }))
 	}
