@@ -19,7 +19,8 @@ func (s *Search) addSignals(usual []*learn.View) (done bool, err error) {
 	} else if !named && (!s.averages() || s.Net.Kind == learn.Trees || s.Features != nil || s.Paper || !plainly || s.data.Counts || !signal.Suits(s.data.Set)) {
 		return false, nil
 	}
-	if s.signals, err = signal.New(s.sample); err != nil {
+	s.signals = signal.New(s.sample)
+	if err := s.signals.List(s.sample); err != nil {
 		return false, err
 	}
 	views := slices.Clone(s.signals.All)

@@ -10,7 +10,8 @@ import (
 
 // BandEnergies adds to a graph the logarithms of the power in each channel and band.
 func (v *Views) BandEnergies(b *network.Builder, in learn.Inputs) network.Value {
-	return v.newWindow(b, in.Complete).bandEnergies()
+	w := v.scaled(b, v.byChannel(b, in))
+	return w.bandEnergies(w.bands())
 }
 
 // Bands returns the middle of each band, in cycles per sample.

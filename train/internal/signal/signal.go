@@ -48,9 +48,17 @@ type Views struct {
 }
 
 // New measures the channels of some data. No target enters.
-func New(d *learn.Data) (*Views, error) {
-	v, few := &Views{samples: d.Window, channels: d.ReadingSize()}, d.Subset(learn.Sample(d.All(), 200))
-	v.measure(few)
+func New(d *learn.Data) *Views {
+	v := &Views{samples: d.Window, channels: d.ReadingSize()}
+	v.measure(few(d))
+	return v
+}
+
+// few is enough windows to measure.
+func few(d *learn.Data) *learn.Data { return d.Subset(learn.Sample(d.All(), 200)) }
+
+// List fills in All and Watched.
+func (v *Views) List(d *learn.Data) error {
 	v.Watched = v.view("watched", func() network.Value { return v.plain.watched(d.Stride <= 1) })
 	v.All = []*learn.View{v.view("spectra", func() network.Value { return v.plain.related() })}
 	if v.channels > 1 && v.channels <= fewChannels {
@@ -61,16 +69,16 @@ func New(d *learn.Data) (*Views, error) {
 		v.All = append(v.All, v.view("upright spectra", func() network.Value { return v.turned.related() }))
 	}
 	samples := func() network.Value { return v.join(func(w *window) network.Value { return w.x }) }
-	t, err := learn.NewTable(few, v.view("", samples))
+	t, err := learn.NewTable(few(d), v.view("", samples))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	kernels, err := newKernels(t)
 	v.All = append(v.All, v.view("convolutions", func() network.Value {
 		// The kernels are blind to the level.
 		return v.plain.Concat(0, v.plain.Flatten(v.plain.level), kernels.rates(v.plain.Builder, samples()))
 	}))
-	return v, err
+	return err
 }
 
 func (v *Views) measure(d *learn.Data) {
@@ -107,14 +115,22 @@ func median(values []float64) float64 {
 func (v *Views) view(name string, build func() network.Value) *learn.View {
 	return &learn.View{Name: name, MaxRows: maxRows, Build: func(b *network.Builder, in learn.Inputs) network.Value {
 		if v.plain == nil || v.plain.Builder != b {
-			raw := b.Transpose(b.Reshape(in.Complete, v.samples, v.channels), 1, 0)
-			v.plain = newWindow(b, bounded(b, b.Mul(b.Sub(raw, b.Constant(v.mean, v.channels, 1)), b.Constant(v.gain, v.channels, 1))))
+			raw := v.byChannel(b, in)
+			v.plain = v.scaled(b, raw)
 			if v.gravity >= 0 {
 				v.turned = newWindow(b, v.upright(b, raw))
 			}
 		}
 		return build()
 	}}
+}
+
+func (v *Views) byChannel(b *network.Builder, in learn.Inputs) network.Value {
+	return b.Transpose(b.Reshape(in.Complete, v.samples, v.channels), 1, 0)
+}
+
+func (v *Views) scaled(b *network.Builder, raw network.Value) *window {
+	return newWindow(b, bounded(b, b.Mul(b.Sub(raw, b.Constant(v.mean, v.channels, 1)), b.Constant(v.gain, v.channels, 1))))
 }
 
 // join puts a value of the upright window, if there is one, after that of the plain one.
