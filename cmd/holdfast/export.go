@@ -31,7 +31,7 @@ Examples:
    holdfast export pytorch.onnx --data readings.csv --out run`,
 		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "out", TakesFile: true, Usage: "write the files to `DIR`", DefaultText: "the run's folder"},
-			&cli.IntFlag{Name: "false-alarm-every", Value: 1000, Usage: "allow the monitor one false alarm in `ROWS`", Action: atLeastOne[int]("false-alarm-every")},
+			&cli.IntFlag{Name: "false-alarm-every", DefaultText: "1000, or more for long windows and fast series", Usage: "allow the monitor one false alarm in `ROWS` that are answered", Action: atLeastOne[int]("false-alarm-every")},
 			&cli.StringFlag{Name: "task-name", Usage: "the job's `NAME`, which an update must share", DefaultText: "the targets"},
 			&cli.Int64Flag{Name: "model-version", Usage: "a number `N` that grows with each update", DefaultText: "the time", Action: atLeastOne[int64]("model-version")},
 			&cli.StringSliceFlag{Name: "data", TakesFile: true, Category: elsewhere, Usage: "a `FILE` of typical inputs"},
