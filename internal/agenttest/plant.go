@@ -108,13 +108,13 @@ func Predict(tb testing.TB, model string, file stream.File, options stream.Optio
 
 // Answer is the part of a record that predict gives too.
 type Answer struct {
-	Row                       int64
-	Date, Group               string
-	Prediction                Raw
-	Lower, Upper, Probability json.Number
-	PValue                    json.Number `json:"p_value"`
-	Status, Reason            string
-	Channels                  Raw
+	Row                              int64
+	Date, Group                      string
+	Prediction                       Raw
+	Lower, Upper, Probability, Score json.Number
+	PValue                           json.Number `json:"p_value"`
+	Status, Reason                   string
+	Channels                         Raw
 }
 
 // Raw is a JSON value, kept as text so that answers can be compared.

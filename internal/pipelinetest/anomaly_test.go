@@ -3,14 +3,17 @@ package pipelinetest
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/holdfast/holdfast/export"
+	"github.com/holdfast/holdfast/internal/testenv"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/runtime/stream"
 	"github.com/holdfast/holdfast/train"
@@ -168,5 +171,67 @@ func TestTrainingWithoutATargetSuggestsAnomalies(t *testing.T) {
 	set, err := dataset.Load([]string{twoSpeeds(1, 50).save(t)}, dataset.Options{})
 	if check(t, err); set.Targets[0] != "y" || !strings.Contains(set.Notes[0], "--task anomaly") {
 		t.Errorf("the targets are %v, and the notes %q", set.Targets, set.Notes)
+	}
+}
+
+func TestALoneWanderingChannelIsNoAlarm(t *testing.T) {
+	walk := func(seed uint64, rows int) table {
+		level := 20.0
+		return draw("temperature", seed, rows, func(random *rand.Rand, _ int) []float64 {
+			level += random.NormFloat64() / 10
+			return []float64{level + random.NormFloat64()/20}
+		})
+	}
+	p, later := build(t, anomalySeries, train.Options{}, walk(1, 1000)), walk(2, 20_000)
+	later.rows[19_999][0] += 2
+	if records := p.replay(t, later); flagged(t, records) > 0.01 || flagged(t, records[19_999:]) != 1 {
+		t.Errorf("%.3f of the rows are flagged, and a jump gives %+v", flagged(t, records), records[19_999])
+	}
+}
+
+func TestAnomaliesFromShortSeries(t *testing.T) {
+	var short []table
+	for seed := range uint64(30) {
+		short = append(short, pump(seed, 15))
+	}
+	if share := flagged(t, build(t, anomalySeries, train.Options{}, short...).replay(t, pump(99, 200))); share > 0.05 {
+		t.Errorf("%.3f of a longer series is flagged", share)
+	}
+}
+
+func TestONNXRuntimeGivesTheSameVerdicts(t *testing.T) {
+	dir, test := t.TempDir(), pump(2, 200).with(func(i int, row []float64) { row[1] += float64(i) / 500 })
+	python := testenv.Python(t, "testdata/peer.py", "../../docs/export.md", filepath.Join(dir, export.Int8File), test.save(t))
+	p := build(t, anomalySeries, train.Options{}, pump(1, 600))
+	check(t, p.Write(dir))
+	out, err := python.Output()
+	check(t, err)
+	var verdicts [2][]float32
+	check(t, json.Unmarshal(out, &verdicts))
+	session, alone := p.model.NewSession(), make([]float32, 2)
+	for i, r := range p.replay(t, test) {
+		r.Values[0] = float32(math.NaN()) // as the peer has it
+		check(t, session.Run(alone, r.Values))
+		if max(math.Abs(float64(r.Classes[0].Probabilities[1]-verdicts[0][2*i+1])), math.Abs(float64(alone[1]-verdicts[1][2*i+1]))) > 1e-3 {
+			t.Fatalf("row %d: we answer %v and %v, and ONNX Runtime %v and %v", i, r.Classes, alone, verdicts[0][2*i:][:2], verdicts[1][2*i:][:2])
+		}
+	}
+}
+
+func BenchmarkAnomaly(b *testing.B) {
+	p, rows := build(b, anomalySeries, train.Options{}, pump(1, 1500)), pump(2, 4096).rows
+	for _, batch := range []int{1, 256} {
+		b.Run(fmt.Sprint("batch=", batch), func(b *testing.B) {
+			s, drop := p.stream(b), func(*stream.Record) error { return nil }
+			for i := 1; b.Loop(); i++ {
+				err := s.Push(&stream.Reading{Values: rows[i%len(rows)][:5]}, drop)
+				if err == nil && i%batch == 0 {
+					err = s.Flush(drop)
+				}
+				if err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -105,12 +105,17 @@ func NewSigner(tb testing.TB) *Signer {
 // Sign returns a model's file and its signature.
 func (s *Signer) Sign(m Model) (model, signature []byte) {
 	s.tb.Helper()
-	model = m.Encode(s.tb)
+	return s.SignFile(m.Encode(s.tb), m.Meant)
+}
+
+// SignFile is Sign for a model that was exported.
+func (s *Signer) SignFile(model []byte, meant bool) (same, signature []byte) {
+	s.tb.Helper()
 	described, err := update.Describe(model)
 	if err != nil {
 		s.tb.Fatal(err)
 	}
-	return model, fleet.Sign(s.Secret, model, described, m.Meant)
+	return model, fleet.Sign(s.Secret, model, described, meant)
 }
 
 // Recall returns a recall of versions of the task "y", and its signature.

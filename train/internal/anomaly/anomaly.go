@@ -8,10 +8,7 @@ package anomaly
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/holdfast/holdfast/internal/feed"
 	"github.com/holdfast/holdfast/internal/onnx"
@@ -51,7 +48,9 @@ type Model struct {
 type part struct {
 	scaling
 	*gaussian
-	weight float64
+	weight weight
+	// aspect indexes the describer's.
+	aspect int
 }
 
 // Fit takes every row of set as normal.
@@ -69,17 +68,20 @@ func Fit(ctx context.Context, set *dataset.Set) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	folds, distances := m.folds(data, rows, w != nil), make([]float64, len(rows))
+	folds, distances, expected := m.folds(data, rows, w != nil), make([]float64, len(rows)), make([]float64, len(rows))
 	var parts []part
 	for _, t := range tables {
 		p, held, err := t.learn(ctx, folds, len(set.History) == 0)
 		if err != nil {
 			return nil, err
 		}
-		floats.AddScaled(distances, p.weight, held)
+		for i, distance := range held {
+			distances[i] += p.weight.apply(distance)
+			expected[i] += p.weight.apply(p.weight.wandered(distance))
+		}
 		parts, m.Modes = append(parts, p), max(m.Modes, len(p.centres))
 	}
-	s := fitScale(distances)
+	s := fitScale(expected)
 	for i, row := range rows {
 		e := data.Examples[row].Environment
 		m.Scores[e] = append(m.Scores[e], s.score(distances[i]))
@@ -89,7 +91,7 @@ func Fit(ctx context.Context, set *dataset.Set) (*Model, error) {
 			m.Wandering = append(m.Wandering, j)
 		}
 	}
-	if d.signals != nil {
+	if slices.Contains(m.Aspects, bandsAspect) {
 		m.Bands = d.signals.Bands()
 	}
 	m.File, err = assemble(d, parts, s)
@@ -110,7 +112,9 @@ func (m *Model) tabulate(ctx context.Context, d describer, rows []learn.Row, w *
 	}
 	for i, a := range aspects {
 		t := newTable(results[2*i], results[2*i+1], a.features.Size())
-		if a.level {
+		if i > 0 && t.countKnown() < min(leastMode, len(rows)) {
+			continue // as when every series is short
+		} else if t.aspect = i; a.level {
 			t.wander = w
 		}
 		tables, m.Aspects = append(tables, t), append(m.Aspects, a.name)
@@ -150,7 +154,7 @@ func (t *table) learn(ctx context.Context, folds [][]int, hasModes bool) (p part
 	if distances, _, err = t.crossFit(ctx, folds, modes); err != nil {
 		return p, nil, err
 	}
-	p = part{scaling: t.scaling, weight: 1 / math.Max(typical(distances), 1e-4)}
+	p = part{scaling: t.scaling, weight: newWeight(distances, t.wander != nil), aspect: t.aspect}
 	p.gaussian, err = t.fit(slices.Concat(folds...), modes)
 	return p, distances, err
 }
@@ -159,8 +163,9 @@ func (t *table) learn(ctx context.Context, folds [][]int, hasModes bool) (p part
 func assemble(d describer, parts []part, s scale) ([]byte, error) {
 	b := network.New(0)
 	var distance, blame, bands network.Value
-	for i, a := range d.aspects(b) {
-		p := parts[i]
+	aspects := d.aspects(b)
+	for i, p := range parts {
+		a := aspects[p.aspect]
 		own, each := p.gaussian.build(b, p.scaling.build(b, a.features), a.unknown)
 		if a.name == bandsAspect {
 			bands = each
@@ -168,7 +173,8 @@ func assemble(d describer, parts []part, s scale) ([]byte, error) {
 		if size := d.ReadingSize(); each.Size() > size {
 			each = b.Flatten(b.Sum(b.Reshape(each, size, -1), 1))
 		}
-		if own, each = b.Scale(own, float32(p.weight)), b.Scale(each, float32(p.weight)); i > 0 {
+		factor := p.weight.build(b, own)
+		if own, each = b.Mul(own, factor), b.Mul(each, factor); i > 0 {
 			own, each = b.Add(distance, own), b.Add(blame, each)
 		}
 		distance, blame = own, each
@@ -179,7 +185,7 @@ func assemble(d describer, parts []part, s scale) ([]byte, error) {
 	lean := b.Div(margin, b.Shift(b.Abs(margin), 1))
 	b.Output("verdict", b.Shift(b.Scale(b.Concat(0, b.Neg(lean), lean), 0.5), 0.5))
 	b.Output(schema.ScoreOutput, score)
-	if b.Output(schema.BlameOutput, blame); d.signals != nil {
+	if b.Output(schema.BlameOutput, blame); bands.Shape() != nil {
 		b.Output(schema.BandsOutput, bands)
 	}
 	net, err := b.Build()

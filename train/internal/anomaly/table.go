@@ -14,6 +14,7 @@ import (
 // table holds one aspect of the rows that are learnt from.
 type table struct {
 	scaling
+	aspect int
 	wander *wander
 	// z is standardised. Unknown has a mark for each of its values, row after row.
 	z       *mat.Dense
@@ -30,6 +31,16 @@ func newTable(features, unknown []float32, width int) *table {
 }
 
 func (t *table) unknownOf(row int) []float32 { return t.unknown[row*len(t.mean):][:len(t.mean)] }
+
+// countKnown counts the rows that have the aspect.
+func (t *table) countKnown() (rows int) {
+	for marks := range slices.Chunk(t.unknown, len(t.mean)) {
+		if slices.Contains(marks, 0) {
+			rows++
+		}
+	}
+	return rows
+}
 
 // fit fits a Gaussian to those of the rows that have the aspect, or to all if few do.
 func (t *table) fit(rows []int, modes int) (*gaussian, error) {
