@@ -60,12 +60,20 @@ def start_agent(*program, **options):
     return subprocess.Popen([*program, "--config", settings], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0, **options)
 
 
+def cpu_seconds(process):
+    return sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
+
+
 def agent():
+    """Its start, and the first second of signal, are not counted."""
     blocks = second_of_blocks()
     print("| Seconds of signal | Sent | Share of a core | Peak memory, MB | Records |\n|---|---|---|---|---|")
-    for seconds, paced in (10, True), (20, False), (200, False):
+    for seconds, paced in (10, True), (100, False), (1000, False):
         with open(SCRATCH / "records", "w") as out:
-            process, start = start_agent(BIN / "holdfastd", stdout=out), time.time()
+            process = start_agent(BIN / "holdfastd", stdout=out)
+        process.stdin.write(b"".join(blocks))
+        time.sleep(1)
+        start, before = time.time(), cpu_seconds(process)
         for i, block in enumerate(blocks * seconds):
             time.sleep(max(0, start + i * BLOCK / RATE - time.time()) * paced)
             process.stdin.write(block)
@@ -73,7 +81,7 @@ def agent():
         process.stdin.close()
         used = os.wait4(process.pid, 0)[2]
         records = (SCRATCH / "records").read_text().count("\n")
-        print(f"| {seconds} | {'in real time' if paced else 'at once'} | {(used.ru_utime + used.ru_stime) / seconds:.1%} | {peak / 1024:.0f} | {records} |", flush=True)
+        print(f"| {seconds} | {'in real time' if paced else 'at once'} | {(used.ru_utime + used.ru_stime - before) / seconds:.1%} | {peak / 1024:.0f} | {records} |", flush=True)
 
 
 def arm():

@@ -3,6 +3,7 @@ package search
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/holdfast/holdfast/runtime/schema"
 	"github.com/holdfast/holdfast/train/internal/learn"
@@ -33,7 +34,7 @@ func (s *Search) addSignals(usual []*learn.View) (done bool, err error) {
 		if _, err := s.table(v); err != nil {
 			return false, err
 		} else if !plainly {
-			s.addNet(s.MLP, views, s.objectives())
+			s.addNet(s.MLP, []*learn.View{v}, s.objectives())
 			continue
 		}
 		if s.data.Classifies() && len(s.data.Targets) == 1 {
@@ -48,6 +49,9 @@ func (s *Search) addSignals(usual []*learn.View) (done bool, err error) {
 	}
 	if done = done || named; done {
 		s.addBaselines(views[len(views)-1])
+		for i, c := range s.candidates {
+			s.candidates[i].Baseline = c.View == views[len(views)-1] && strings.HasSuffix(c.Learner.Name(), ", erm")
+		}
 	}
 	return done, nil
 }

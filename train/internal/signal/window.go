@@ -11,8 +11,8 @@ type window struct {
 	// power and stepPower are their mean squares, and never zero.
 	power, stepPower network.Value
 	// These are built when first needed.
-	spectrum *spectrum
-	features network.Value
+	spectrum        *spectrum
+	features, tails network.Value
 }
 
 func newWindow(b *network.Builder, x network.Value) *window {
@@ -45,23 +45,34 @@ func (w *window) spectral() network.Value {
 func (w *window) watched(everyRow bool) network.Value {
 	// The energy of a band of few bins varies too much to show a change.
 	const samplesPerBand = 16
-	parts := []network.Value{w.bandEnergies(min(w.bands(), max(w.samples/samplesPerBand, 3))), w.level}
+	// Each recording has a slight offset of its own, so a level counts only past half the usual swing.
+	offset := w.Sub(w.Relu(w.Shift(w.level, -0.5)), w.Relu(w.Shift(w.Neg(w.level), -0.5)))
+	parts := []network.Value{w.bandEnergies(min(w.bands(), max(w.samples/samplesPerBand, 3))), w.kurtosis(), offset}
 	if everyRow {
 		parts = append(parts, w.Slice(w.x, 1, w.samples-1, w.samples))
 	}
 	return w.Transpose(w.Concat(1, parts...), 1, 0)
 }
 
+func (w *window) logRatio(x, y network.Value) network.Value { return w.Log(w.Shift(w.Div(x, y), 0.01)) }
+
+func (w *window) kurtosis() network.Value {
+	if w.tails.Shape() == nil {
+		squares := w.Mul(w.x, w.x)
+		w.tails = w.logRatio(w.Mean(w.Mul(squares, squares), 1), w.Mul(w.power, w.power))
+	}
+	return w.tails
+}
+
 // shape gives each channel's level, power and roughness, and how its values are distributed.
 func (w *window) shape() network.Value {
 	swing, squares := w.Sqrt(w.power), w.Mul(w.x, w.x)
-	logRatio := func(x, y network.Value) network.Value { return w.Log(w.Shift(w.Div(x, y), 0.01)) }
 	loudness := w.Log(w.power)
 	parts := []network.Value{
-		w.level, loudness, w.Log(w.stepPower), logRatio(w.stepPower, w.power),
-		w.Div(w.Mean(w.Mul(squares, w.x), 1), w.Mul(w.power, swing)),                   // skewness
-		logRatio(w.Mean(w.Mul(squares, squares), 1), w.Mul(w.power, w.power)),          // kurtosis
-		logRatio(w.Largest(w.x, 1), swing), logRatio(w.Neg(w.Smallest(w.x, 1)), swing), // crest factors
+		w.level, loudness, w.Log(w.stepPower), w.logRatio(w.stepPower, w.power),
+		w.Div(w.Mean(w.Mul(squares, w.x), 1), w.Mul(w.power, swing)), // skewness
+		w.kurtosis(),
+		w.logRatio(w.Largest(w.x, 1), swing), w.logRatio(w.Neg(w.Smallest(w.x, 1)), swing), // crest factors
 		w.Div(w.Mean(w.Abs(w.steps), 1), w.Sqrt(w.stepPower)),
 	}
 	if w.channels > 1 {
