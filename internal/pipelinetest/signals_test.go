@@ -94,7 +94,7 @@ func TestSignals(t *testing.T) {
 		s, want := p.stream(t), p.replay(t, fresh)
 		keep := func(r *stream.Record) error {
 			if r.Row != want[0].Row || r.PValue != want[0].PValue || !slices.Equal(r.Classes[0].Probabilities, want[0].Classes[0].Probabilities) {
-				t.Fatalf("row %d differs from row %d", r.Row, want[0].Row)
+				return fmt.Errorf("row %d differs from row %d", r.Row, want[0].Row)
 			}
 			want = want[1:]
 			return nil

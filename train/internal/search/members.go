@@ -82,7 +82,7 @@ func (s *Search) finalJob(m Member, tables map[*learn.View]*learn.Table) (job le
 	}
 	if len(s.sample.Examples) < len(s.data.Examples) {
 		if tables[m.View] == nil {
-			if tables[m.View], err = learn.NewTable(s.data.Subset(learn.Sample(s.data.All(), cmp.Or(m.View.MaxRows, learn.MaxTableValues/job.Width))), m.View); err != nil {
+			if tables[m.View], err = learn.NewTable(s.data.Subset(learn.Sample(s.data.All(), cmp.Or(m.MaxRows, learn.MaxTableValues/job.Width))), m.View); err != nil {
 				return job, err
 			}
 		}

@@ -17,7 +17,8 @@ import (
 
 const (
 	// LeastWindow and MaxChannels bound the windows that are described.
-	LeastWindow, MaxChannels = 32, 64
+	LeastWindow = 32
+	MaxChannels = 64
 	// Past fewChannels, a model has no room for a second view of the same spectra.
 	fewChannels = 16
 	// maxRows bounds a fit. Windows past it mostly overlap.
