@@ -22,8 +22,6 @@ const (
 	fullRows = 20
 	// A row is uncertain if it expects uncertainFactor times the error that a share uncertainTail of held-out rows did.
 	uncertainTail, uncertainFactor = 0.01, 1.25
-	// The largest label is a bound if a share piled of the labels have it.
-	piled = 0.05
 )
 
 // miss is the error of one held-out answer.
@@ -119,12 +117,11 @@ func fitTarget(misses []miss, labels []float64, estimated bool) monitor.Target {
 	if estimated {
 		t.UsualError, t.UncertainError = float32(usual), float32(uncertainFactor*bound(misses, expected, uncertainTail))
 	}
-	slices.Sort(labels)
-	if labels[0] >= 0 {
+	if slices.Min(labels) >= 0 {
 		t.Least = new(float32(0))
 	}
-	if most := labels[len(labels)-1]; len(labels) >= 100 && labels[int((1-piled)*float64(len(labels)))] == most {
-		t.Most = new(float32(most))
+	if ceiling, saturates := drift.Ceiling(labels); saturates {
+		t.Most = &ceiling
 	}
 	return t
 }

@@ -62,11 +62,11 @@ func (m *Monitor) PredictWithErrors(prediction, lower, upper, raw, errors []floa
 		context[0], context[1], context[2] = value, correction, width
 		value += target.HalfWidth * correction
 		low, high := value-half, value+half
-		// A model that passes a bound has found that it does not hold. Training keeps none under the upper one.
+		// A model that passes a bound has found that it does not hold. Weights that add up to 1 may round past the upper one.
 		if least != nil && raw[i] >= *least {
 			value, low, high = max(value, *least), max(low, *least), max(high, *least)
 		}
-		if most != nil && raw[i]-half <= *most {
+		if most != nil && raw[i]-half/100 <= *most {
 			value, low, high = min(value, *most), min(low, *most), min(high, *most)
 		}
 		prediction[i], lower[i], upper[i] = value, low, high

@@ -189,7 +189,7 @@ func (c *Correction) Learn(channels []float32, prediction float32, row int64, mi
 		if renewed >= 0 && b.bump > 0 {
 			f.forget(firstSlope+len(channels)+renewed, b.bump)
 		}
-		f.update(terms[:len(f.Coefficients)], expected+surprise, trust/max(float64(rowWidth), 0.5))
+		f.update(terms[:len(f.Coefficients)], expected+surprise, trust)
 	}
 	c.Labels = min(c.Labels+1, memory)
 	c.blend()

@@ -45,9 +45,15 @@ func (d *Data) inputs(b *network.Builder, impute bool) (in Inputs) {
 				kept[j] = 1
 			}
 		}
-		if in.Complete = b.Mul(in.Complete, b.Constant(kept)); d.history != nil {
-			in.History = b.Mul(in.History, b.Constant(slices.Repeat(kept, len(d.History)+1)))
-		}
+		in = in.keeping(b, kept)
+	}
+	return in
+}
+
+// keeping multiplies each reading, and its history, by a mask.
+func (in Inputs) keeping(b *network.Builder, kept []float32) Inputs {
+	if in.Complete = b.Mul(in.Complete, b.Constant(kept)); in.History.Shape() != nil {
+		in.History = b.Mul(in.History, b.Constant(slices.Repeat(kept, in.History.Size()/len(kept))))
 	}
 	return in
 }

@@ -35,6 +35,11 @@ func (v *View) Features(b *network.Builder, in Inputs) network.Value {
 	return v.Build(b, in)
 }
 
+// Keeping returns the same view of only those values of a reading where kept is 1.
+func (v *View) Keeping(kept []float32) *View {
+	return &View{Name: v.Name, History: v.History, Build: func(b *network.Builder, in Inputs) network.Value { return v.Features(b, in.keeping(b, kept)) }}
+}
+
 // Table is some data in one view. Its features are computed once, when first needed.
 type Table struct {
 	*Data

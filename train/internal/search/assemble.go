@@ -3,7 +3,6 @@ package search
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/holdfast/holdfast/internal/onnx"
@@ -31,9 +30,10 @@ func (s *Search) finish(ctx context.Context, out *Outcome) error {
 		out.Alone = blend(out.Entries, func(i int) float64 { return out.Entries[i].WeightAlone })
 	}
 	g := s.join(out)
-	if !s.data.Classifies() {
-		s.keepPositive(g, out)
-	} else if err := s.temper(g, out); err != nil {
+	if err := s.addBackups(ctx, g, out); err != nil {
+		return err
+	}
+	if err := s.temper(g, out); err != nil {
 		return err
 	}
 	out.Score = s.Score(out.Answers)
@@ -109,7 +109,7 @@ func (s *Search) join(out *Outcome) *graph {
 		}
 		g.weights.Add(prefix, m.Model)
 		body := m.Learner.Build(g.Builder, prefix, s.tables[m.View], m.Model, g.view(m.View))
-		if answers = append(answers, body.Output); body.Error.Shape() != nil {
+		if answers = append(answers, s.bounds.build(g.Builder, body.Output)); body.Error.Shape() != nil {
 			errors = append(errors, g.Flatten(body.Error))
 		}
 		gains, alone = append(gains, float32(m.Share*(m.Weight-m.WeightAlone))), append(alone, float32(m.Share*m.WeightAlone))
@@ -153,33 +153,4 @@ func (g *graph) sum(values []network.Value) network.Value {
 		total = g.Add(total, v)
 	}
 	return total
-}
-
-// keepPositive holds at zero the prediction of a target that comes close to it
-// often, and never passes it.
-func (s *Search) keepPositive(g *graph, out *Outcome) {
-	d := s.sample
-	floors, held := make([]float32, len(d.Targets)), 0
-	for j, deviation := range d.Scale.Deviation {
-		near, negative := 0, false
-		for _, row := range s.data.All() {
-			y := s.data.Target(row)[j]
-			if negative = negative || y < 0; y < deviation/4 {
-				near++
-			}
-		}
-		if floors[j] = -math.MaxFloat32; !negative && near >= max(len(s.data.Examples)/100, 3) && !s.Paper {
-			floors[j], held = 0, held+1
-		}
-	}
-	if held == len(floors) {
-		g.answer = g.Relu(g.answer)
-	} else if held > 0 {
-		g.answer = g.Max(g.answer, g.Constant(floors))
-	}
-	for _, answers := range [][]float32{out.Answers, out.Alone} {
-		for i, answer := range answers {
-			answers[i] = max(answer, floors[i%len(floors)])
-		}
-	}
 }

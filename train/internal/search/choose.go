@@ -75,6 +75,7 @@ func (s *Search) enter(c Candidate, trials []trial) (best *Entry) {
 				e.models = append(e.models, t.Model)
 			}
 		}
+		s.bounds.hold(e.Answers)
 		if e.Score = s.Score(e.Answers); drift.AllFinite(e.Answers) && (best == nil || e.Score < best.Score) {
 			best = e
 		}

@@ -138,11 +138,15 @@ func (s *Search) noteOwnErrors(g *graph, out *Outcome) error {
 // lostVariance returns the variance that a row's missing inputs add to each value of v.
 func (s *Search) lostVariance(g *graph, v network.Value) (network.Value, error) {
 	losses, err := s.knockOut(g, v)
-	missing := g.in.Missing
-	if len(missing.Shape()) > 1 {
-		missing = g.Flatten(g.Mean(missing, 0))
+	return g.MatMul(g.missingShare(), g.Constant(losses, s.data.ReadingSize(), v.Size())), err
+}
+
+// missingShare says how much of each value of a reading is missing, over the whole window.
+func (g *graph) missingShare() network.Value {
+	if len(g.in.Missing.Shape()) > 1 {
+		return g.Flatten(g.Mean(g.in.Missing, 0))
 	}
-	return g.MatMul(missing, g.Constant(losses, missing.Size(), v.Size())), err
+	return g.in.Missing
 }
 
 // knockOut returns, for each value of a reading, the mean squared change in each value of v when it is missing.

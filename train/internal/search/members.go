@@ -21,7 +21,7 @@ type Member struct {
 }
 
 // Trees share what the networks leave of modelBytes, but at least leastTreeBytes. One member has at most memberBytes.
-const modelBytes, leastTreeBytes, memberBytes = 1_750_000, 500_000, 500_000
+const modelBytes, leastTreeBytes, memberBytes = 1_600_000, 500_000, 500_000
 
 // claim is a member's part in the answers, and so in the space.
 func (m Member) claim() float64 { return m.Share * (m.Weight + m.WeightAlone/4) }

@@ -56,6 +56,7 @@ type Search struct {
 	signals      *signal.Views // nil unless the windows may be signals
 	candidates   []Candidate
 	folds        []fold
+	bounds       bounds
 	// folded says that the folds hold out every row in turn, rather than validation rows once.
 	folded bool
 	// Parts are the sample's held-out rows, by the environments or stretches that are scored apart.
@@ -81,6 +82,7 @@ func New(set *dataset.Set, o Options) (*Search, error) {
 		fitted = func(e learn.Example) bool { return !validation[e.Environment][e.Index] }
 	}
 	s.data = learn.NewData(set, fitted)
+	s.bounds = s.findBounds()
 	if o.Augment != nil {
 		var one sync.Mutex // since fits run side by side
 		s.data.Augment = func(x, y []float32, random *rand.Rand) {

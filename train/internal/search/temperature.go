@@ -20,7 +20,7 @@ const (
 // and to a lower one where inputs are missing.
 func (s *Search) temper(g *graph, out *Outcome) error {
 	classes := len(s.data.Classes)
-	if len(s.heldOutRows()) < leastTempered || s.Paper {
+	if classes == 0 || len(s.heldOutRows()) < leastTempered || s.Paper {
 		return nil
 	}
 	tempered := func(answers []float32, power float64) []float32 {
