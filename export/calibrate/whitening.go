@@ -86,18 +86,19 @@ func (s *sample) moments(without int) (mean, gain drift.Vector, rows float64) {
 // averages, in the upper triangles of two matrices.
 type covariances struct {
 	size              int
-	average           []float64
+	average, fourths  []float64
 	instant, smoothed []float64
 }
 
 func newCovariances(size int) *covariances {
-	return &covariances{size, make([]float64, size), make([]float64, size*size), make([]float64, size*size)}
+	return &covariances{size, make([]float64, size), make([]float64, size), make([]float64, size*size), make([]float64, size*size)}
 }
 
 func (c *covariances) add(standard []float32) {
 	standard = standard[:c.size]
 	for i, v := range standard {
 		c.average[i] += float64(drift.Rates[1]) * (float64(v) - c.average[i])
+		c.fourths[i] += float64(v*v) * float64(v*v)
 	}
 	for i, v := range standard {
 		instant, smoothed, a := c.instant[i*c.size:][:c.size], c.smoothed[i*c.size:][:c.size], c.average[i]
@@ -113,6 +114,13 @@ func (c *covariances) add(standard []float32) {
 // that wander slowly or differ between environments then get coordinates of
 // their own, and do not blunt the watch on the steady ones, which come first.
 func (c *covariances) whitening(rows float64) *mat.Dense {
+	for i, fourths := range c.fourths {
+		for j := 0; j < c.size && drift.FewRows(c.instant[i*c.size+i], fourths); j++ {
+			if at := min(i, j)*c.size + max(i, j); i != j {
+				c.instant[at], c.smoothed[at] = 0, 0
+			}
+		}
+	}
 	variances, directions := eigen(mat.NewSymDense(c.size, c.instant))
 	// Few rows understate the small variances; the ridge fades as rows grow.
 	ridge := leastVariance + math.Pow(float64(c.size)/rows, 2)

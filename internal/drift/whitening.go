@@ -95,3 +95,7 @@ func (w *Whitening) RemoveResidual(point []float32, channel int) float32 {
 func sqrt(v float32) float32 { return float32(math.Sqrt(float64(v))) }
 
 func abs(v float32) float32 { return math.Float32frombits(math.Float32bits(v) &^ (1 << 31)) }
+
+// FewRows reports, from the sums of a centred column's squares and fourth powers,
+// whether under five rows make up its variance. Its covariances would then give those rows away.
+func FewRows(squares, fourths float64) bool { return 5*fourths > squares*squares }

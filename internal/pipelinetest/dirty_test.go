@@ -85,3 +85,21 @@ func TestASmallSignalOnALargeValueSurvives(t *testing.T) {
 		t.Errorf("the RMSE is %.3f, and the noise 0.1", got)
 	}
 }
+
+func TestFarValuesThatAreRealAreKept(t *testing.T) {
+	for name, change := range map[string]func(i int, row []float64){
+		"a target at rest": func(i int, row []float64) { row[2] = (row[2] + 1500) * float64(min(i%8, 1)) },
+		"an input at rest": func(i int, row []float64) { row[0] = (row[0] + 230) * float64(min(i%8, 1)) },
+		"a far setting":    func(i int, row []float64) { row[0] = []float64{0, 1, 2, 0, 1, 2, 1, 100}[i%8] },
+		"explained peaks": func(i int, row []float64) {
+			if i%250 == 3 {
+				row[0], row[2] = 4, 700+float64(i)
+			}
+		},
+	} {
+		p := build(t, dataset.Options{}, linear, plain(1, 1000).with(change))
+		if p.Data.Rows() != 1000 || slices.ContainsFunc(p.Data.Environments[0].X, func(x float32) bool { return math.IsNaN(float64(x)) }) {
+			t.Errorf("%s: %q", name, p.Summary.Notes)
+		}
+	}
+}

@@ -70,3 +70,28 @@ func TestAGapInOneChannelLeavesTheWindow(t *testing.T) {
 		t.Errorf("the records are %+v", records)
 	}
 }
+
+func TestGapsInTrainingLeaveCompleteRowsTheirAccuracy(t *testing.T) {
+	gappy := func(i int, row []float64) {
+		if i%8 == 0 {
+			row[1] = math.NaN()
+		}
+	}
+	p := build(t, dataset.Options{}, quick, plain(1, 800).with(gappy))
+	e := p.evaluate(t, plain(2, 2000).with(gappy))
+	if ok, fault := e.ByStatus[stream.OK], e.ByStatus[stream.Fault]; *ok.RMSE > 0.115 || *ok.Coverage > 0.94 || *fault.Coverage < 0.8 {
+		t.Errorf("complete rows have the RMSE %.3f and the coverage %.2f, and the others the coverage %.2f", *ok.RMSE, *ok.Coverage, *fault.Coverage)
+	}
+}
+
+func TestAClassifierWithoutItsHistoryIsNotOK(t *testing.T) {
+	rising := func(seed uint64) table {
+		return lagging(seed, 800).with(func(_ int, row []float64) { row[1] = math.Copysign(0.5, row[0]-row[1]) + 0.5 })
+	}
+	p, test := build(t, dataset.Options{Series: true}, quick, rising(1), rising(2)), rising(3)
+	inOrder := p.evaluate(t, test)
+	rand.New(rand.NewPCG(1, 1)).Shuffle(len(test.rows), func(i, j int) { test.rows[i], test.rows[j] = test.rows[j], test.rows[i] })
+	if shuffled := p.evaluate(t, test); inOrder.Statuses[stream.OK] < 0.9 || shuffled.Statuses[stream.OK] > 0.1 {
+		t.Errorf("rows in order are %v, and shuffled ones %v", inOrder.Statuses, shuffled.Statuses)
+	}
+}

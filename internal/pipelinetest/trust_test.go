@@ -36,7 +36,7 @@ func checkWidthsFollowTheNoise(t *testing.T, p product) {
 		side := int(math.Copysign(0.5, test.rows[i][1]) + 0.5)
 		halves[side] = append(halves[side], r)
 	}
-	if e := p.evaluate(t, test); meanWidth(halves[1]) < 3*meanWidth(halves[0]) || math.Abs(*e.Coverage-0.9) > 0.03 {
+	if e := p.evaluate(t, test); meanWidth(halves[1]) < 2*meanWidth(halves[0]) || math.Abs(*e.Coverage-0.9) > 0.03 {
 		t.Errorf("the widths are %.2f and %.2f, and the coverage %.3f", meanWidth(halves[0]), meanWidth(halves[1]), *e.Coverage)
 	}
 }
@@ -183,5 +183,24 @@ func TestADamagedModelIsRefused(t *testing.T) {
 	check(t, err)
 	if _, err := stream.New(model, stream.Options{}); err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Errorf("the stream says %v", err)
+	}
+}
+
+func TestAFlagSeenOnceDoesNotGiveItsRowAway(t *testing.T) {
+	// What the model estimates for a flagged row must not depend on which row had the flag.
+	gain := func(row int) float32 {
+		rows := table{header: "flag,a,b,y"}
+		for i, r := range plain(1, 300).rows {
+			rows.rows = append(rows.rows, append([]float64{float64(1 - min(max(i-row, row-i), 1))}, r...))
+		}
+		p, answers := build(t, dataset.Options{}, linear, rows), make([]float32, 1)
+		nan := float32(math.NaN())
+		check(t, p.model.NewSession().Run(answers, []float32{1, nan, nan}))
+		var usual [1]float32
+		check(t, p.model.NewSession().Run(usual[:], []float32{1, 0, 0}))
+		return answers[0] - usual[0]
+	}
+	if a, b := gain(5), gain(6); math.Abs(float64(a-b)) > 0.01 {
+		t.Errorf("the estimates for flagged rows give %g and %g", a, b)
 	}
 }

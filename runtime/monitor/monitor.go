@@ -130,6 +130,7 @@ func (m *Monitor) Judge(window, watched []float32) Verdict {
 		copy(m.scratch[c.Reading:], before)
 	}
 	v := m.Screen(reading)
+	m.widening = max(m.state.Remoteness, 1)
 	judged := reading
 	switch {
 	case !v.Usable() && (c.Watched > 0 || c.summary != nil):

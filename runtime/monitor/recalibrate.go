@@ -80,7 +80,7 @@ const leastWidth = 1e-3
 // widen sets how much wider than calibrated the intervals are, from how far out
 // this reading and the recent ones lie.
 func (m *Monitor) widen(distance float32) {
-	const rate, farthest, noveltyGain, shiftGain = 1. / 32, 8, 0.25, 1
+	const rate, farthest, noveltyGain = 1. / 32, 8, 0.25
 	if m.calibration.Format < 2 {
 		return
 	}
@@ -88,7 +88,7 @@ func (m *Monitor) widen(distance float32) {
 	root := func(x float32) float32 { return float32(math.Sqrt(float64(x))) }
 	m.state.Remoteness += rate * (min(root(distance/distances[remoteAt]), farthest) - m.state.Remoteness)
 	novelty := min(root(distance/distances[novelAt]), farthest)
-	m.widening = 1 + max(noveltyGain*(novelty-1), shiftGain*(m.state.Remoteness-1), 0)
+	m.widening = max(1+noveltyGain*(novelty-1), m.state.Remoteness, 1)
 }
 
 func (t *Target) standardise(value float32) float32 {

@@ -21,6 +21,9 @@ const WatchedOutput = "watched"
 // it expects of each of its predictions, in the target's units. Intervals scale with it.
 const ErrorOutput = "error"
 
+// SettledOutput names an optional output of a model that needs history: 1 if it had one to go by, and 0 if not.
+const SettledOutput = "settled"
+
 // CompleteValue names, inside a model that estimates missing values, the input once they are filled.
 const CompleteValue = "complete"
 

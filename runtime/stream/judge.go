@@ -141,6 +141,9 @@ func (s *Stream) judge(waiting *waiting, row int) bool {
 		r.Channels = append(r.Channels, waiting.changed)
 		r.markNovel()
 	}
+	if r.Status == OK && s.settled >= 0 && s.result(s.settled, row)[0] == 0 {
+		r.Status, r.Reason = Novel, NoHistory
+	}
 	return verdict.Usable()
 }
 

@@ -26,10 +26,10 @@ type layout struct {
 	outputs                []runtime.Output
 	// answers counts the leading outputs that go into a record.
 	answers int
-	// watched indexes the output that the monitor judges, and errors that which
-	// scales the intervals. Each may be -1.
-	watched, errors int
-	detector        detector
+	// watched indexes the output that the monitor judges, errors that which
+	// scales the intervals, and settled that which tells of history. Each may be -1.
+	watched, errors, settled int
+	detector                 detector
 }
 
 // span locates a text column's values in a reading.
@@ -62,6 +62,7 @@ func newLayout(model *runtime.Model) (*layout, error) {
 	if l.calibration != nil && l.calibration.Watched > 0 {
 		l.watched = slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == schema.WatchedOutput })
 	}
+	l.settled = slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == schema.SettledOutput && l.historySize > 0 })
 	l.errors = slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == schema.ErrorOutput && o.Size == l.outputs[0].Size })
 	if err := errors.Join(l.check(), l.findDetector()); err != nil {
 		return nil, fmt.Errorf("the model's metadata does not match its graph (%w): export it again", err)

@@ -29,6 +29,9 @@ var Statuses = monitor.Statuses
 // NonFiniteOutput is the reason of a fault that lies in the model's answer.
 const NonFiniteOutput = "non-finite output"
 
+// NoHistory is the reason of a novel row that lacks the history that its model needs.
+const NoHistory = "no history"
+
 // Uncertain is the reason of a novel row whose interval is far wider than held-out rows needed.
 const Uncertain = "uncertain"
 

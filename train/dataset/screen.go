@@ -1,9 +1,10 @@
 package dataset
 
 import (
-	"fmt"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -26,36 +27,43 @@ type cell struct {
 	value float32
 }
 
+// reader gives one column's value in a row, or NaN.
+type reader func(p *rawEnvironment, row int) float32
+
 // screen finds the values that no sensor or laboratory can have meant, such as
 // 65535 among temperatures. Such a target is dropped, and such an input is missing.
 func (s *Set) screen(raws []*rawEnvironment) {
 	var screen screener
-	for j := 0; j < len(s.Targets) && len(s.Classes) == 0; j++ {
-		wrong := screen.wrongCells(raws, func(p *rawEnvironment, row int) float32 {
+	var targets, inputs []reader
+	for j := range s.Targets {
+		targets = append(targets, func(p *rawEnvironment, row int) float32 {
 			if !p.rows[row].labelled {
 				return float32(math.NaN())
 			}
 			return p.y[row*len(s.Targets)+j]
 		})
+	}
+	size := s.ReadingSize()
+	for j := 0; j < size && len(s.Features) > 0; j++ {
+		inputs = append(inputs, func(p *rawEnvironment, row int) float32 { return p.x[row*size+j] })
+	}
+	for j := 0; j < len(s.Targets) && len(s.Classes) == 0; j++ {
+		wrong := unexplained(raws, screen.farCells(raws, targets[j]), 0, inputs, false)
 		for _, c := range wrong {
 			c.env.rows[c.row].labelled = false
 		}
 		s.noteWrong(wrong, 0, "left out", s.Targets[j])
 	}
-	size, at := s.ReadingSize(), 0
-	for j := 0; j < len(s.Features) && s.Imputes; j, at = j+1, at+s.Features[j].Width() {
+	for j, at := 0, 0; j < len(s.Features) && s.Imputes; j, at = j+1, at+s.Features[j].Width() {
 		f := &s.Features[j]
 		if len(f.Categories) > 0 {
 			continue
 		}
-		wrong := screen.wrongCells(raws, func(p *rawEnvironment, row int) float32 { return p.x[row*size+at] })
-		if len(wrong) == 0 || s.tellsTarget(raws, wrong) {
-			continue
-		}
+		wrong := unexplained(raws, screen.farCells(raws, inputs[at]), f.Offset, targets, len(s.Classes) > 0)
 		for _, c := range wrong {
 			c.env.x[c.row*size+at] = float32(math.NaN())
 		}
-		if codes := distinct(wrong); len(codes) <= mostCodes {
+		if codes := distinct(wrong); len(codes) > 0 && len(codes) <= mostCodes {
 			f.Codes = codes
 		}
 		s.noteWrong(wrong, f.Offset, "treating as missing", f.Name)
@@ -84,9 +92,9 @@ type screener struct {
 	far    []cell
 }
 
-// wrongCells returns a column's values that lie far out, if they repeat as codes
+// farCells returns a column's values that lie far out, if they repeat as codes
 // do or come singly. A run of different ones is an event, and is kept.
-func (s *screener) wrongCells(raws []*rawEnvironment, value func(p *rawEnvironment, row int) float32) []cell {
+func (s *screener) farCells(raws []*rawEnvironment, value reader) []cell {
 	const probes = 1000
 	rows := 0
 	for _, p := range raws {
@@ -158,77 +166,77 @@ func (b *bulk) grow(sorted []float32, low, high float32) {
 	}
 }
 
-// tellsTarget reports whether the rows of some cells have a target of their own,
-// as when a failure drives a sensor to its limit.
-func (s *Set) tellsTarget(raws []*rawEnvironment, cells []cell) bool {
-	var own, all []float64
-	add := func(list []float64, p *rawEnvironment, row int) []float64 {
-		if !p.rows[row].labelled || len(s.Targets) == 0 {
-			return list
-		}
-		return append(list, float64(p.y[row*len(s.Targets)]))
-	}
-	for _, c := range cells {
-		own = add(own, c.env, c.row)
-	}
-	if len(own) <= fewValue {
-		return false
-	}
-	for _, p := range raws {
-		for row := range p.rows {
-			all = add(all, p, row)
-		}
-	}
-	if len(s.Classes) > 0 {
-		class, _ := stat.Mode(own, nil)
-		for _, list := range [][]float64{own, all} {
-			for i, y := range list {
-				if list[i] = 0; y == class {
-					list[i] = 1
-				}
-			}
-		}
-	}
-	mean, deviation := stat.PopMeanStdDev(all, nil)
-	return math.Abs(stat.Mean(own, nil)-mean) > deviation*max(1, 3/math.Sqrt(float64(len(own))))
+// isCode reports whether a value is of the kind that devices and loggers give for a
+// failure: all nines, the end of an integer's range, or a round negative number.
+func isCode(value float64) bool {
+	digits, _, _ := strings.Cut(strconv.FormatFloat(math.Abs(value), 'e', -1, 32), "e")
+	digits = strings.ReplaceAll(digits, ".", "")
+	n, _ := strconv.ParseUint(digits, 10, 64) // it has only digits
+	return len(digits) > 1 && strings.Trim(digits[:len(digits)-1], "9") == "" && digits[len(digits)-1] >= '8' ||
+		n > 100 && (n&(n+1) == 0 || n&(n-1) == 0) || value < 0 && len(digits) == 1 || math.Abs(value) > 1e9
 }
 
-// noteCopies names environments that are the same, and inputs that are the target in other units.
-func (s *Set) noteCopies() {
-	same := func(a, b float32) bool { return math.Float32bits(a) == math.Float32bits(b) }
-	for i, e := range s.Environments {
-		twin := slices.IndexFunc(s.Environments[:i], func(o Environment) bool { return slices.Equal(e.Y, o.Y) && slices.EqualFunc(e.X, o.X, same) })
-		if twin >= 0 && e.Rows > 1 {
-			s.notef("%s and %s hold the same rows, so the errors measured here will be too low", s.Environments[twin].Name, e.Name)
+// unexplained keeps the far cells that cannot be real. Zero is a machine at rest.
+// Other values must look like codes or be rare, and the other columns must be as usual in their rows.
+func unexplained(raws []*rawEnvironment, far []cell, offset float64, others []reader, classes bool) (wrong []cell) {
+	const rare = 0.005
+	var codes, rest []cell
+	for _, c := range far {
+		if value := float64(c.value) + offset; isCode(value) {
+			codes = append(codes, c)
+		} else if value != 0 {
+			rest = append(rest, c)
 		}
 	}
-	if s.Horizon > 0 {
-		return // the target is an input by intent
+	rows := 0
+	for _, p := range raws {
+		rows += len(p.rows)
 	}
-	const probes = 250
-	rows := make([][2][]float32, 0, probes+len(s.Environments))
-	for i := range s.Environments {
-		e := &s.Environments[i]
-		for row := 0; row < e.Rows; row += max(s.Rows()/probes, 1) {
-			rows = append(rows, [2][]float32{e.Input(row)[s.InputSize()-s.ReadingSize():], e.Target(row)})
+	// Codes come in runs, when anything may be unusual by chance, so they take a whole deviation.
+	if len(codes) <= fewValue || !standOut(raws, codes, others, classes, 1) {
+		wrong = codes
+	}
+	if len(rest) > 0 && float64(len(rest)) <= max(1, rare*float64(rows)) && !standOut(raws, rest, others, classes, 0) {
+		wrong = append(wrong, rest...)
+	}
+	return wrong
+}
+
+// standOut reports whether some cells' rows differ from all in any column, by more
+// than chance allows and by at least so many deviations.
+func standOut(raws []*rawEnvironment, cells []cell, columns []reader, classes bool, deviations float64) bool {
+	chance := math.Sqrt(2 * math.Log(200*float64(len(columns))))
+	var own, all []float64
+	add := func(list []float64, value float32) []float64 {
+		if drift.Finite(value) {
+			return append(list, float64(value))
 		}
+		return list
 	}
-	x, y := make([]float64, 0, len(rows)), make([]float64, 0, len(rows))
-	for t, target := range s.Targets[:min(len(s.Targets), 8)] {
-		at := 0
-		for _, f := range s.Features {
-			for range f.Width() {
-				x, y = x[:0], y[:0]
-				for _, row := range rows {
-					if drift.Finite(row[0][at]) {
-						x, y = append(x, float64(row[0][at])), append(y, float64(row[1][t]))
+	for _, value := range columns {
+		own, all = own[:0], all[:0]
+		for _, c := range cells {
+			own = add(own, value(c.env, c.row))
+		}
+		for _, p := range raws {
+			for row := 0; row < len(p.rows); row += 1 + len(p.rows)/10_000 {
+				all = add(all, value(p, row))
+			}
+		}
+		if classes && len(own) > 0 {
+			class := slices.Sorted(slices.Values(own))[len(own)/2]
+			for _, list := range [][]float64{own, all} {
+				for i, y := range list {
+					if list[i] = 0; y == class {
+						list[i] = 1
 					}
-				}
-				if at++; len(x) >= 2*manyValues && math.Abs(stat.Correlation(x, y, nil)) > 0.9999 {
-					note := fmt.Sprintf("%q is a copy of %q, perhaps in other units: if it is not known when predicting, leave it out with --ignore", f.Name, target)
-					s.Notes = slices.Compact(append(s.Notes, note))
 				}
 			}
 		}
+		mean, deviation := stat.PopMeanStdDev(all, nil)
+		if math.Abs(stat.Mean(own, nil)-mean) > deviation*max(deviations, chance/math.Sqrt(float64(len(own)))) {
+			return true
+		}
 	}
+	return false
 }

@@ -31,6 +31,8 @@ type Data struct {
 	imputer    *imputer
 	history    *historyCheck
 	incomplete bool
+	// mostlyComplete says that there are enough rows without a missing value to go by.
+	mostlyComplete bool
 }
 
 // Moments are the mean and the deviation of each target.
@@ -52,6 +54,9 @@ func NewData(set *dataset.Set, fitted func(Example) bool) *Data {
 		}
 	}
 	d.Scale = d.measureTargets(rows, false)
+	if probes := Sample(rows, 2000); d.incomplete {
+		d.mostlyComplete = 2*len(d.complete(probes)) >= len(probes)
+	}
 	if rows = Sample(rows, d.SampleSize(set.ReadingSize())); set.CanImpute() {
 		d.imputer = newImputer(d, rows)
 	}
@@ -76,6 +81,22 @@ func (d *Data) WithoutHistory() *Data {
 	plain := *d
 	plain.history = nil
 	return &plain
+}
+
+func (d *Data) complete(rows []Row) []Row {
+	return slices.DeleteFunc(slices.Clone(rows), func(row Row) bool { return !drift.AllFinite(d.Input(row)) })
+}
+
+// Typical returns the rows by which a model is judged: the complete ones, if the
+// data has enough. The rest would hide the errors of the answers that are marked ok.
+func (d *Data) Typical(rows []Row) []Row {
+	if !d.mostlyComplete {
+		return rows
+	}
+	if complete := d.complete(rows); len(complete) > 0 {
+		return complete
+	}
+	return rows
 }
 
 // All lists every row.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/holdfast/holdfast/internal/drift"
@@ -61,9 +62,13 @@ func newImputer(d *Data, rows []Row) *imputer {
 	var covariance, pairs, inverse mat.SymDense
 	covariance.SymOuterK(1, z.T())
 	pairs.SymOuterK(1, present.T())
+	private := make([]bool, size)
 	for i := range size {
+		private[i] = drift.FewRows(covariance.At(i, i), math.Pow(floats.Norm(mat.Col(nil, i, z), 4), 4))
 		for j := range i {
-			covariance.SetSym(i, j, covariance.At(i, j)/(pairs.At(i, j)+1))
+			if covariance.SetSym(i, j, covariance.At(i, j)/(pairs.At(i, j)+1)); private[i] || private[j] {
+				covariance.SetSym(i, j, 0)
+			}
 		}
 	}
 	// Correlations from different rows may contradict one another, and then need more shrinkage.

@@ -9,6 +9,9 @@ import (
 	"io"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/holdfast/holdfast/internal/drift"
 	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/train/network"
 )
@@ -152,6 +155,9 @@ func inUnits(b *network.Builder, d *Data, m *Model, y network.Value) network.Val
 	return b.Add(b.Mul(y, b.Constant(m.Targets.Deviation)), b.Constant(m.Targets.Mean))
 }
 
+// incompleteWeight keeps the noise of estimated inputs from spoiling the answers to complete rows.
+const incompleteWeight = 0.05
+
 // weighted lists a job's rows, with weights that add up to 1 and are equal between environments.
 func (j *Job) weighted() (rows []Row, weights []float64) {
 	total := 0.0
@@ -159,7 +165,14 @@ func (j *Job) weighted() (rows []Row, weights []float64) {
 		total += Share(len(g))
 	}
 	for _, g := range j.Groups {
-		rows, weights = append(rows, g...), append(weights, slices.Repeat([]float64{Share(len(g)) / total / float64(len(g))}, len(g))...)
+		own := slices.Repeat([]float64{1}, len(g))
+		for i := 0; i < len(g) && j.mostlyComplete; i++ {
+			if !drift.AllFinite(j.Input(g[i])) {
+				own[i] = incompleteWeight
+			}
+		}
+		floats.Scale(Share(len(g))/total/floats.Sum(own), own)
+		rows, weights = append(rows, g...), append(weights, own...)
 	}
 	return rows, weights
 }

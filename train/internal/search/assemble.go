@@ -23,6 +23,9 @@ type graph struct {
 	own network.Value
 }
 
+// A model needs history if its error is this many times as large without.
+const needsHistory = 1.25
+
 // finish calibrates the average on its held-out answers, and makes it one ONNX file.
 func (s *Search) finish(ctx context.Context, out *Outcome) error {
 	out.Answers = blend(out.Entries, func(i int) float64 { return out.Entries[i].Weight })
@@ -54,6 +57,9 @@ func (s *Search) finish(ctx context.Context, out *Outcome) error {
 		} else if expected.Shape() != nil {
 			g.Output(schema.ErrorOutput, expected)
 		}
+	}
+	if out.Alone != nil && s.Score(out.Alone) > needsHistory*out.Score {
+		g.Output(schema.SettledOutput, g.in.Settled)
 	}
 	net, err := g.weights.Finish(g.Builder)
 	if err != nil {

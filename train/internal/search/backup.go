@@ -21,8 +21,8 @@ const (
 // addBackups fits the best trees again without each vital input, to answer when it is missing.
 func (s *Search) addBackups(ctx context.Context, g *graph, out *Outcome) error {
 	at := slices.IndexFunc(out.Entries, func(e *Entry) bool {
-		_, boosts := e.Learner.(learn.Boosting)
-		return boosts && (!e.History || out.ReadsHistory())
+		l, boosts := e.Learner.(learn.Boosting)
+		return boosts && !l.OnLinear && (!e.History || out.ReadsHistory())
 	})
 	if at < 0 || g.in.Missing.Shape() == nil || len(s.data.Features) < 2 {
 		return nil

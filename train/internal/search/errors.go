@@ -72,6 +72,13 @@ func (s *Search) expectError(ctx context.Context, g *graph, out *Outcome) (expec
 	return g.Mul(g.Sqrt(variance), g.Constant(s.data.Scale.Deviation)), nil
 }
 
+func (s *Search) typical(groups [][]learn.Row) (kept [][]learn.Row) {
+	for _, g := range groups {
+		kept = append(kept, s.sample.Typical(g))
+	}
+	return kept
+}
+
 func (s *Search) heldOutRows() (rows []learn.Row) {
 	for _, part := range s.Parts {
 		rows = append(rows, part.Rows...)
@@ -206,10 +213,10 @@ func (s *Search) learnErrors(ctx context.Context, g *graph, out *Outcome) (expec
 	var tasks []task
 	job := learn.Job{Table: t, Setting: learn.EverySetting, Seed: s.Seed, MaxBytes: errorBytes}
 	for _, f := range s.folds {
-		job.Groups, job.HeldOut = f.fit, f.heldOut
+		job.Groups, job.HeldOut = s.typical(f.fit), f.heldOut
 		tasks = append(tasks, task{Candidate{Learner: errorForest, View: t.View}, job})
 	}
-	job.Groups, job.HeldOut, job.Setting = s.sample.ByEnvironment(s.sample.All()), nil, 0
+	job.Groups, job.HeldOut, job.Setting = s.typical(s.sample.ByEnvironment(s.sample.All())), nil, 0
 	trials, err := s.runTasks(ctx, "calibrating", append(tasks, task{tasks[0].Candidate, job}), shard.Share{})
 	if err != nil {
 		return expected, err
@@ -218,15 +225,15 @@ func (s *Search) learnErrors(ctx context.Context, g *graph, out *Outcome) (expec
 	out.Errors = make([]float32, len(out.Answers))
 	for i, f := range s.folds {
 		for j, size := range trials[i].Answers[0] {
-			out.Errors[int(f.heldOut[j/len(usual)])*len(usual)+j%len(usual)] = size + usualShare*usual[j%len(usual)]
+			out.Errors[int(f.heldOut[j/len(usual)])*len(usual)+j%len(usual)] = (1-usualShare)*size + usualShare*usual[j%len(usual)]
 		}
 	}
 	expected = errorForest.Build(g.Builder, "", t, trials[len(s.folds)].Model, g.Concat(0, clues...)).Output
-	return g.Add(expected, g.Scale(g.Constant(usual), usualShare)), nil
+	return g.Add(g.Scale(expected, 1-usualShare), g.Scale(g.Constant(usual), usualShare)), nil
 }
 
-// usualShare of the mean error is added to every row's, since a new site errs in places of its own.
-const usualShare = 0.5
+// usualShare of each row's expected error is the mean error, since a new site errs in places of its own.
+const usualShare = 1. / 3
 
 // errorTable has, for each row of the sample, the forest's inputs and the sizes of the errors.
 func (s *Search) errorTable(out *Outcome, view *learn.View) (_ *learn.Table, err error) {

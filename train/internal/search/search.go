@@ -99,6 +99,9 @@ func New(set *dataset.Set, o Options) (*Search, error) {
 		s.sample = s.data.Subset(s.sampleRows())
 		s.makeFolds()
 	}
+	for i, part := range s.Parts {
+		s.Parts[i].Rows = s.sample.Typical(part.Rows)
+	}
 	if err := s.ignoreUnstable(); err != nil {
 		return nil, err
 	}

@@ -33,16 +33,23 @@ func (s *Search) temper(g *graph, out *Outcome) error {
 		}
 		return result
 	}
-	powers := floats.LogSpan(make([]float64, 13), 0.5, 2)
-	errors := make([]float64, len(powers))
-	for i, power := range powers {
-		errors[i] = s.Score(tempered(out.Answers, power))
+	best := func(answers []float32) float32 {
+		powers := floats.LogSpan(make([]float64, 13), 0.5, 2)
+		errors := make([]float64, len(powers))
+		for i, power := range powers {
+			errors[i] = s.Score(tempered(answers, power))
+		}
+		power := powers[floats.MinIdx(errors)]
+		copy(answers, tempered(answers, power))
+		return float32(power)
 	}
-	power := powers[floats.MinIdx(errors)]
-	if out.Answers = tempered(out.Answers, power); out.Alone != nil {
-		out.Alone = tempered(out.Alone, power)
+	with := best(out.Answers)
+	power := g.Scalar(with)
+	if out.Alone != nil {
+		alone := best(out.Alone)
+		power = g.Shift(g.Scale(g.in.Settled, with-alone), alone)
 	}
-	scores := g.Scale(g.Log(g.Shift(g.answer, leastProbability)), float32(power))
+	scores := g.Mul(g.Log(g.Shift(g.answer, leastProbability)), power)
 	if g.in.Missing.Shape() != nil {
 		lost, err := s.lostVariance(g, scores)
 		if err != nil {
