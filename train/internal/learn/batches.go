@@ -32,7 +32,7 @@ type sampler struct {
 }
 
 func (f *fitter) newBatches(groups [][]Row) (*batches, error) {
-	scaler, err := f.job.scaler(f.state.Best.Scaling, false)
+	scaler, err := f.job.scaler(f.state.Best.Scaling)
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ func (l Discriminant) Fit(ctx context.Context, job Job) (result Result, err erro
 	if err != nil {
 		return result, err
 	}
-	scaler, err := job.scaler(scaling, false)
+	scaler, err := job.scaler(scaling)
 	if err != nil {
 		return result, err
 	}

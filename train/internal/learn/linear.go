@@ -86,7 +86,7 @@ func solveLinear(ctx context.Context, job *Job, strengths []float64) ([]Model, e
 	if base.Scaling, err = job.measureScaling(rows, job.Shape[len(job.Shape)-1], false); err != nil {
 		return nil, err
 	}
-	scaler, err := job.scaler(base.Scaling, false)
+	scaler, err := job.scaler(base.Scaling)
 	if err != nil {
 		return nil, err
 	}

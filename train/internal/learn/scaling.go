@@ -120,9 +120,9 @@ func (s Scaling) apply(b *network.Builder, x network.Value, clamped bool) networ
 }
 
 // scaler returns the model that scales a table's features.
-func (t *Table) scaler(s Scaling, clamped bool) (*runtime.Model, error) {
+func (t *Table) scaler(s Scaling) (*runtime.Model, error) {
 	b := network.New(0)
-	b.Output("scaled", s.apply(b, b.Input("features", t.Shape...), clamped))
+	b.Output("scaled", s.apply(b, b.Input("features", t.Shape...), false))
 	return Weights{}.Load(b)
 }
 
@@ -132,7 +132,7 @@ func (t *Table) Standardised(rows []Row) ([]float32, error) {
 	if err != nil {
 		return nil, err
 	}
-	scaler, err := t.scaler(s, false)
+	scaler, err := t.scaler(s)
 	if err != nil {
 		return nil, err
 	}
