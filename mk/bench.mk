@@ -2,13 +2,16 @@
 # HOLDFAST_PYTHON with onnxruntime and torch.
 PEERS = CGO_ENABLED=1 go run -C bench/peers .
 
-.PHONY: bench bench-trees bench-spectra bench-arm
+.PHONY: bench bench-trees bench-spectra bench-exported bench-arm
 
 bench: ## time inference, start-up and training beside ONNX Runtime, onnx-go and PyTorch
 	$(PEERS) inference others footprint training
 
 bench-trees: ## time tree models beside ONNX Runtime (HOLDFAST_CONVERTERS=a Python with lightgbm, skl2onnx and onnxmltools)
 	$(PEERS) trees
+
+bench-exported: ## time exported models beside ONNX Runtime (MODELS=a folder of NAME.onnx and NAME.csv)
+	$(PEERS) exported
 
 bench-spectra: ## time DFT and STFT beside ONNX Runtime
 	$(PEERS) spectra

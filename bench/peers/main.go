@@ -30,7 +30,7 @@ func main() {
 	scratch, err := os.MkdirTemp("", "peers")
 	check(err)
 	parts := map[string]func(scratch string){
-		"inference": inference, "others": others, "trees": trees, "spectra": spectra,
+		"inference": inference, "others": others, "trees": trees, "spectra": spectra, "exported": exported,
 		"footprint": footprint, "training": training, "instructions": instructions,
 	}
 	for _, name := range os.Args[1:] {

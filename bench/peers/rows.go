@@ -29,6 +29,11 @@ func spectra(scratch string) {
 	raceOnRows(scratch, os.Getenv("HOLDFAST_PYTHON"), "spectra", 5e-3, 1, 64)
 }
 
+// exported races whole models that holdfast train and export have made.
+func exported(scratch string) {
+	raceOnRows(scratch, os.Getenv("HOLDFAST_PYTHON"), "exported", 1e-3, 1, 256)
+}
+
 // raceOnRows races the models that a script writes, each on its own rows.
 func raceOnRows(scratch, python, script string, tolerance float64, batches ...int) {
 	check(startORT())

@@ -96,19 +96,8 @@ func (t *Target) standardise(value float32) float32 {
 }
 
 // Classify corrects, in place, the probabilities that a classifier gave one of its
-// targets for the reading last judged. They grow less sure as an interval would widen.
+// targets for the reading last judged. Until a label arrives, it changes nothing.
 func (m *Monitor) Classify(target int, probabilities []float32) {
-	const mostSoftening = 1.25 // a far reading is as often a plain case as a doubtful one
-	if m.widening > 1 {
-		total := float32(0)
-		for k, p := range probabilities {
-			probabilities[k] = float32(math.Pow(float64(p), float64(1/min(m.widening, mostSoftening))))
-			total += probabilities[k]
-		}
-		for k := range probabilities {
-			probabilities[k] /= total
-		}
-	}
 	copy(m.context[target*len(probabilities):], probabilities)
 	if c := m.state.Classes[target]; c != nil {
 		c.Predict(probabilities)
