@@ -18,6 +18,7 @@ import (
 const (
 	// LeastWindow and MaxChannels bound the windows that are described.
 	LeastWindow = 32
+	// MaxChannels is the most values in a reading whose windows are taken for signals.
 	MaxChannels = 64
 	// Past fewChannels, a model has no room for a second view of the same spectra.
 	fewChannels = 16
