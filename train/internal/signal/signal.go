@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// LeastWindow and MaxChannels bound the windows that are described.
+	// LeastWindow is the fewest rows of a window that is taken for a signal.
 	LeastWindow = 32
 	// MaxChannels is the most values in a reading whose windows are taken for signals.
 	MaxChannels = 64
