@@ -207,7 +207,8 @@ func TestABrokerOfExactTopicsAndSmallPackets(t *testing.T) {
 		topic := topics.Report(fmt.Sprint("quiet-", i))
 		must(t, broker.Dial(mqtt.Options{}).Publish(t.Context(), mqtt.Message{Topic: topic, Payload: []byte("{}"), Retain: true}))
 		enlisting.Go(func() {
-			if err := update.Enlist(t.Context(), address, topic); err != nil {
+			part, line := update.TopicsUnder(address.Topic).Entry(topic)
+			if err := mqtt.Enlist(t.Context(), address, part, line); err != nil {
 				t.Error(err)
 			}
 		})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/firmware/update"
+	"github.com/holdfast/holdfast/internal/mqtt"
 	"github.com/holdfast/holdfast/internal/retry"
 )
 
@@ -57,7 +58,7 @@ func (f *Fleet) listed() (topics []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, part := range f.topics.Index() {
-		for _, entry := range update.Listed(f.latest[part]) {
+		for _, entry := range mqtt.Listed(f.latest[part]) {
 			if !strings.ContainsAny(entry, "+#") {
 				topics = append(topics, string(f.topics)+"/"+entry)
 			}
@@ -81,7 +82,8 @@ func (f *Fleet) fetchOffers(ctx context.Context, tasks ...string) error {
 // enlist lets later connections find a task's offers before any device runs it.
 func (f *Fleet) enlist(ctx context.Context, task string) {
 	if topic := f.topics.Offer(task, update.All); f.exact && !slices.Contains(f.listed(), topic) {
-		_ = update.Enlist(ctx, f.broker, topic) // naming the task finds them too
+		part, line := update.TopicsUnder(f.broker.Topic).Entry(topic)
+		_ = mqtt.Enlist(ctx, f.broker, part, line) // naming the task finds them too
 	}
 }
 

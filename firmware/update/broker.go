@@ -77,7 +77,8 @@ func (l *link) session(ctx context.Context) error {
 	connected, disconnect := context.WithCancel(ctx)
 	defer disconnect()
 	enlisting.Go(func() {
-		if err := Enlist(connected, l.broker, l.topics.Report(l.Device)); err != nil && connected.Err() == nil {
+		part, line := l.topics.Entry(l.topics.Report(l.Device))
+		if err := mqtt.Enlist(connected, l.broker, part, line); err != nil && connected.Err() == nil {
 			l.Log.Info("not in the fleet's index, which matters only if the broker sends no retained messages through wildcards", "why", err)
 		}
 	})

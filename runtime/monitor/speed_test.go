@@ -42,7 +42,7 @@ func BenchmarkReading(b *testing.B) {
 	} {
 		b.Run(test.name, func(b *testing.B) {
 			m := monitor.New(calibrated(b, test.window))
-			rows, labels := readings(test.process, 3, 1<<14), noise.Rows(4, 1<<14)
+			rows, labels := windows(test.process, 3, 1<<14, max(test.window, 1)), noise.Rows(4, 1<<14)
 			for row := 0; row < 200 && test.labelEvery > 0; row++ {
 				step(m, rows[row])
 				m.Learn(m.Context(), labels[row:], 0)
