@@ -170,8 +170,8 @@ func restoreState(s *stream.Stream, path string) error {
 	}
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		// Saving now shows a bad path before the work is done.
-		return saveState(s, path)
+		// Saving now shows a bad path before the work is done. A run that fails must leave no state.
+		return cmp.Or(saveState(s, path), os.Remove(path))
 	} else if err != nil {
 		return err
 	}
