@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/holdfast/holdfast/internal/array"
-	"github.com/holdfast/holdfast/runtime"
 	"github.com/holdfast/holdfast/runtime/schema"
 )
 
@@ -24,10 +23,7 @@ type detector struct {
 }
 
 func (l *layout) findDetector() error {
-	find := func(name string, size int) int {
-		return slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == name && o.Size == size })
-	}
-	l.detector = detector{find(schema.ScoreOutput, 1), find(schema.BlameOutput, l.readingSize), find(schema.BandsOutput, l.readingSize*len(l.schema.Bands)), nil}
+	l.detector = detector{l.findOutput(schema.ScoreOutput, 1), l.findOutput(schema.BlameOutput, l.readingSize), l.findOutput(schema.BandsOutput, l.readingSize*len(l.schema.Bands)), nil}
 	for _, band := range l.schema.Bands {
 		reason := fmt.Sprintf("near %.2g cycles per row", band)
 		if paces := l.schema.Paces; len(paces) == 1 && paces[0].Usual > 0 {
@@ -63,10 +59,7 @@ func (s *Stream) detect(waiting *waiting, row int) {
 	if r.Status == Fault {
 		return
 	}
-	if s.findUnknownCategories(); waiting.changed != "" {
-		r.Channels = append(r.Channels, waiting.changed)
-		r.markNovel()
-	}
+	s.findUnseen(waiting)
 	if r.Classes[0].Index == 1 {
 		r.Status = Shift
 		s.blameBand(row)

@@ -135,11 +135,7 @@ func (s *Stream) judge(waiting *waiting, row int) bool {
 		r.Channels = s.blame(r.Channels, 0)
 	}
 	if r.Status != Fault {
-		s.findUnknownCategories()
-	}
-	if waiting.changed != "" && r.Status != Fault {
-		r.Channels = append(r.Channels, waiting.changed)
-		r.markNovel()
+		s.findUnseen(waiting)
 	}
 	if r.Status == OK && s.settled >= 0 && s.result(s.settled, row)[0] == 0 {
 		r.Status, r.Reason = Novel, NoHistory
@@ -153,14 +149,19 @@ func (r *Record) markNovel() {
 	}
 }
 
-// findUnknownCategories marks as novel a reading with a category that training never saw.
-func (s *Stream) findUnknownCategories() {
+// findUnseen marks as novel a reading with a category that training never saw, or
+// with a change in a column that it saw constant.
+func (s *Stream) findUnseen(waiting *waiting) {
 	r := &s.record
 	for _, category := range s.categories {
 		if !slices.Contains(r.Values[category.start:category.end], 1) {
 			r.Channels = s.blame(r.Channels, category.start)
 			r.markNovel()
 		}
+	}
+	if waiting.changed != "" {
+		r.Channels = append(r.Channels, waiting.changed)
+		r.markNovel()
 	}
 }
 

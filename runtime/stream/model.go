@@ -60,10 +60,10 @@ func newLayout(model *runtime.Model) (*layout, error) {
 		l.answers = max(1, len(l.schema.Targets))
 	}
 	if l.calibration != nil && l.calibration.Watched > 0 {
-		l.watched = slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == schema.WatchedOutput })
+		l.watched = l.findOutput(schema.WatchedOutput, l.calibration.Watched)
 	}
 	l.settled = slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == schema.SettledOutput && l.historySize > 0 })
-	l.errors = slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == schema.ErrorOutput && o.Size == l.outputs[0].Size })
+	l.errors = l.findOutput(schema.ErrorOutput, l.outputs[0].Size)
 	if err := errors.Join(l.check(), l.findDetector()); err != nil {
 		return nil, fmt.Errorf("the model's metadata does not match its graph (%w): export it again", err)
 	}
@@ -74,6 +74,11 @@ func newLayout(model *runtime.Model) (*layout, error) {
 		l.names = append(l.names, slices.Repeat([]string{feature.Name}, feature.Width())...)
 	}
 	return l, nil
+}
+
+// findOutput returns the index of the output with that name and size, or -1.
+func (l *layout) findOutput(name string, size int) int {
+	return slices.IndexFunc(l.outputs, func(o runtime.Output) bool { return o.Name == name && o.Size == size })
 }
 
 func (l *layout) classifies() bool { return len(l.schema.Classes) > 0 }
@@ -96,7 +101,7 @@ func (l *layout) check() error {
 		return nil
 	case c.Reading != l.readingSize, l.hasIntervals() && len(c.Targets) != l.outputs[0].Size,
 		l.correctsClasses() && (len(c.ErrorRates) != l.answers || c.Classes != len(s.Classes)),
-		c.Watched > 0 && (l.watched < 0 || l.outputs[l.watched].Size != c.Watched):
+		c.Watched > 0 && l.watched < 0:
 		return errors.New("the monitor was calibrated for another model")
 	}
 	return nil

@@ -78,6 +78,13 @@ func (s *Set) noteWrong(wrong []cell, offset float64, action, column string) {
 	}
 }
 
+func countRows(raws []*rawEnvironment) (rows int) {
+	for _, p := range raws {
+		rows += len(p.rows)
+	}
+	return rows
+}
+
 func distinct(cells []cell) (values []float32) {
 	for _, c := range cells {
 		values = append(values, c.value)
@@ -96,10 +103,7 @@ type screener struct {
 // do or come singly. A run of different ones is an event, and is kept.
 func (s *screener) farCells(raws []*rawEnvironment, value reader) []cell {
 	const probes = 1000
-	rows := 0
-	for _, p := range raws {
-		rows += len(p.rows)
-	}
+	rows := countRows(raws)
 	sorted, far := slices.Grow(s.sorted[:0], 2*probes), s.far[:0]
 	defer func() { s.sorted, s.far = sorted, far }()
 	for _, p := range raws {
@@ -188,10 +192,7 @@ func unexplained(raws []*rawEnvironment, far []cell, offset float64, others []re
 			rest = append(rest, c)
 		}
 	}
-	rows := 0
-	for _, p := range raws {
-		rows += len(p.rows)
-	}
+	rows := countRows(raws)
 	// Codes come in runs, when anything may be unusual by chance, so they take a whole deviation.
 	if len(codes) <= fewValue || !standOut(raws, codes, others, classes, 1) {
 		wrong = codes

@@ -141,16 +141,18 @@ func (s *Search) join(out *Outcome) *graph {
 	if s.data.Classifies() {
 		return g
 	}
-	apart := g.Mul(g.Sub(stacked, g.answer), g.Constant(reciprocals(s.data.Scale.Deviation)))
+	apart := s.inDeviations(g, g.Sub(stacked, g.answer))
 	g.spread = g.Flatten(g.Sqrt(g.Sum(g.Mul(g.Mul(apart, apart), weights), 0)))
 	return g
 }
 
-func reciprocals(values []float32) (result []float32) {
-	for _, value := range values {
-		result = append(result, 1/value)
+// inDeviations divides each numeric target's value by its deviation.
+func (s *Search) inDeviations(g *graph, v network.Value) network.Value {
+	var reciprocals []float32
+	for _, deviation := range s.data.Scale.Deviation {
+		reciprocals = append(reciprocals, 1/deviation)
 	}
-	return result
+	return g.Mul(v, g.Constant(reciprocals))
 }
 
 func (g *graph) sum(values []network.Value) network.Value {

@@ -69,7 +69,7 @@ func (s *Search) addBackups(ctx context.Context, g *graph, out *Outcome) error {
 func (s *Search) vitalInputs(g *graph, out *Outcome) (masks [][]float32, err error) {
 	standard := g.answer
 	if !s.data.Classifies() {
-		standard = g.Mul(standard, g.Constant(reciprocals(s.data.Scale.Deviation)))
+		standard = s.inDeviations(g, standard)
 	}
 	losses, err := s.knockOut(g, standard)
 	if err != nil {

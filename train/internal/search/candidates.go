@@ -128,12 +128,12 @@ func (s *Search) objectives() (list []objective) {
 	}
 	list = []objective{erm}
 	for _, method := range []string{"irm", "rex", "iga", "groupdro"} {
-		// Without folds a strong penalty could not show its worth, and would only cost.
-		if penalty := penalties[method][1]; !s.folded {
-			list = append(list, objective{method, penalties[method][2]})
-		} else {
-			list = append(list, objective{method, penalty})
+		penalty := penalties[method][1]
+		if !s.folded {
+			// Without folds a strong penalty could not show its worth, and would only cost.
+			penalty = penalties[method][2]
 		}
+		list = append(list, objective{method, penalty})
 	}
 	return slices.DeleteFunc(list, func(o objective) bool {
 		return o.method == "irm" && s.Recipe.Batch > 0 && s.Recipe.Batch < LeastIRMBatch

@@ -89,10 +89,8 @@ func (s *Search) choose(out *Outcome, trials []trial) error {
 	for i, c := range s.candidates {
 		if e := s.enter(c, trials[i*each:][:each]); e == nil {
 			out.Diverged = append(out.Diverged, c.Name())
-		} else if out.Entries = append(out.Entries, e); len(e.models) > 0 {
-			for _, m := range e.models {
-				m.Setting = e.Setting
-			}
+		} else {
+			out.Entries = append(out.Entries, e)
 		}
 	}
 	slices.SortStableFunc(out.Entries, func(a, b *Entry) int { return cmp.Compare(a.Score, b.Score) })

@@ -38,16 +38,17 @@ func (s *Search) expectError(ctx context.Context, g *graph, out *Outcome) (expec
 	}
 	heldOut := s.heldOutRows()
 	// Errors are in deviations of the targets until the end, so that their squares fit a float32.
-	expected = g.Constant(s.meanErrors(out.Answers, heldOut, math.Abs))
+	usual := s.meanErrors(out.Answers, heldOut, math.Abs)
+	expected = g.Constant(usual)
 	learns := s.folded && len(heldOut) >= leastErrorRows && len(s.folds) > 1
 	if learns {
-		if expected, err = s.learnErrors(ctx, g, out); err != nil {
+		if expected, err = s.learnErrors(ctx, g, out, usual); err != nil {
 			return expected, err
 		}
 	}
 	variance := g.Mul(expected, expected)
 	if g.in.Missing.Shape() != nil {
-		lost, err := s.lostVariance(g, g.Mul(g.answer, g.Constant(reciprocals(s.data.Scale.Deviation))))
+		lost, err := s.lostVariance(g, s.inDeviations(g, g.answer))
 		if err != nil {
 			return expected, err
 		}
@@ -64,7 +65,7 @@ func (s *Search) expectError(ctx context.Context, g *graph, out *Outcome) (expec
 		variance = g.Add(variance, g.Mul(g.Shift(g.Neg(g.in.Settled), 1), g.Constant(losses)))
 	}
 	if !learns {
-		out.Errors = slices.Repeat(s.meanErrors(out.Answers, heldOut, math.Abs), len(s.sample.Examples))
+		out.Errors = slices.Repeat(usual, len(s.sample.Examples))
 	}
 	for i := range out.Errors {
 		out.Errors[i] *= s.data.Scale.Deviation[i%len(s.data.Targets)]
@@ -193,7 +194,7 @@ func (s *Search) knockOut(g *graph, v network.Value) ([]float32, error) {
 }
 
 // learnErrors fits the forest. Each held-out row's expected error comes from one that never saw its fold.
-func (s *Search) learnErrors(ctx context.Context, g *graph, out *Outcome) (expected network.Value, err error) {
+func (s *Search) learnErrors(ctx context.Context, g *graph, out *Outcome, usual []float32) (expected network.Value, err error) {
 	view := out.Members[0].View
 	for _, m := range out.Members {
 		if s.tables[m.View].Width > s.tables[view].Width && s.tables[m.View].Width <= maxErrorInputs {
@@ -221,7 +222,6 @@ func (s *Search) learnErrors(ctx context.Context, g *graph, out *Outcome) (expec
 	if err != nil {
 		return expected, err
 	}
-	usual := s.meanErrors(out.Answers, s.heldOutRows(), math.Abs)
 	out.Errors = make([]float32, len(out.Answers))
 	for i, f := range s.folds {
 		for j, size := range trials[i].Answers[0] {
